@@ -1,0 +1,29 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(top_srcdir)/src
+AM_CFLAGS = -std=c11 -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes \
+	-Wmissing-prototypes $(WERROR)
+
+# Each folder's local.mk adds to these.
+bin_PROGRAMS =
+noinst_LIBRARIES =
+noinst_PROGRAMS =
+check_LIBRARIES =
+check_PROGRAMS =
+dist_man_MANS =
+dist_doc_DATA = README NEWS
+TESTS =
+EXTRA_DIST =
+CLEANFILES =
+BUILT_SOURCES =
+
+include src/base/local.mk
+include src/tune/local.mk
+include src/chunk/local.mk
+include src/cache/local.mk
+include src/nfs/local.mk
+include src/emul/local.mk
+include src/fs/local.mk
+include src/daemon/local.mk
+include src/ctl/local.mk
+include tests/local.mk
+include contrib/local.mk
+include doc/local.mk

@@ -1,0 +1,32 @@
+AC_INIT([nfschunkfs], [0.1.0])
+AC_CONFIG_AUX_DIR([.aux])
+AC_CONFIG_SRCDIR([src/backend.h])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_LN_S
+AC_PROG_RANLIB
+: ${AR_FLAGS=cr}
+AM_PROG_AR
+
+m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is missing: install it and run again])])
+PKG_CHECK_MODULES([FUSE], [fuse3 >= 3.10])
+PKG_CHECK_MODULES([NFS], [libnfs])
+PKG_CHECK_MODULES([JANSSON], [jansson])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing: install uthash-dev])])
+AC_CHECK_HEADER([bsd/sys/tree.h], [], [AC_MSG_ERROR([bsd/sys/tree.h is missing: install libbsd-dev])])
+AC_SEARCH_LIBS([pthread_create], [pthread])
+AC_SEARCH_LIBS([dlsym], [dl])
+
+AC_ARG_ENABLE([werror],
+    [AS_HELP_STRING([--enable-werror], [treat compiler warnings in src as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+m4_include([src/nfs/libnfs.m4])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

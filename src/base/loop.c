@@ -1,0 +1,46 @@
+#include "base/loop.h"
+
+#include <assert.h>
+#include <time.h>
+
+void loop_add(struct loop *loop, struct watch *watch)
+{
+    size_t slot = 0;
+    while (slot < LOOP_MAX_WATCHES && loop->watches[slot])
+        slot++;
+    assert(slot < LOOP_MAX_WATCHES);
+    loop->watches[slot] = watch;
+}
+
+void loop_remove(struct loop *loop, struct watch *watch)
+{
+    for (size_t slot = 0; slot < LOOP_MAX_WATCHES; slot++) {
+        if (loop->watches[slot] == watch) {
+            loop->watches[slot] = NULL;
+            loop->polled[slot] = false;
+        }
+    }
+}
+
+void loop_run_once(struct loop *loop)
+{
+    struct pollfd polls[LOOP_MAX_WATCHES];
+    nfds_t count = 0;
+    for (size_t slot = 0; slot < LOOP_MAX_WATCHES; slot++) {
+        struct watch *watch = loop->watches[slot];
+        loop->polled[slot] = watch != NULL;
+        polls[slot] = watch ? watch->prepare(watch) : (struct pollfd){.fd = -1};
+        if (watch)
+            count = slot + 1;
+    }
+
+    nanos due = timers_next_due(&loop->timers);
+    nanos wait = max_i64(due - timers_now(&loop->timers), 0);
+    struct timespec timeout = {.tv_sec = wait / SECOND, .tv_nsec = wait % SECOND};
+    if (ppoll(polls, count, due == NEVER ? NULL : &timeout, NULL) > 0) {
+        for (size_t slot = 0; slot < count; slot++)
+            if (loop->polled[slot] && polls[slot].revents)
+                loop->watches[slot]->ready(loop->watches[slot], polls[slot].revents);
+    }
+    timers_run(&loop->timers);
+}

@@ -1,0 +1,35 @@
+/* The remote procedures, as the backend takes them and the statistics count them. */
+#pragma once
+
+enum proc {
+    PROC_NULL,
+    PROC_GETATTR,
+    PROC_SETATTR,
+    PROC_LOOKUP,
+    PROC_ACCESS,
+    PROC_READLINK,
+    PROC_READ,
+    PROC_WRITE,
+    PROC_CREATE,
+    PROC_MKDIR,
+    PROC_SYMLINK,
+    PROC_MKNOD,
+    PROC_REMOVE,
+    PROC_RMDIR,
+    PROC_RENAME,
+    PROC_LINK,
+    PROC_READDIR,
+    PROC_READDIRPLUS,
+    PROC_FSSTAT,
+    PROC_FSINFO,
+    PROC_PATHCONF,
+    PROC_COMMIT, /* Up to here, the numbers are NFSv3's. */
+    PROC_LOCK,
+    PROC_UNLOCK,
+    PROC_TESTLOCK,
+};
+
+enum { PROC_COUNT = PROC_TESTLOCK + 1 };
+
+/* In lower case, as in the keys of the statistics. */
+const char *proc_name(enum proc proc);

@@ -1,0 +1,49 @@
+/* The backend that talks to a real server. */
+#pragma once
+
+#include "backend.h"
+#include "base/error.h"
+#include "base/loop.h"
+#include "tune/stats.h"
+#include "tune/tuning.h"
+
+enum nfs_transport { NFS_TCP, NFS_UDP };
+enum nfs_recovery { NFS_HARD, NFS_SOFT, NFS_SOFTERR };
+/* NFS_PORT_AUTO takes a reserved source port if the process may. */
+enum nfs_source_port { NFS_PORT_AUTO, NFS_PORT_RESERVED, NFS_PORT_ANY };
+
+/* As in nfs(5), with defaults filled in. The strings outlive the backend. */
+struct nfs_options {
+    const char *host; /* A name or an address, without brackets. */
+    const char *path;
+    int family;    /* AF_UNSPEC, or what proto=tcp6 and its like demand. */
+    uint16_t port; /* 0 asks the portmapper. */
+    uint16_t mountport;
+    unsigned version;
+    enum nfs_transport transport;
+    enum nfs_transport mount_transport;
+    enum nfs_recovery recovery;
+    enum nfs_source_port source_port;
+    nanos timeo;
+    unsigned retrans;
+    unsigned nconnect;
+    struct cred cred; /* Of the user who mounts. */
+};
+
+struct nfs_export {
+    struct backend *backend;
+    struct handle root;
+    struct attr root_attr;
+    struct server_limits limits;
+};
+
+enum nfs_mount_result {
+    NFS_MOUNTED,
+    NFS_UNREACHABLE, /* No answer, or nothing listens: trying again later may help. */
+    NFS_REFUSED,
+};
+
+/* One attempt, of bounded length. It runs `loop` until the outcome is known. */
+enum nfs_mount_result nfs_attach(const struct nfs_options *options, struct loop *loop,
+                                 struct stats *stats, struct nfs_export *export,
+                                 struct error *error);

@@ -1,0 +1,67 @@
+/* The table of tunables, which drives mount options, live attributes, validation and help. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/units.h"
+
+/* The value of a size or count that is set to `auto`. */
+#define AUTO UINT64_MAX
+
+#define TRANSFER_MIN UINT64_C(512)
+#define TRANSFER_MAX MIB
+#define DEPTH_MAX UINT64_C(1024)
+
+enum auto_switch { SWITCH_AUTO, SWITCH_ON, SWITCH_OFF };
+enum wcluster { WCLUSTER_ON, WCLUSTER_OFF, WCLUSTER_WHOLE };
+enum stable { STABLE_OFF, STABLE_DATA, STABLE_FILE };
+
+struct tunables {
+    uint64_t rsize; /* rsize and wsize are 0 until the server's preference is known. */
+    uint64_t wsize;
+    uint64_t readahead;
+    enum auto_switch rcluster;
+    enum wcluster wcluster;
+    uint64_t wbuffer;
+    uint64_t rdepth;
+    uint64_t wdepth;
+    enum stable stable;
+    enum auto_switch pagecache;
+    uint64_t blksize;
+    uint64_t cache_size;
+    nanos dirty_age;
+};
+
+struct value_kind;
+
+struct tunable {
+    const char *name;
+    const struct value_kind *kind;
+    size_t offset; /* In struct tunables. */
+    uint64_t min;
+    uint64_t max;
+    bool allows_auto;
+    const char *const *words; /* The choices in the order of their enum, then null. */
+    const char *initial;      /* Null where the server decides. */
+    const char *help;
+};
+
+extern const struct tunable tunable_table[];
+extern const size_t tunable_count;
+
+struct tunable_text {
+    char text[128];
+};
+
+struct tunables tunables_default(void);
+/* Null if there is none of that name. */
+const struct tunable *tunable_find(const char *name);
+/* Changes `values` only if `text` is allowed. */
+bool tunable_parse(const struct tunable *tunable, const char *text, struct tunables *values,
+                   struct error *error);
+/* The value as it reads back: sizes in plain bytes. */
+struct tunable_text tunable_format(const struct tunable *tunable, const struct tunables *values);
+/* What is allowed, such as "auto, or a count from 1 to 1024". */
+struct tunable_text tunable_allowed(const struct tunable *tunable);
+void tunables_print_help(FILE *out);
