@@ -1,0 +1,25 @@
+/* The subcommands. Each gets its own name as argv[0], and returns the exit status. */
+#pragma once
+
+#include <getopt.h>
+
+#include "base/error.h"
+
+enum { EXIT_USAGE = 2 };
+
+int command_list(int argc, char **argv);
+int command_get(int argc, char **argv);
+int command_set(int argc, char **argv);
+int command_stats(int argc, char **argv);
+int command_sweep(int argc, char **argv);
+int command_tune(int argc, char **argv);
+
+/*
+ * getopt_long with long options only. It answers --help itself, and ends the program with
+ * EXIT_USAGE on an unknown option or a missing value. -1 after the last option.
+ */
+int next_option(int argc, char **argv, const struct option *options);
+/* Prints the message and the command's usage, and returns EXIT_USAGE. */
+int usage_error(const char *format, ...) PRINTF_LIKE(1);
+/* Prints the error unless `ok`, and returns the exit status. */
+int exit_status(bool ok, const struct error *error);

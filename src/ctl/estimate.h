@@ -1,0 +1,31 @@
+/* Statistics for a few noisy measurements, with no assumption about their distribution. */
+#pragma once
+
+#include "base/util.h"
+
+/* A median and an interval that holds the true one with probability `confidence`. */
+struct estimate {
+    double median;
+    double low;
+    double high;
+    double confidence; /* At least 0.95 from six values on. */
+    size_t count;
+};
+
+/* Sorts `values`. All zero if there are none. */
+struct estimate estimate_median(double *values, size_t count);
+/* The value that `fraction` of the sorted, non-empty `values` do not exceed. */
+double estimate_quantile(const double *values, size_t count, double fraction);
+/* Whether there are enough values to compare it with another. */
+bool estimate_is_firm(const struct estimate *estimate);
+/* Whether `lower` is measurably below `higher`. */
+bool estimate_is_below(const struct estimate *lower, const struct estimate *higher);
+
+/* y = intercept + slope * x, neither of them negative. */
+struct line {
+    double intercept;
+    double slope;
+};
+
+/* Least squares of the relative errors, so that small values count as much as large. */
+struct line fit_line(const double *x, const double *y, size_t count);

@@ -1,0 +1,17 @@
+/* Allocation that ends the program when it fails; the guardian then puts the mount back. */
+#pragma once
+
+#include <stdarg.h>
+
+#include "base/util.h"
+
+/* Zeroed. */
+void *allocate(size_t size);
+/* Makes room for one more element after `count`, and zeroes it. */
+void *array_extend(void *array, size_t count, size_t element_size);
+char *text_printf(const char *format, ...) PRINTF_LIKE(1);
+char *text_vprintf(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
+
+/* Appends a zeroed element to a heap array and gives its address, valid until the next append. */
+#define APPEND(array, count)                                                                       \
+    ((array) = array_extend((array), (count), sizeof *(array)), &(array)[(count)++])

@@ -1,0 +1,28 @@
+/* The statistics of a mount at one moment, or the difference between two moments. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/util.h"
+
+/* All zero is empty. */
+struct snapshot {
+    json_t *values; /* Integers by key, in the mount's order. */
+};
+
+struct snapshot snapshot_parse(const char *text);
+void snapshot_free(struct snapshot *snapshot);
+
+/* The key is formatted. 0 if it is missing. */
+uint64_t snapshot_get(const struct snapshot *snapshot, const char *format, ...) PRINTF_LIKE(2);
+/* The sum of rpc.PROC.`field` over all procedures. */
+uint64_t snapshot_total(const struct snapshot *snapshot, const char *field);
+
+/* Whether the key shows a present state, as opposed to a count that only grows. */
+bool snapshot_key_is_gauge(const char *key);
+/* Whether the counters were reset between the two. */
+bool snapshot_was_reset(const struct snapshot *before, const struct snapshot *after);
+/* What happened in between, or since the reset if there was one. Gauges are those of `after`. */
+struct snapshot snapshot_since(const struct snapshot *before, const struct snapshot *after);
+/* Adds up differences. */
+void snapshot_add(struct snapshot *total, const struct snapshot *difference);
