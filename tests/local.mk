@@ -12,4 +12,8 @@ check-local:
 	@echo "The tests need cmocka: install libcmocka-dev and run configure again." >&2; false
 endif
 
-include tests/mount/local.mk
+include tests/relay/local.mk
+include tests/nfs2/local.mk
+
+# The mount tests need root, so contrib/check runs them and `make check` doesn't.
+EXTRA_DIST += tests/rig tests/mount

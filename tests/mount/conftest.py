@@ -1,0 +1,151 @@
+"""Options and fixtures of the mount tests. doc/testing.md explains them."""
+import contextlib
+import faulthandler
+import os
+import shutil
+import tempfile
+import threading
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.mount import Mount  # noqa: E402
+from harness.relay import Relay  # noqa: E402
+from harness.server import Ganesha, OutsideServer, V2Server  # noqa: E402
+
+TIME_LIMIT = 120
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", type=Path, help="the build directory")
+    parser.addoption("--vers", type=int, choices=[2, 3], default=3)
+    parser.addoption("--proto", choices=["tcp", "udp"], default="tcp")
+    parser.addoption(
+        "--outside-server",
+        type=Path,
+        metavar="DIRECTORY",
+        help="use the server that already exports DIRECTORY on 127.0.0.1",
+    )
+    parser.addoption("--shard", default="1/1", metavar="K/N", help="run every Nth test")
+    parser.addoption("--cuts", type=int, default=60, help="connections cut in the soak")
+    parser.addoption("--kills", type=int, default=4, help="servers killed in the soak")
+    parser.addoption("--seed", type=int, default=1, help="for the tests that draw at random")
+
+
+def pytest_configure(config):
+    if not config.option.build or not (config.option.outside_server or "SCRATCH" in os.environ):
+        raise pytest.UsageError("start the mount tests with tests/mount/run")
+    os.umask(0o022)
+
+
+def pytest_collection_modifyitems(config, items):
+    option = config.option
+    met = {
+        "v2": option.vers == 2,
+        "v3": option.vers == 3,
+        "tcp": option.proto == "tcp",
+        "udp": option.proto == "udp",
+        "own_server": not option.outside_server,
+        "once": (option.vers, option.proto) == (3, "tcp"),
+    }
+    shard, shards = map(int, option.shard.split("/"))
+    fitting = [item for item in items if all(met.get(m.name, True) for m in item.iter_markers())]
+    chosen = fitting[shard - 1 :: shards]
+    config.hook.pytest_deselected(items=list(set(items) - set(chosen)))
+    items[:] = chosen
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped:
+        report.outcome = "failed"
+        report.longrepr = f"A mount test may not skip: {report.longrepr}"
+
+
+@pytest.fixture(scope="session")
+def build(pytestconfig):
+    return pytestconfig.option.build
+
+
+@pytest.fixture
+def scratch(monkeypatch):
+    """A directory that every user can enter. Sanitizer reports of any process end up in it."""
+    path = Path(tempfile.mkdtemp(dir=os.environ.get("SCRATCH")))
+    path.chmod(0o755)
+    reports = path / "sanitizers"
+    reports.mkdir()
+    reports.chmod(0o777)
+    for name in "ASAN_OPTIONS", "UBSAN_OPTIONS":
+        monkeypatch.setenv(name, f"{os.environ.get(name, '')}:log_path={reports}/report")
+    yield path
+    found = "".join(report.read_text() for report in reports.iterdir())
+    # A mount that is still there must not be emptied.
+    for line in reversed(Path("/proc/self/mounts").read_text().splitlines()):
+        if line.split()[1].startswith(f"{path}/"):
+            Mount.detach(line.split()[1].encode().decode("unicode_escape"))
+    shutil.rmtree(path)
+    if found:
+        pytest.fail(found, pytrace=False)
+
+
+@pytest.fixture
+def server(pytestconfig, build, scratch):
+    option = pytestconfig.option
+    if option.outside_server:
+        server = OutsideServer(option.outside_server)
+    else:
+        server = V2Server(scratch, build) if option.vers == 2 else Ganesha(scratch)
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def relay(build, scratch, server):
+    relay = Relay(build, scratch, server)
+    yield relay
+    relay.close()
+
+
+@pytest.fixture
+def mount(request, build, scratch, server):
+    """mount(OPTIONS, via=relay) makes a Mount. Each must end well once the test is over."""
+    option = request.config.option
+    protocol = []
+    if option.vers != 3:
+        protocol.append(f"vers={option.vers}")
+    if option.proto != "tcp":
+        protocol.append(f"proto={option.proto}")
+    # Mounts go before the relay does, in whatever order the test names its fixtures.
+    if "relay" in request.fixturenames:
+        request.getfixturevalue("relay")
+    mounts = []
+
+    def make(options="", via=None, source=None, prefix=()):
+        words = [*protocol, via.options if via else "", options]
+        made = Mount(scratch / f"mnt{len(mounts)}")
+        mounts.append(made)
+        made.start([*prefix, build / "nfschunkfs"], source or server.source, words)
+        stack.callback(made.finish)
+        return made
+
+    # Nothing else frees a test that waits for a mount.
+    def give_up():
+        faulthandler.dump_traceback()
+        for made in mounts:
+            made.kill()
+
+    marker = request.node.get_closest_marker("time_limit")
+    limit = marker.args[0] if marker else TIME_LIMIT
+    watchdog = threading.Timer(limit * (5 if option.outside_server else 1), give_up)
+    watchdog.start()
+    with contextlib.ExitStack() as stack:
+        stack.callback(watchdog.cancel)
+        yield make
+
+
+@pytest.fixture
+def mnt(mount):
+    return mount()

@@ -1,0 +1,142 @@
+/*
+ * A relay between NFS clients and a server on loopback, which models a link, injects faults and
+ * logs each call. doc/testing.md lists its commands.
+ *
+ *     socket.c reads a record -> route.c logs, alters and schedules it -> socket.c writes it
+ */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdio.h>
+#include <uthash.h>
+
+#include "base/timer.h"
+
+/* TCP's record mark. Datagrams leave room for one too, and never send it. */
+enum { MARK = 4 };
+#define LAST_FRAGMENT UINT32_C(0x80000000)
+
+struct record {
+    TAILQ_ENTRY(record) link;
+    nanos due;
+    uint32_t xid; /* As the client knows it. */
+    bool then_cut;
+    size_t sent;
+    size_t length; /* With the mark. */
+    uint8_t bytes[];
+};
+
+enum action {
+    PASS,
+    DROP_CALL,
+    DROP_REPLY,
+    CUT_CALL,
+    CUT_REPLY,
+    HOLD_CALL,
+    HOLD_REPLY,
+    RESIZE,
+    ANSWER,
+    REPLACE,
+    PATCH,
+};
+
+struct fault {
+    STAILQ_ENTRY(fault) link;
+    char procedure[16];
+    uint64_t skip;
+    uint64_t times;
+    enum action action;
+    uint64_t number;
+    size_t length;
+    uint8_t bytes[];
+};
+
+/* A call whose reply has not reached the client. */
+struct call {
+    UT_hash_handle hh;
+    uint32_t xid;
+    uint32_t version;
+    const char *procedure;
+    uint64_t *in_flight; /* The count of calls to this procedure. */
+    uint32_t uid;
+    uint32_t gid;
+    uint32_t group_count;
+    uint32_t groups[16];
+    uint64_t offset;
+    uint32_t count;
+    uint32_t stable;
+    size_t count_at; /* Where the count stands in a READ or WRITE, or 0. */
+    size_t data_at;  /* Where the length of a WRITE's data stands, or 0. */
+    const struct fault *fault;
+};
+
+/* One of a connection's two sockets. */
+struct side {
+    int fd;
+    uint8_t mark[MARK];
+    size_t mark_length;
+    size_t fragment_left;
+    struct record *incoming;
+    TAILQ_HEAD(record_queue, record) outgoing; /* By due time. */
+    size_t outgoing_bytes;
+    bool full;
+};
+
+struct connection {
+    LIST_ENTRY(connection) link;
+    uint32_t id;
+    bool datagrams;
+    struct sockaddr_in peer;
+    struct side client;
+    struct side server;
+    struct call *calls;
+    uint64_t at_server; /* Calls delivered and not yet answered. */
+    bool silenced;
+    nanos linger_until; /* Set once the client's side is cut. */
+};
+
+struct relay {
+    nanos delay;
+    uint64_t rate;
+    uint64_t slow_above;
+    nanos slow_by;
+    uint64_t fragment;
+    bool new_xids;
+    bool frozen;
+    FILE *log;
+    STAILQ_HEAD(, fault) faults; /* Spent ones stay, as calls point to them. */
+    LIST_HEAD(, connection) connections;
+    nanos calls_busy_until;
+    nanos replies_busy_until;
+};
+
+extern struct relay relay;
+
+/* command.c */
+bool run_command(char *command);
+
+/* rpc.c. Record functions that return a record free the one they were given. */
+void *checked(void *allocation);
+uint32_t get_word(const uint8_t *bytes);
+void put_word(uint8_t *bytes, uint32_t word);
+struct record *record_reserve(struct record *record, size_t more);
+struct record *record_fragment(struct record *record, size_t size);
+struct record *reply_make(uint32_t xid, const uint8_t *body, size_t length);
+uint32_t reply_status(const struct record *reply);
+void call_parse(const struct record *record, struct call *call);
+void call_resize(struct record *record, const struct call *call, uint32_t count);
+
+/* route.c */
+void route_call(struct connection *connection, struct record *record);
+void route_reply(struct connection *connection, struct record *record);
+void call_forget(struct connection *connection, uint32_t xid);
+
+/* socket.c */
+struct connection *connection_open(int client, const struct sockaddr_in *peer, bool datagrams,
+                                   uint16_t server_port);
+void connection_cut(struct connection *connection);
+void connection_free(struct connection *connection);
+struct record *datagram_receive(int fd, struct sockaddr_in *from);
+void side_receive(struct connection *connection, struct side *side);
+void side_enqueue(struct side *side, struct record *record);
+void side_send(struct connection *connection, struct side *side, nanos now);

@@ -1,0 +1,153 @@
+/* What becomes of each record: its line in the log, its fault, and when it leaves. */
+#include <inttypes.h>
+
+#include "relay.h"
+
+static const struct fault no_fault = {.action = PASS};
+
+static const struct fault *pick_fault(const char *procedure)
+{
+    struct fault *fault;
+    STAILQ_FOREACH(fault, &relay.faults, link) {
+        if (!fault->times ||
+            (strcmp(fault->procedure, "any") != 0 && strcmp(fault->procedure, procedure) != 0))
+            continue;
+        if (fault->skip) {
+            fault->skip--;
+            continue;
+        }
+        fault->times--;
+        return fault;
+    }
+    return &no_fault;
+}
+
+static void log_call(const struct connection *connection, const struct call *call)
+{
+    fprintf(relay.log,
+            "call procedure=%s connection=%" PRIu32 " port=%u xid=%" PRIu32 " offset=%" PRIu64
+            " count=%" PRIu32 " stable=%" PRIu32 " in_flight=%" PRIu64 " faulted=%d uid=%" PRIu32
+            " gid=%" PRIu32 " groups=",
+            call->procedure, connection->id, ntohs(connection->peer.sin_port), call->xid,
+            call->offset, call->count, call->stable, *call->in_flight, call->fault != &no_fault,
+            call->uid, call->gid);
+    for (size_t i = 0; i < call->group_count; i++)
+        fprintf(relay.log, "%s%" PRIu32, i ? "," : "", call->groups[i]);
+    fputc('\n', relay.log);
+}
+
+/* The link carries one record at a time in each direction, for all connections together. */
+static nanos arrival(nanos *busy_until, const struct record *record, nanos extra)
+{
+    if (relay.rate)
+        extra += (nanos)(record->length * SECOND / relay.rate);
+    *busy_until = max_i64(*busy_until, monotonic_now()) + extra;
+    return *busy_until + relay.delay / 2;
+}
+
+static void mark(struct record *record)
+{
+    put_word(record->bytes, LAST_FRAGMENT | (record->length - MARK));
+}
+
+static void cut_short(struct record *record, uint64_t length)
+{
+    record->length = length % record->length;
+    record->then_cut = true;
+}
+
+/* Its own inverse. */
+static uint32_t translate_xid(const struct connection *connection, uint32_t xid)
+{
+    return relay.new_xids ? xid ^ connection->id << 20 : xid;
+}
+
+void call_forget(struct connection *connection, uint32_t xid)
+{
+    struct call *call;
+    HASH_FIND(hh, connection->calls, &xid, sizeof xid, call);
+    if (!call)
+        return;
+    --*call->in_flight;
+    HASH_DEL(connection->calls, call);
+    free(call);
+}
+
+static const struct call *remember(struct connection *connection, const struct record *record)
+{
+    struct call *call = checked(calloc(1, sizeof *call));
+    call->xid = record->xid;
+    call_parse(record, call);
+    call->fault = pick_fault(call->procedure);
+    call_forget(connection, call->xid);
+    HASH_ADD(hh, connection->calls, xid, sizeof call->xid, call);
+    ++*call->in_flight;
+    if (relay.log)
+        log_call(connection, call);
+    return call;
+}
+
+static void send_reply(struct connection *connection, struct record *reply,
+                       const struct fault *fault)
+{
+    mark(reply);
+    if (relay.fragment && !connection->datagrams)
+        reply = record_fragment(reply, relay.fragment);
+    reply->due = arrival(&relay.replies_busy_until, reply, 0);
+    if (fault->action == HOLD_REPLY)
+        reply->due += (nanos)fault->number * MILLISECOND;
+    if (fault->action == CUT_REPLY)
+        cut_short(reply, fault->number);
+    side_enqueue(&connection->client, reply);
+}
+
+void route_call(struct connection *connection, struct record *record)
+{
+    record->xid = get_word(record->bytes + MARK);
+    const struct call *call = remember(connection, record);
+    const struct fault *fault = call->fault;
+    if (fault->action == ANSWER)
+        send_reply(connection, reply_make(call->xid, fault->bytes, fault->length), fault);
+    if (fault->action == ANSWER || fault->action == DROP_CALL) {
+        free(record);
+        return;
+    }
+    if (fault->action == RESIZE)
+        call_resize(record, call, fault->number);
+    mark(record);
+    put_word(record->bytes + MARK, translate_xid(connection, record->xid));
+    nanos slowness = call->count > relay.slow_above ? relay.slow_by : 0;
+    record->due = arrival(&relay.calls_busy_until, record, slowness);
+    if (fault->action == HOLD_CALL)
+        record->due += (nanos)fault->number * MILLISECOND;
+    if (fault->action == CUT_CALL)
+        cut_short(record, fault->number);
+    side_enqueue(&connection->server, record);
+}
+
+void route_reply(struct connection *connection, struct record *record)
+{
+    uint32_t xid = translate_xid(connection, get_word(record->bytes + MARK));
+    record->xid = xid;
+    put_word(record->bytes + MARK, xid);
+    if (connection->at_server)
+        connection->at_server--;
+    const struct call *call;
+    HASH_FIND(hh, connection->calls, &xid, sizeof xid, call);
+    const struct fault *fault = call ? call->fault : &no_fault;
+    if (call && relay.log)
+        fprintf(relay.log, "reply procedure=%s xid=%" PRIu32 " status=%" PRIu32 "\n",
+                call->procedure, xid, reply_status(record));
+
+    if (fault->action == DROP_REPLY || connection->linger_until) {
+        free(record);
+        return;
+    }
+    if (fault->action == REPLACE) {
+        free(record);
+        record = reply_make(xid, fault->bytes, fault->length);
+    }
+    if (fault->action == PATCH && MARK + fault->number + fault->length <= record->length)
+        memcpy(record->bytes + MARK + fault->number, fault->bytes, fault->length);
+    send_reply(connection, record, fault);
+}
