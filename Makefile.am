@@ -27,3 +27,14 @@ include src/ctl/local.mk
 include tests/local.mk
 include contrib/local.mk
 include doc/local.mk
+
+# Folders are distributed whole, so take out what a build or a test run left in them.
+dist-hook:
+	cd $(distdir) && chmod -R u+w . && rm -f $(noinst_PROGRAMS) $(check_PROGRAMS)
+	find $(distdir) \( -name '*.o' -o -name '*~' -o -name .deps -o -name .dirstamp \
+		-o -name __pycache__ -o -name '.*_cache' \) -prune -exec rm -rf {} +
+
+install-exec-hook: install-helpers
+install-data-local: install-pages
+uninstall-local: uninstall-helpers uninstall-pages
+.PHONY: install-helpers uninstall-helpers install-pages uninstall-pages

@@ -8,7 +8,7 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AC_PROG_LN_S
 AC_PROG_RANLIB
-: ${AR_FLAGS=cr}
+AC_SUBST([ARFLAGS], [cr])
 AM_PROG_AR
 
 m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is missing: install it and run again])])
@@ -25,6 +25,16 @@ AC_SEARCH_LIBS([dlsym], [dl])
 AC_ARG_ENABLE([werror],
     [AS_HELP_STRING([--enable-werror], [treat compiler warnings in src as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+dnl mount(8) looks for helpers only in /sbin. A private prefix must not write there.
+AC_ARG_WITH([mounthelperdir],
+    [AS_HELP_STRING([--with-mounthelperdir=DIR],
+        [where mount.nfschunkfs goes @<:@/sbin for the prefixes /usr and /usr/local, else SBINDIR@:>@])],
+    [mounthelperdir=$withval],
+    [AS_CASE([${prefix%/}], [NONE | /usr | /usr/local], [mounthelperdir=/sbin],
+        [mounthelperdir='${sbindir}'])])
+AS_CASE([$mounthelperdir], [yes | no], [AC_MSG_ERROR([--with-mounthelperdir needs a directory])])
+AC_SUBST([mounthelperdir])
 
 m4_include([src/nfs/libnfs.m4])
 

@@ -1,0 +1,29 @@
+/* The command line, of nfschunkfs itself and of its links mount.nfschunkfs and mount.fuse.*. */
+#pragma once
+
+#include "daemon/options.h"
+
+/* All but STATUS_DATA_LOST are those of mount(8). */
+enum exit_status {
+    STATUS_OK = 0,
+    STATUS_USAGE = 1,
+    STATUS_SYSTEM = 2,
+    STATUS_DATA_LOST = 3,
+    STATUS_MOUNT_FAILED = 32,
+};
+
+enum command_action { COMMAND_MOUNT, COMMAND_HELP, COMMAND_VERSION };
+
+struct command {
+    enum command_action action;
+    const char *source;
+    const char *mountpoint;
+    char options[OPTIONS_MAX + 1]; /* Of every -o, and of the flags that stand for options. */
+    bool by_helper;
+    bool foreground;
+    bool fake;
+    bool verbose;
+};
+
+bool command_parse(int argc, char **argv, struct command *command, struct error *error);
+void command_print_help(FILE *out);

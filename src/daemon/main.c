@@ -1,0 +1,98 @@
+#include "config.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "daemon/background.h"
+#include "daemon/mountpoint.h"
+#include "daemon/serve.h"
+
+/* A socket that took the place of a closed standard descriptor would receive our messages. */
+static void open_standard_descriptors(void)
+{
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    if (fd >= 0)
+        close(fd);
+}
+
+static void prepare_process(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    /* The default of 50 microseconds would show in a modelled link. */
+    prctl(PR_SET_TIMERSLACK, (unsigned long)MICROSECOND);
+    /* Otherwise each buffer for a large RPC is mapped, faulted in and unmapped again. */
+    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 8 * MIB);
+}
+
+/* AUTH_SYS has room for 16 groups. Like the kernel's client, we send the first. */
+static struct cred current_user(void)
+{
+    static gid_t groups[NGROUPS_MAX];
+    struct cred user = {.uid = getuid(), .gid = getgid()};
+    int count = getgroups(NGROUPS_MAX, groups);
+    for (int i = 0; i < count && i < CRED_MAX_GROUPS; i++)
+        user.groups[user.group_count++] = groups[i];
+    return user;
+}
+
+static enum exit_status fail(enum exit_status status, const struct error *error)
+{
+    log_error("%s", error->text);
+    return status;
+}
+
+static enum exit_status mount_as_told(const struct command *command)
+{
+    static struct plan plan;
+    struct error error;
+    const struct mount_request request = {
+        .source = command->source,
+        .mountpoint = command->mountpoint,
+        .options = command->options,
+        .by_helper = command->by_helper,
+        .user = current_user(),
+    };
+    if (!plan_make(&request, &plan, &error))
+        return fail(STATUS_USAGE, &error);
+    log_open(PACKAGE_NAME, plan.fs.debug);
+    if (command->verbose)
+        log_notice("%s %s on %s with options '%s'", command->fake ? "would mount" : "mounting",
+                   command->source, command->mountpoint, command->options);
+    if (command->fake)
+        return STATUS_OK;
+    if (plan.options.values.remount)
+        return mountpoint_remount(&plan, &error) ? STATUS_OK : fail(STATUS_MOUNT_FAILED, &error);
+    prepare_process();
+    if (!command->foreground && !background_fork(&error))
+        return fail(STATUS_SYSTEM, &error);
+    return serve(&plan);
+}
+
+int main(int argc, char **argv)
+{
+    static struct command command;
+    struct error error;
+    open_standard_descriptors();
+    if (!command_parse(argc, argv, &command, &error))
+        return (int)fail(STATUS_USAGE, &error);
+    if (command.action == COMMAND_MOUNT)
+        return (int)mount_as_told(&command);
+    if (command.action == COMMAND_HELP)
+        command_print_help(stdout);
+    else
+        printf("%s\nlibfuse %s\n", PACKAGE_STRING, fs_library_version());
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return STATUS_OK;
+    log_error("cannot write to standard output: %s", strerror(errno));
+    return STATUS_SYSTEM;
+}

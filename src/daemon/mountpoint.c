@@ -1,0 +1,87 @@
+#include "daemon/mountpoint.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <mntent.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include "tune/control.h"
+
+/* Whether the topmost mount on `directory` is ours, and of `source` unless that is null. */
+static bool is_mounted(const char *directory, const char *source)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    if (!mounts)
+        return false;
+    bool found = false;
+    for (const struct mntent *entry; (entry = getmntent(mounts));)
+        if (strcmp(entry->mnt_dir, directory) == 0)
+            found = strcmp(entry->mnt_type, "fuse.nfschunkfs") == 0 &&
+                    (!source || strcmp(entry->mnt_fsname, source) == 0);
+    endmntent(mounts);
+    return found;
+}
+
+static const char *remedy(int cause)
+{
+    if (cause == ENOENT)
+        return "; create the directory first";
+    return cause == ENOTCONN ? "; its daemon is gone, so clear it with fusermount3 -u" : "";
+}
+
+static enum mountpoint_state resolve(const char *typed, char *resolved, struct error *error)
+{
+    if (realpath(typed, resolved))
+        return MOUNTPOINT_READY;
+    int cause = errno;
+    error_set(error, "cannot use mount point %s: %s%s", typed, strerror(cause), remedy(cause));
+    return cause == ENOENT ? MOUNTPOINT_MISSING : MOUNTPOINT_UNUSABLE;
+}
+
+enum mountpoint_state mountpoint_resolve(const struct plan *plan, char resolved[PATH_MAX],
+                                         struct error *error)
+{
+    enum mountpoint_state state = resolve(plan->fs.mountpoint, resolved, error);
+    if (state == MOUNTPOINT_READY && is_mounted(resolved, plan->fs.source)) {
+        error_set(error, "%s is already mounted on %s; unmount it first with fusermount3 -u",
+                  plan->fs.source, resolved);
+        return MOUNTPOINT_UNUSABLE;
+    }
+    return state;
+}
+
+static bool retune(const char *directory, const char *settings, struct error *error)
+{
+    struct control_request request = {0};
+    snprintf(request.text, sizeof request.text, "%s", settings);
+    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || ioctl(fd, CONTROL_SET, &request) != 0) {
+        request.error = errno;
+        snprintf(request.text, sizeof request.text, "%s", strerror(request.error));
+    }
+    if (fd >= 0)
+        close(fd);
+    return !request.error || error_set(error, "cannot retune %s: %.256s", directory, request.text);
+}
+
+bool mountpoint_remount(const struct plan *plan, struct error *error)
+{
+    char directory[PATH_MAX];
+    if (resolve(plan->fs.mountpoint, directory, error) != MOUNTPOINT_READY)
+        return false;
+    if (!is_mounted(directory, NULL))
+        return error_set(error, "%s is not an nfschunkfs mount; leave out remount", directory);
+    const struct option_values *values = &plan->options.values;
+    unsigned long flags = MS_REMOUNT;
+    flags |= values->ro ? MS_RDONLY : 0;
+    flags |= values->sync ? MS_SYNCHRONOUS : 0;
+    flags |= values->suid ? 0 : MS_NOSUID;
+    flags |= values->dev ? 0 : MS_NODEV;
+    flags |= values->exec ? 0 : MS_NOEXEC;
+    if (mount(NULL, directory, NULL, flags, NULL) != 0)
+        return error_set(error, "cannot remount %s: %s", directory, strerror(errno));
+    const char *settings = plan->options.tunables_given;
+    return !*settings || retune(directory, settings, error);
+}

@@ -1,0 +1,100 @@
+#include "daemon/serve.h"
+
+#include "config.h"
+
+#include <unistd.h>
+
+#include "base/log.h"
+#include "daemon/attach.h"
+#include "daemon/background.h"
+#include "daemon/signals.h"
+
+struct daemon {
+    const struct plan *plan;
+    struct loop loop;
+    struct stats stats;
+    struct tuning tuning;
+    struct tuning_listener listener;
+    struct attachment attachment;
+    struct fs_options fs_options;
+    struct fs_parts parts;
+    struct signals signals;
+};
+
+static void print_settings(struct tuning_listener *listener, FILE *out)
+{
+    plan_print_settings(CONTAINER_OF(listener, struct daemon, listener)->plan, out);
+    fprintf(out, "version=%s\n", PACKAGE_VERSION);
+    fprintf(out, "version.libfuse=%s\n", fs_library_version());
+}
+
+/* Everything between the server and the filesystem. */
+static void wire(struct daemon *daemon)
+{
+    const struct nfs_export *export = &daemon->attachment.export;
+    tuning_init(&daemon->tuning, &daemon->plan->options.tunables, &export->limits);
+    daemon->listener.print_settings = print_settings;
+    tuning_listen(&daemon->tuning, &daemon->listener);
+    daemon->stats.tunables = &daemon->tuning.values;
+    daemon->fs_options = daemon->plan->fs;
+    daemon->fs_options.mountpoint = daemon->attachment.mountpoint;
+    daemon->parts = (struct fs_parts){
+        .loop = &daemon->loop,
+        .backend = export->backend,
+        .tuning = &daemon->tuning,
+        .stats = &daemon->stats,
+    };
+}
+
+static enum exit_status run(struct daemon *daemon, struct fs *fs)
+{
+    signals_watch(&daemon->signals, &daemon->loop, fs);
+    while (fs_state(fs) == FS_STARTING)
+        loop_run_once(&daemon->loop);
+    bool served = fs_state(fs) == FS_SERVING;
+    if (served)
+        background_detach();
+    else
+        log_error("%s was unmounted before it was ready", daemon->fs_options.mountpoint);
+    while (fs_state(fs) != FS_FINISHED)
+        loop_run_once(&daemon->loop);
+    if (!fs_destroy(fs))
+        return STATUS_DATA_LOST;
+    return served ? STATUS_OK : STATUS_MOUNT_FAILED;
+}
+
+static enum exit_status fail(enum exit_status status, const struct error *error)
+{
+    log_error("%s", error->text);
+    return status;
+}
+
+static enum exit_status mount_and_run(struct daemon *daemon)
+{
+    struct error error;
+    if (!signals_open(&daemon->signals, &error))
+        return fail(STATUS_SYSTEM, &error);
+    const struct nfs_export *export = &daemon->attachment.export;
+    struct fs *fs =
+        fs_mount(&daemon->fs_options, &daemon->parts, &export->root, &export->root_attr, &error);
+    enum exit_status status = fs ? run(daemon, fs) : fail(STATUS_MOUNT_FAILED, &error);
+    signals_close(&daemon->signals, &daemon->loop);
+    return status;
+}
+
+enum exit_status serve(const struct plan *plan)
+{
+    static struct daemon daemon;
+    struct error error;
+    daemon.plan = plan;
+    stats_init(&daemon.stats, monotonic_now());
+    /* Until the mount exists there is nothing to undo, so a signal may simply end the process. */
+    if (!attach(plan, &daemon.loop, &daemon.stats, &daemon.attachment, &error))
+        return fail(STATUS_MOUNT_FAILED, &error);
+    if (chdir("/") != 0)
+        log_warning("cannot leave the working directory, which stays busy until unmount");
+    wire(&daemon);
+    enum exit_status status = mount_and_run(&daemon);
+    daemon.parts.backend->destroy(daemon.parts.backend);
+    return status;
+}
