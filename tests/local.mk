@@ -13,7 +13,6 @@ check-local:
 endif
 
 include tests/relay/local.mk
-include tests/nfs2/local.mk
 
 # The mount tests need root, so contrib/check runs them and `make check` doesn't.
-EXTRA_DIST += tests/rig tests/mount
+EXTRA_DIST += tests/rig tests/mount tests/nfs2

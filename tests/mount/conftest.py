@@ -97,7 +97,7 @@ def server(pytestconfig, build, scratch):
     if option.outside_server:
         server = OutsideServer(option.outside_server)
     else:
-        server = V2Server(scratch, build) if option.vers == 2 else Ganesha(scratch)
+        server = V2Server(scratch) if option.vers == 2 else Ganesha(scratch)
     yield server
     server.close()
 

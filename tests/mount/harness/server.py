@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .tools import GIB, opened, run, wait_until
 
-RIG = Path(__file__).resolve().parents[2] / "rig"
+TESTS = Path(__file__).resolve().parents[2]
 NFS, MOUNT, NLM = 100003, 100005, 100021
 
 EXT4_IOC_SHUTDOWN = 0x8004587D
@@ -92,7 +92,7 @@ class Ganesha(OwnServer):
     def start(self):
         log = Path(os.environ["SCRATCH"], f"ganesha-{self.port}.log")
         log.write_text("")
-        command = [RIG / "ganesha", "-p", str(self.port), *self.flags, self.dir]
+        command = [TESTS / "rig/ganesha", "-p", str(self.port), *self.flags, self.dir]
         self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
         wait_until(lambda: "SERVER INITIALIZED" in log.read_text() or self.process.poll())
         assert self.process.poll() is None, log.read_text()
@@ -110,27 +110,11 @@ class Ganesha(OwnServer):
 class V2Server(OwnServer):
     version = 2
 
-    def __init__(self, scratch, build):
-        self.program = build / "tests/nfs2/server"
-        super().__init__(scratch)
-
     def start(self):
-        self.unregister()
-        command = [self.program, self.dir, str(self.port)]
-        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
-        wait_until(lambda: self.answers() or self.process.poll())
-        assert self.process.poll() is None
-
-    def answers(self):
-        return all(
-            subprocess.run(
-                ["rpcinfo", "-T", transport, "127.0.0.1", str(program), version],
-                capture_output=True,
-            ).returncode
-            == 0
-            for transport in ("tcp", "udp")
-            for program, version in ((NFS, "2"), (MOUNT, "1"))
-        )
+        command = [TESTS / "nfs2/server", self.dir, str(self.port)]
+        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+        with self.process.stdout as output:
+            assert output.readline() == b"ready\n"
 
 
 class OutsideServer:
