@@ -1,1 +1,2 @@
 EXTRA_DIST += contrib
+include contrib/benchmark/local.mk

@@ -1,0 +1,84 @@
+"""Interleaved rounds of measurements, and the table that they make."""
+
+import math
+import statistics
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+# One measurement: a value for each of some columns.
+Sample = dict[str, float]
+Trial = Callable[[], Sample]
+
+CPU = "CPU s/GB"
+RSS = "peak RSS MiB"
+
+
+@dataclass
+class Target:
+    row: str
+    column: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+
+@dataclass
+class Table:
+    """Sample N of every row comes from round N."""
+
+    rows: dict[str, list[Sample]]
+    targets: list[Target] = field(default_factory=list)
+    note: str = ""
+
+    def values(self, row: str, column: str) -> list[float]:
+        return [sample[column] for sample in self.rows[row] if column in sample]
+
+    def add_ratio(self, column: str, of: str, base_row: str) -> None:
+        """Divides within each round, so that a slow spell of the machine cancels out."""
+        for row, samples in self.rows.items():
+            if row != base_row:
+                for sample, base in zip(samples, self.rows[base_row]):
+                    sample[column] = sample[of] / base[of]
+
+    def verdict(self, target: Target) -> str:
+        median = statistics.median(self.values(target.row, target.column))
+        if target.at_least is not None:
+            bound, met = f"at least {target.at_least:g}", median >= target.at_least
+        else:
+            assert target.at_most is not None
+            bound, met = f"at most {target.at_most:g}", median <= target.at_most
+        outcome = "met" if met else "MISSED"
+        return f"{outcome}: {target.row}, {target.column}: {number(median)}, target {bound}"
+
+    def cell(self, row: str, column: str) -> str:
+        values = self.values(row, column)
+        if not values:
+            return "-"
+        low, median, high = map(number, (min(values), statistics.median(values), max(values)))
+        return median if low == high or column in (CPU, RSS) else f"{median} ({low}-{high})"
+
+    def __str__(self) -> str:
+        seen = dict.fromkeys(column for samples in self.rows.values() for column in samples[0])
+        columns = sorted(seen, key=lambda column: column in (CPU, RSS))
+        grid = [["", *columns]]
+        grid += [[row, *(self.cell(row, column) for column in columns)] for row in self.rows]
+        widths = [max(map(len, cells)) for cells in zip(*grid)]
+        lines = ["   ".join(map(str.ljust, cells, widths)).rstrip() for cells in grid]
+        lines += filter(None, [self.note, *map(self.verdict, self.targets)])
+        return "\n".join(f"  {line}" for line in lines)
+
+
+def number(value: float) -> str:
+    """Three significant digits, and never an exponent."""
+    decimals = 2 - math.floor(math.log10(abs(value))) if value else 0
+    return f"{value:.{min(max(decimals, 0), 3)}f}"
+
+
+def interleave(trials: Mapping[str, Trial], rounds: int) -> Table:
+    """Each round starts with another trial, so that none always follows the same one."""
+    names = list(trials)
+    table = Table({name: [] for name in names})
+    for start in range(rounds):
+        for step in range(len(names)):
+            name = names[(start + step) % len(names)]
+            table.rows[name].append(trials[name]())
+    return table
