@@ -98,6 +98,11 @@ void stats_print(const struct stats *stats, nanos now, FILE *out)
     print(out, "time", "mounted_us", microseconds(now - stats->mounted_at));
     print(out, "time", "counted_us", microseconds(now - stats->reset_at));
     print(out, "model", "on", stats->now.model_on);
+    print(out, "model", "calls", count->model_calls);
+    print(out, "model", "retrans", count->model_retrans);
+    print(out, "model", "lost_fragments", count->model_lost_fragments);
+    print(out, "model", "forced", count->model_forced);
+    print(out, "model", "overrun_us", microseconds(count->model_overrun));
     print(out, "server", "down", stats->now.server_down);
     print(out, "server", "outages", count->outages);
     print(out, "server", "connects", count->connects);

@@ -63,6 +63,11 @@ struct counters {
     uint64_t outages;
     uint64_t bad_replies;
     uint64_t stray_replies; /* Duplicate, late or foreign. */
+    uint64_t model_calls;
+    uint64_t model_retrans;
+    uint64_t model_lost_fragments;
+    uint64_t model_forced; /* Messages let through after too many losses. */
+    nanos model_overrun;   /* Lateness that the model could not make up for. */
 };
 
 /* The present state, which no reset touches. */

@@ -16,6 +16,30 @@
 enum auto_switch { SWITCH_AUTO, SWITCH_ON, SWITCH_OFF };
 enum wcluster { WCLUSTER_ON, WCLUSTER_OFF, WCLUSTER_WHOLE };
 enum stable { STABLE_OFF, STABLE_DATA, STABLE_FILE };
+enum duplex { DUPLEX_FULL, DUPLEX_SHARED };
+
+/* One bit for each row of tunable_table. */
+typedef uint64_t tunable_set;
+
+/* The modelled link and server. Chances are in parts per million, and a rate of 0 is unlimited. */
+struct model_tunables {
+    nanos link_rtt;
+    uint64_t link_bandwidth; /* Bits a second. */
+    enum duplex link_duplex;
+    uint64_t link_mtu;
+    uint64_t link_overhead;
+    uint64_t link_loss;
+    uint64_t link_burst;
+    uint64_t link_burst_loss;
+    uint64_t link_timeout; /* Nanoseconds, or AUTO. */
+    uint64_t link_seed;
+    nanos server_rpc_time;
+    uint64_t server_transfer_max;
+    nanos disk_sync_time;
+    nanos disk_seek_time;
+    uint64_t disk_read_rate; /* Bytes a second. */
+    uint64_t disk_write_rate;
+};
 
 struct tunables {
     uint64_t rsize; /* rsize and wsize are 0 until the server's preference is known. */
@@ -31,6 +55,11 @@ struct tunables {
     uint64_t blksize;
     uint64_t cache_size;
     nanos dirty_age;
+    unsigned profile; /* An index into profile_names. */
+    struct model_tunables model;
+
+    tunable_set given;    /* Parsed since these values were last in force. A profile leaves them. */
+    tunable_set profiled; /* These belong to the profile, and go when it goes. */
 };
 
 struct value_kind;
@@ -42,6 +71,8 @@ struct tunable {
     uint64_t min;
     uint64_t max;
     bool allows_auto;
+    bool allows_zero; /* Although `min` is above it. */
+    bool of_model;
     const char *const *words; /* The choices in the order of their enum, then null. */
     const char *initial;      /* Null where the server decides. */
     const char *help;
@@ -65,3 +96,11 @@ struct tunable_text tunable_format(const struct tunable *tunable, const struct t
 /* What is allowed, such as "auto, or a count from 1 to 1024". */
 struct tunable_text tunable_allowed(const struct tunable *tunable);
 void tunables_print_help(FILE *out);
+
+tunable_set tunable_bit(const struct tunable *tunable);
+tunable_set tunables_of_model(void);
+tunable_set tunables_differing(const struct tunables *a, const struct tunables *b);
+void tunables_copy(struct tunables *to, const struct tunables *from, tunable_set set);
+
+/* Whether the model changes anything. */
+bool model_is_on(const struct model_tunables *model);

@@ -22,6 +22,7 @@ struct tuning_listener {
 
 struct tuning {
     struct tunables values;
+    struct tunables unprofiled; /* What profile=none goes back to. */
     struct server_limits limits;
     TAILQ_HEAD(, tuning_listener) listeners;
 };
