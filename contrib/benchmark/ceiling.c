@@ -30,6 +30,9 @@
 #define QUEUE_READ(rpc, done, buffer, args, data) QUEUE(nfs3_read, rpc, done, args, data)
 #endif
 
+/* Exported by every version, and declared only from 7. */
+void rpc_set_timeout(struct rpc_context *rpc, int milliseconds);
+
 #define PATIENCE_MS 60000
 
 struct stream {
@@ -152,6 +155,7 @@ static void connect_to(struct stream *stream, int port, int program)
     stream->rpc = rpc_init_context();
     if (!stream->rpc)
         errx(1, "out of memory");
+    rpc_set_timeout(stream->rpc, 0);
 #ifdef LIBNFS_API_V2
     rpc_set_hash_size(stream->rpc, 1024);
 #endif

@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from . import requests, scaling, streams
 from .results import Table
-from .rig import BenchError, Link, Rig, run
+from .rig import GIB, BenchError, Link, Rig, run, warm_memory
 
 SOURCE = Path(__file__).resolve().parents[2]
 PROGRAMS = ["nfschunkfs", "tests/relay/relay", "contrib/benchmark/ceiling"]
@@ -131,8 +131,7 @@ def describe(rig: Rig) -> str:
     return f"{version}\n{server}, Linux {platform.release()}, {cores}, {rig.rounds} rounds"
 
 
-def measure(arguments: argparse.Namespace) -> None:
-    rig = make_rig(arguments)
+def measure(rig: Rig, arguments: argparse.Namespace) -> None:
     setting = describe(rig)
     print(setting)
     results = []
@@ -155,7 +154,9 @@ def main() -> int:
         if INSIDE not in os.environ:
             require_programs(arguments)
             start_again_inside(arguments)
-        measure(arguments)
+        rig = make_rig(arguments)
+        with warm_memory(rig.scaled(3 * GIB)):
+            measure(rig, arguments)
     except (BenchError, OSError) as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1

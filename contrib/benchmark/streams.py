@@ -89,7 +89,7 @@ class Stream:
     def nfs_cp(self) -> Sample:
         """It needs a local file at the other end, and sends one RPC of 1 MiB at a time."""
         rig = self.rig
-        length = min(self.length, round(500 / rig.link.rtt_ms) * MIB if rig.link.rtt_ms else GIB)
+        length = min(self.length, round(512 / max(rig.link.rtt_ms, 2)) * MIB)
         local = rig.scratch / "copy"
         with rig.name() as name:
             url = f"nfs://127.0.0.1{rig.export}/{name}"
