@@ -17,8 +17,8 @@ liboptions_a_SOURCES = \
 #	src/daemon/mountpoint.c src/daemon/mountpoint.h \
 #	src/daemon/serve.c src/daemon/serve.h \
 #	src/daemon/signals.c src/daemon/signals.h
-#nfschunkfs_LDADD = liboptions.a libfs.a libcache.a libchunk.a libnfsclient.a libtune.a libbase.a \
-#	$(FUSE_LIBS) $(NFS_LIBS)
+#nfschunkfs_LDADD = liboptions.a libfs.a libcache.a libchunk.a libemul.a libnfsclient.a \
+#	libtune.a libbase.a $(FUSE_LIBS) $(NFS_LIBS)
 
 # The program is its own mount helper, for the types nfschunkfs and fuse.nfschunkfs.
 MOUNT_HELPERS = mount.nfschunkfs mount.fuse.nfschunkfs
@@ -31,3 +31,5 @@ install-helpers:
 
 uninstall-helpers:
 	for helper in $(MOUNT_HELPERS); do rm -f "$(DESTDIR)$(mounthelperdir)/$$helper"; done
+
+EXTRA_DIST += tests/fuzz

@@ -12,6 +12,7 @@
 #include "daemon/background.h"
 #include "daemon/mountpoint.h"
 #include "daemon/serve.h"
+#include "tune/profile.h"
 
 /* A socket that took the place of a closed standard descriptor would receive our messages. */
 static void open_standard_descriptors(void)
@@ -64,13 +65,16 @@ static enum exit_status mount_as_told(const struct command *command)
     };
     if (!plan_make(&request, &plan, &error))
         return fail(STATUS_USAGE, &error);
+    struct options *options = &plan.options;
+    if (options->profile[0] && !profile_choose(options->profile, &options->tunables, &error))
+        return fail(STATUS_USAGE, &error);
     log_open(PACKAGE_NAME, plan.fs.debug);
     if (command->verbose)
         log_notice("%s %s on %s with options '%s'", command->fake ? "would mount" : "mounting",
                    command->source, command->mountpoint, command->options);
     if (command->fake)
         return STATUS_OK;
-    if (plan.options.values.remount)
+    if (options->values.remount)
         return mountpoint_remount(&plan, &error) ? STATUS_OK : fail(STATUS_MOUNT_FAILED, &error);
     prepare_process();
     if (!command->foreground && !background_fork(&error))

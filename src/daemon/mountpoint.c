@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "tune/control.h"
+#include "tune/profile.h"
 
 /* Whether the topmost mount on `directory` is ours, and of `source` unless that is null. */
 static bool is_mounted(const char *directory, const char *source)
@@ -52,10 +53,27 @@ enum mountpoint_state mountpoint_resolve(const struct plan *plan, char resolved[
     return state;
 }
 
-static bool retune(const char *directory, const char *settings, struct error *error)
+static bool describe_tunables(const struct options *options, struct control_request *request,
+                              struct error *error)
+{
+    FILE *out = fmemopen(request->text, sizeof request->text, "w");
+    if (!out)
+        return error_set(error, "cannot list the tunables: %s", strerror(errno));
+    bool described = !options->profile[0] || profile_expand(options->profile, out, error);
+    for (const struct tunable *row = tunable_table; row < tunable_table + tunable_count; row++)
+        if (options->tunables.given & tunable_bit(row))
+            fprintf(out, "%s=%s\n", row->name, tunable_format(row, &options->tunables).text);
+    fclose(out);
+    return described;
+}
+
+static bool retune(const char *directory, const struct options *options, struct error *error)
 {
     struct control_request request = {0};
-    snprintf(request.text, sizeof request.text, "%s", settings);
+    if (!describe_tunables(options, &request, error))
+        return false;
+    if (!request.text[0])
+        return true;
     int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 || ioctl(fd, CONTROL_SET, &request) != 0) {
         request.error = errno;
@@ -82,6 +100,5 @@ bool mountpoint_remount(const struct plan *plan, struct error *error)
     flags |= values->exec ? 0 : MS_NOEXEC;
     if (mount(NULL, directory, NULL, flags, NULL) != 0)
         return error_set(error, "cannot remount %s: %s", directory, strerror(errno));
-    const char *settings = plan->options.tunables_given;
-    return !*settings || retune(directory, settings, error);
+    return retune(directory, &plan->options, error);
 }

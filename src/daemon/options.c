@@ -72,13 +72,11 @@ static bool set_tunable(struct parser *parser, const struct tunable *tunable, co
         log_warning("%s=%s is above the maximum; using %s", tunable->name, value, largest.text);
         value = largest.text;
     }
-    if (!tunable_parse(tunable, value, &options->tunables, parser->error))
-        return false;
-    size_t used = strlen(options->tunables_given);
-    size_t room = sizeof options->tunables_given - used;
-    int length = snprintf(options->tunables_given + used, room, "%s=%s\n", tunable->name,
-                          tunable_format(tunable, &options->tunables).text);
-    return (size_t)length < room || error_set(parser->error, "too many tunables are given");
+    if (*value && strcmp(tunable->name, "profile") == 0) {
+        snprintf(options->profile, sizeof options->profile, "%s", value);
+        return true;
+    }
+    return tunable_parse(tunable, value, &options->tunables, parser->error);
 }
 
 /* Applies an option that one of the two tables may know. */

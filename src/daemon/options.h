@@ -10,8 +10,8 @@ enum { OPTIONS_MAX = 4096 };
 struct options {
     struct option_values values;
     struct tunables tunables;
-    char tunables_given[OPTIONS_MAX + 1]; /* NAME=VALUE lines, in the order given. */
-    char forwarded[2 * OPTIONS_MAX + 2];  /* For libfuse: each escaped, with a comma in front. */
+    char profile[OPTIONS_MAX + 1]; /* A name or a path, not yet in `tunables`; may be empty. */
+    char forwarded[2 * OPTIONS_MAX + 2]; /* For libfuse: each escaped, with a comma in front. */
 };
 
 /*

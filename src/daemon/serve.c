@@ -8,6 +8,7 @@
 #include "daemon/attach.h"
 #include "daemon/background.h"
 #include "daemon/signals.h"
+#include "emul/emul.h"
 
 struct daemon {
     const struct plan *plan;
@@ -29,21 +30,24 @@ static void print_settings(struct tuning_listener *listener, FILE *out)
 }
 
 /* Everything between the server and the filesystem. */
-static void wire(struct daemon *daemon)
+static bool wire(struct daemon *daemon, struct error *error)
 {
-    const struct nfs_export *export = &daemon->attachment.export;
+    struct nfs_export *export = &daemon->attachment.export;
     tuning_init(&daemon->tuning, &daemon->plan->options.tunables, &export->limits);
     daemon->listener.print_settings = print_settings;
     tuning_listen(&daemon->tuning, &daemon->listener);
     daemon->stats.tunables = &daemon->tuning.values;
+    struct backend *backend =
+        emul_wrap(export->backend, &daemon->loop.timers, &daemon->tuning, &daemon->stats);
     daemon->fs_options = daemon->plan->fs;
     daemon->fs_options.mountpoint = daemon->attachment.mountpoint;
     daemon->parts = (struct fs_parts){
         .loop = &daemon->loop,
-        .backend = export->backend,
+        .backend = backend ? backend : export->backend,
         .tuning = &daemon->tuning,
         .stats = &daemon->stats,
     };
+    return backend || error_set(error, "out of memory");
 }
 
 static enum exit_status run(struct daemon *daemon, struct fs *fs)
@@ -93,8 +97,8 @@ enum exit_status serve(const struct plan *plan)
         return fail(STATUS_MOUNT_FAILED, &error);
     if (chdir("/") != 0)
         log_warning("cannot leave the working directory, which stays busy until unmount");
-    wire(&daemon);
-    enum exit_status status = mount_and_run(&daemon);
+    enum exit_status status =
+        wire(&daemon, &error) ? mount_and_run(&daemon) : fail(STATUS_SYSTEM, &error);
     daemon.parts.backend->destroy(daemon.parts.backend);
     return status;
 }

@@ -95,9 +95,11 @@ static bool parse_pair(const char *text, struct source *source, struct error *er
 {
     if (!read_host(&text, false, source, error))
         return false;
-    if (text[0] != ':' || text[1] != '/')
+    if (*text++ != ':' || !*text)
         return error_set(error, "%s", forms);
-    text++;
+    /* Some servers name exports without a leading slash. A colon there is a port or an address. */
+    if (text[strcspn(text, ":/")] == ':')
+        return error_set(error, "%s", forms);
     return copy_part(text, strlen(text), false, source->path, SOURCE_PATH_MAX, "path", error);
 }
 

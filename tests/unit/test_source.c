@@ -36,6 +36,7 @@ static void test_host_and_path_are_taken_literally(void **state)
     assert_source("server:/a b/c:d,e%20?#", "server", 0, "/a b/c:d,e%20?#");
     assert_source("[::1]:/u1", "::1", 0, "/u1");
     assert_source("[fe80::1%eth0]:/u1", "fe80::1%eth0", 0, "/u1");
+    assert_source("server:volume", "server", 0, "volume");
     assert_source("nfs:/u1", "nfs", 0, "/u1");
 }
 
@@ -52,9 +53,9 @@ static void test_urls_have_ports_and_escapes(void **state)
 static void test_malformed_sources_name_the_cause(void **state)
 {
     (void)state;
-    const char *shapeless[] = {
-        "",        "server",   "/u1",    ":/u1",   "server:",  "host:u1", "::1:/u1",
-        "[::1:/x", "[::1]/u1", "[]:/u1", "nfs://", "nfs:///x", "nfs://h", "nfs://h:2049"};
+    const char *shapeless[] = {"",           "server",      "/u1",      ":/u1",    "server:",
+                               "h:2049:/u1", "fe80::1:/u1", "::1:/u1",  "[::1:/x", "[::1]/u1",
+                               "[]:/u1",     "nfs://",      "nfs:///x", "nfs://h", "nfs://h:2049"};
     for (size_t i = 0; i < ARRAY_LENGTH(shapeless); i++)
         assert_bad_source(shapeless[i], "use host:/path");
     assert_bad_source("[server]:/u1", "IPv6");
