@@ -1,2 +1,5 @@
 EXTRA_DIST += contrib
 include contrib/benchmark/local.mk
+
+completiondir = $(datadir)/bash-completion/completions
+completion_DATA = contrib/completion/nfschunkfs

@@ -1,4 +1,5 @@
 EXTRA_DIST += doc
+dist_man_MANS += doc/nfschunkfs.8
 
 install-pages:
 	$(MKDIR_P) "$(DESTDIR)$(docdir)/doc"
