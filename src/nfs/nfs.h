@@ -7,6 +7,8 @@
 #include "tune/stats.h"
 #include "tune/tuning.h"
 
+enum { NFS_NCONNECT_MAX = 16, NFS_DATAGRAM_TRANSFER_MAX = 32768 };
+
 enum nfs_transport { NFS_TCP, NFS_UDP };
 enum nfs_recovery { NFS_HARD, NFS_SOFT, NFS_SOFTERR };
 /* NFS_PORT_AUTO takes a reserved source port if the process may. */
@@ -47,3 +49,6 @@ enum nfs_mount_result {
 enum nfs_mount_result nfs_attach(const struct nfs_options *options, struct loop *loop,
                                  struct stats *stats, struct nfs_export *export,
                                  struct error *error);
+
+/* The generation of libnfs that was built in, such as "6". The library has no exact word for it. */
+const char *nfs_library_version(void);
