@@ -1,0 +1,94 @@
+/*
+ * How cache_size is shared out:
+ *
+ *   1/2  written data, at which writers are held; COMMITs start at 1/8 for a file, 1/4 for all
+ *   1/8  the transport's copies of the WRITEs in flight
+ *   3/8  readahead, divided among the active readers
+ *
+ * Clean data has whatever is free, and is the first to go.
+ */
+#include "cache/internal.h"
+
+/* Readahead that has lain unread this long belongs to a reader that has stopped. */
+#define ABANDONED_AFTER (5 * SECOND)
+#define OVERDRAFT (12 * MIB)
+
+static uint64_t eighths(const struct cache *cache, unsigned count)
+{
+    return cache->tunables->cache_size / 8 * count;
+}
+
+void budget_charge(struct cache *cache, uint64_t bytes)
+{
+    cache->stats->now.cache_bytes = cache->used += bytes;
+}
+
+void budget_refund(struct cache *cache, uint64_t bytes)
+{
+    cache->stats->now.cache_bytes = cache->used -= bytes;
+}
+
+static struct extent *next_victim(struct cache *cache, enum eviction eviction)
+{
+    if (!TAILQ_EMPTY(&cache->clean))
+        return TAILQ_FIRST(&cache->clean);
+    struct extent *oldest = TAILQ_FIRST(&cache->unread);
+    if (oldest && timers_now(cache->timers) - oldest->fetched > ABANDONED_AFTER)
+        return oldest;
+    /* The newest is the furthest from being read. */
+    return eviction == EVICT_ANY ? TAILQ_LAST(&cache->unread, extent_queue) : NULL;
+}
+
+bool budget_make_room(struct cache *cache, uint64_t bytes, enum eviction eviction)
+{
+    while (cache->used + bytes > cache->tunables->cache_size) {
+        struct extent *victim = next_victim(cache, eviction);
+        if (!victim)
+            return false;
+        extent_remove(victim);
+    }
+    return true;
+}
+
+void cache_drop_clean(struct cache *cache)
+{
+    struct extent *victim;
+    while ((victim = next_victim(cache, EVICT_ANY)))
+        extent_remove(victim);
+}
+
+bool cache_overdrawn(const struct cache *cache)
+{
+    return cache->used > cache->tunables->cache_size + OVERDRAFT;
+}
+
+bool budget_holds_writers(struct cache *cache)
+{
+    const uint64_t *weight = cache->weight;
+    uint64_t written = weight[DIRTY] + weight[SENT] + weight[UNSTABLE] + weight[COMMITTING];
+    bool fits = budget_make_room(cache, 0, EVICT_ANY);
+    return written > eighths(cache, 4) || (written > 0 && !fits);
+}
+
+bool budget_wants_commit(const struct file *file)
+{
+    const struct cache *cache = file->cache;
+    return file->unstable_bytes >= eighths(cache, 1) ||
+           cache->weight[UNSTABLE] >= eighths(cache, 2);
+}
+
+/* A depth that the user chose is honoured for as long as memory lasts. */
+bool budget_allows_write(const struct cache *cache)
+{
+    return cache->bytes_in_flight < eighths(cache, cache->tunables->wdepth == AUTO ? 1 : 3);
+}
+
+uint64_t budget_readahead_share(const struct cache *cache)
+{
+    return eighths(cache, 3) / max_u64(cache->reader_count, 1);
+}
+
+bool budget_allows_readahead(struct cache *cache, uint64_t bytes)
+{
+    return TAILQ_EMPTY(&cache->held) && budget_make_room(cache, bytes, EVICT_SPENT);
+}

@@ -1,0 +1,174 @@
+/* The pump, which starts whatever has become possible, and the calls that it makes. */
+#include <stdlib.h>
+
+#include "cache/internal.h"
+
+void waiter_enqueue(struct waiter_queue *queue, struct waiter *waiter)
+{
+    waiter_cancel(waiter);
+    waiter->queue = queue;
+    TAILQ_INSERT_TAIL(queue, waiter, link);
+}
+
+void waiter_cancel(struct waiter *waiter)
+{
+    if (waiter->queue)
+        TAILQ_REMOVE(waiter->queue, waiter, link);
+    waiter->queue = NULL;
+}
+
+void file_queue_add(struct file_queue *queue, struct file_link *link)
+{
+    if (!link->queued)
+        TAILQ_INSERT_TAIL(queue, link, link);
+    link->queued = true;
+}
+
+void file_queue_remove(struct file_queue *queue, struct file_link *link)
+{
+    if (link->queued)
+        TAILQ_REMOVE(queue, link, link);
+    link->queued = false;
+}
+
+void cache_wake(struct cache *cache)
+{
+    timer_defer(cache->timers, &cache->pump);
+}
+
+void cache_wake_all(struct cache *cache, struct waiter_queue *waiters)
+{
+    while (!TAILQ_EMPTY(waiters)) {
+        waiter_enqueue(&cache->woken, TAILQ_FIRST(waiters));
+        cache_wake(cache);
+    }
+}
+
+static void pump(struct timer *timer)
+{
+    struct cache *cache = CONTAINER_OF(timer, struct cache, pump);
+    /* Waiters go first, so that one that pauses its file does so before another WRITE is sent. */
+    struct waiter *waiter;
+    while ((waiter = TAILQ_FIRST(&cache->woken))) {
+        waiter_cancel(waiter);
+        waiter->done(waiter);
+    }
+    reads_pump(cache);
+    send_pump(cache);
+    writers_pump(cache);
+    readahead_pump(cache);
+
+    struct file_link *link;
+    while ((link = TAILQ_FIRST(&cache->idle))) {
+        struct file *file = CONTAINER_OF(link, struct file, idle_link);
+        file_queue_remove(&cache->idle, link);
+        if (!file_held(file))
+            cache->events->idle(file->owner, spans_empty(&file->extents));
+    }
+}
+
+void file_submit(struct file *file, struct call *call)
+{
+    struct cache *cache = file->cache;
+    file_hold(file);
+    call->handle = file->handle;
+    call->submitted = timers_now(cache->timers);
+    if (cache->calls++ == 0)
+        cache->last_progress = call->submitted;
+    cache->backend->submit(cache->backend, call);
+}
+
+void file_call_over(struct file *file)
+{
+    struct cache *cache = file->cache;
+    cache->calls--;
+    cache->last_progress = timers_now(cache->timers);
+    cache_wake(cache);
+    file_release(file);
+}
+
+static struct depth *depth_of(const struct transfer *transfer)
+{
+    struct cache *cache = transfer->file->cache;
+    return transfer->call.proc == PROC_READ ? &cache->read_depth : &cache->write_depth;
+}
+
+void transfer_submit(struct transfer *transfer, enum short_reason reason)
+{
+    struct depth *depth = depth_of(transfer);
+    struct direction_stats *io = &transfer->file->cache->stats->count
+                                      .io[transfer->call.proc == PROC_READ ? READING : WRITING];
+    transfer->went_alone = depth_start(depth);
+    transfer->full_size = reason == SHORT_NONE;
+    io->short_rpcs[reason]++;
+    io->most_in_flight = max_u64(io->most_in_flight, depth->in_flight);
+    file_submit(transfer->file, &transfer->call);
+}
+
+void transfer_over(struct transfer *transfer)
+{
+    nanos latency = timers_now(transfer->file->cache->timers) - transfer->call.submitted;
+    depth_finish(depth_of(transfer), latency, transfer->went_alone, transfer->full_size);
+    file_call_over(transfer->file);
+}
+
+static void retuned(struct tuning_listener *listener)
+{
+    struct cache *cache = CONTAINER_OF(listener, struct cache, listener);
+    /* What was learned of the link no longer holds. */
+    cache->read_depth = (struct depth){.in_flight = cache->read_depth.in_flight};
+    cache->write_depth = (struct depth){.in_flight = cache->write_depth.in_flight};
+    budget_make_room(cache, 0, EVICT_ANY);
+    writes_retune(cache);
+    cache_wake(cache);
+}
+
+struct cache *cache_create(struct backend *backend, struct timers *timers, struct tuning *tuning,
+                           struct stats *stats, const struct file_events *events)
+{
+    struct cache *cache = malloc(sizeof *cache);
+    if (!cache)
+        return NULL;
+    *cache = (struct cache){.backend = backend,
+                            .timers = timers,
+                            .tuning = tuning,
+                            .tunables = &tuning->values,
+                            .stats = stats,
+                            .events = events,
+                            .listener.changed = retuned,
+                            .pump.fire = pump};
+    TAILQ_INIT(&cache->woken);
+    TAILQ_INIT(&cache->idle);
+    TAILQ_INIT(&cache->clean);
+    TAILQ_INIT(&cache->unread);
+    TAILQ_INIT(&cache->starved);
+    TAILQ_INIT(&cache->readers);
+    TAILQ_INIT(&cache->hungry);
+    TAILQ_INIT(&cache->written);
+    TAILQ_INIT(&cache->senders);
+    TAILQ_INIT(&cache->held);
+    tuning_listen(tuning, &cache->listener);
+    return cache;
+}
+
+void cache_destroy(struct cache *cache)
+{
+    timer_cancel(cache->timers, &cache->pump);
+    tuning_unlisten(cache->tuning, &cache->listener);
+    free(cache);
+}
+
+nanos cache_last_progress(const struct cache *cache)
+{
+    return cache->last_progress;
+}
+
+bool cache_settled(const struct cache *cache)
+{
+    return TAILQ_EMPTY(&cache->written);
+}
+
+bool cache_quiet(const struct cache *cache)
+{
+    return cache->calls == 0 && cache_settled(cache) && !timer_armed(&cache->pump);
+}

@@ -1,0 +1,99 @@
+/* File data between applications and the backend: readahead, write-behind, one memory budget. */
+#pragma once
+
+#include "backend.h"
+#include "base/range.h"
+#include "base/timer.h"
+#include "cache/attrs.h"
+#include "tune/stats.h"
+#include "tune/tuning.h"
+
+struct cache;
+struct file;
+struct reader;
+
+/* What the cache tells the owner of a file. */
+struct file_events {
+    /* Another client changed the file, and its clean data has been dropped. */
+    void (*outdated)(void *owner);
+    /* Written bytes could not be delivered, and are gone. It must not call into the cache. */
+    void (*lost)(void *owner, struct range range, int error);
+    /* Nothing holds the file now, so it may be destroyed. `empty`: it has no data either. */
+    void (*idle)(void *owner, bool empty);
+};
+
+/* Null if memory ran out, as for all constructors here. */
+struct cache *cache_create(struct backend *backend, struct timers *timers, struct tuning *tuning,
+                           struct stats *stats, const struct file_events *events);
+/* Its files go first. */
+void cache_destroy(struct cache *cache);
+void cache_drop_clean(struct cache *cache);
+/* Whether writes, which cannot be refused, have taken it well past its budget. */
+bool cache_overdrawn(const struct cache *cache);
+/* When a READ, WRITE or COMMIT last finished. */
+nanos cache_last_progress(const struct cache *cache);
+/* All that was written is committed or lost. */
+bool cache_settled(const struct cache *cache);
+/* It is settled, and has no call in flight and nothing left to do. */
+bool cache_quiet(const struct cache *cache);
+
+/* `handle` and `attrs` outlive the file. It starts with one hold. */
+struct file *file_create(struct cache *cache, const struct handle *handle, struct attrs *attrs,
+                         void *owner);
+void file_hold(struct file *file);
+void file_release(struct file *file);
+/* Calls in flight and uncommitted data hold a file too. Only one not held may be destroyed. */
+bool file_held(const struct file *file);
+void file_destroy(struct file *file);
+
+/* The file's own copy of `cred`, which is what reads and writes take. */
+const struct cred *file_cred(struct file *file, const struct cred *cred);
+/* The server's attributes, with what it has not seen yet. */
+struct attr file_attr(const struct file *file);
+/* Bytes written and not yet committed. */
+uint64_t file_unsettled(const struct file *file);
+
+/* Drops clean data, and disowns the READs in flight. */
+void file_invalidate(struct file *file);
+/* Whether, since last asked, another client's change may have hidden among our own. */
+bool file_take_doubt(struct file *file);
+
+/* Bracket a SETATTR, after a flush: no WRITE goes out in between, so none can race with it. */
+void file_pause(struct file *file);
+void file_resume(struct file *file);
+/* Before resuming: the server has cut or extended the file to `size`. */
+void file_truncated(struct file *file, uint64_t size);
+
+/* Waits for something; all zero but for `done` when it is not waiting. */
+struct waiter {
+    void (*done)(struct waiter *waiter); /* From the loop. */
+    TAILQ_ENTRY(waiter) link;
+    struct waiter_queue *queue;
+};
+
+TAILQ_HEAD(waiter_queue, waiter);
+
+void waiter_enqueue(struct waiter_queue *queue, struct waiter *waiter);
+/* Takes it off its queue, if it is on one. */
+void waiter_cancel(struct waiter *waiter);
+/* Ends the wait of all on a queue. */
+void cache_wake_all(struct cache *cache, struct waiter_queue *waiters);
+
+/* Takes the bytes in, and returns 0 or an errno value. */
+int file_write(struct file *file, const struct cred *writer, uint64_t offset, const char *data,
+               size_t length);
+/* Whether the writer should wait before it is answered. If so, pass a waiter to file_throttle. */
+bool file_congested(struct file *file);
+void file_throttle(struct file *file, struct waiter *waiter);
+/* Waits until all that was written to the file is committed or lost. */
+void file_flush(struct file *file, struct waiter *waiter);
+
+/* The reading done through one descriptor. Its reads must be over before it is destroyed. */
+struct reader *reader_create(struct file *file, const struct cred *cred);
+void reader_destroy(struct reader *reader);
+
+/* The pieces are valid during the call only. Fewer bytes than asked for means end of file. */
+typedef void read_done(void *context, int error, const struct iovec *pieces, size_t count);
+
+/* Calls `done` before it returns if the bytes are cached. `done` must not destroy the reader. */
+void reader_read(struct reader *reader, struct range range, read_done *done, void *context);

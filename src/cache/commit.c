@@ -1,0 +1,49 @@
+/* One COMMIT. It covers only the WRITEs that were answered before it was sent. */
+#include <stdlib.h>
+
+#include "cache/internal.h"
+
+static void commit_replied(struct call *call)
+{
+    struct file *file = call->context;
+    struct cache *cache = file->cache;
+    file_call_over(file);
+    file->commit_in_flight = false;
+    cache->commits_in_flight--;
+
+    uint64_t rewritten = 0;
+    struct extent *extent;
+    while ((extent = TAILQ_FIRST(&file->committing))) {
+        if (call->error) {
+            write_lose(extent, call->error);
+        } else if (extent->verifier == call->io.verifier) {
+            write_settle(extent);
+        } else {
+            rewritten += range_length(extent->span.range);
+            write_redo(extent, SHORT_NONE);
+        }
+    }
+    cache->stats->count.rewritten_bytes += rewritten;
+    file->verifier_changes = rewritten ? file->verifier_changes + 1 : 0;
+    free(call);
+    write_step(file);
+}
+
+void commit_start(struct file *file)
+{
+    struct call *call = malloc(sizeof *call);
+    if (!call) {
+        write_retry_soon(file);
+        return;
+    }
+    *call = (struct call){.proc = PROC_COMMIT,
+                          .cred = TAILQ_FIRST(&file->unstable)->writer,
+                          .done = commit_replied,
+                          .context = file};
+    struct extent *extent;
+    while ((extent = TAILQ_FIRST(&file->unstable)))
+        extent_set_state(extent, COMMITTING);
+    file->commit_in_flight = true;
+    file->cache->commits_in_flight++;
+    file_submit(file, call);
+}

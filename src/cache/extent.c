@@ -1,0 +1,232 @@
+#include <stdlib.h>
+
+#include "cache/internal.h"
+
+struct buffer *buffer_create(struct cache *cache, size_t capacity)
+{
+    struct buffer *buffer = malloc(sizeof *buffer + capacity);
+    if (!buffer)
+        return NULL;
+    *buffer = (struct buffer){.references = 1, .capacity = (uint32_t)capacity};
+    budget_charge(cache, capacity + BUFFER_COST);
+    return buffer;
+}
+
+void buffer_release(struct cache *cache, struct buffer *buffer)
+{
+    if (--buffer->references > 0)
+        return;
+    budget_refund(cache, buffer->capacity + BUFFER_COST);
+    free(buffer);
+}
+
+static bool pieces_grow(struct pieces *pieces)
+{
+    size_t capacity = pieces->capacity ? 2 * pieces->capacity : 2;
+    struct iovec *vectors = reallocarray(pieces->vectors, capacity, sizeof(struct iovec));
+    if (!vectors)
+        return false;
+    pieces->vectors = vectors;
+    struct buffer **buffers = reallocarray(pieces->buffers, capacity, sizeof(struct buffer *));
+    if (!buffers)
+        return false;
+    pieces->buffers = buffers;
+    pieces->capacity = capacity;
+    return true;
+}
+
+bool pieces_add(struct pieces *pieces, const struct extent *extent, struct range range)
+{
+    char *data = extent_data_at(extent, range.start);
+    if (pieces->count > 0 && pieces->buffers[pieces->count - 1] == extent->buffer) {
+        struct iovec *last = &pieces->vectors[pieces->count - 1];
+        if ((char *)last->iov_base + last->iov_len == data) {
+            last->iov_len += range_length(range);
+            return true;
+        }
+    }
+    if (pieces->count == pieces->capacity && !pieces_grow(pieces))
+        return false;
+    pieces->vectors[pieces->count] = (struct iovec){data, range_length(range)};
+    pieces->buffers[pieces->count++] = extent->buffer;
+    extent->buffer->references++;
+    return true;
+}
+
+void pieces_release(struct cache *cache, struct pieces *pieces)
+{
+    for (size_t i = 0; i < pieces->count; i++)
+        buffer_release(cache, pieces->buffers[i]);
+    free(pieces->vectors);
+    free(pieces->buffers);
+    *pieces = (struct pieces){0};
+}
+
+static struct extent *extent_of(struct span *span)
+{
+    return span ? CONTAINER_OF(span, struct extent, span) : NULL;
+}
+
+struct extent *extent_first_in(const struct file *file, struct range range)
+{
+    return extent_of(spans_first_in(&file->extents, range));
+}
+
+struct extent *extent_next_in(struct extent *extent, struct range range)
+{
+    return extent_of(spans_next_in(&extent->span, range));
+}
+
+struct extent *extent_at(const struct file *file, uint64_t offset)
+{
+    return extent_of(spans_at(&file->extents, offset));
+}
+
+struct range extent_hole_at(const struct file *file, uint64_t offset)
+{
+    const struct span *before = spans_before(&file->extents, offset);
+    const struct span *after = spans_first_in(&file->extents, (struct range){offset, UINT64_MAX});
+    return (struct range){before ? before->range.end : 0, after ? after->range.start : UINT64_MAX};
+}
+
+static struct extent_queue *queue_of(const struct extent *extent)
+{
+    struct file *file = extent->file;
+    switch (extent->state) {
+    case UNREAD:
+        return &file->cache->unread;
+    case CLEAN:
+        return &file->cache->clean;
+    case UNSTABLE:
+        return &file->unstable;
+    case COMMITTING:
+        return &file->committing;
+    default:
+        return NULL;
+    }
+}
+
+/* Adds the extent to the totals (`sign` 1) or takes it out of them (-1). */
+static void tally(const struct extent *extent, int sign)
+{
+    struct file *file = extent->file;
+    struct gauges *gauges = &file->cache->stats->now;
+    uint64_t bytes = (uint64_t)sign * range_length(extent->span.range);
+    file->cache->weight[extent->state] += bytes + (uint64_t)sign * EXTENT_COST;
+    if (!extent_unsettled(extent))
+        return;
+    file->unsettled_bytes += bytes;
+    if (extent->state == UNSTABLE)
+        file->unstable_bytes += bytes;
+    *(extent->state >= UNSTABLE ? &gauges->unstable_bytes : &gauges->dirty_bytes) += bytes;
+}
+
+static void enter_state(struct extent *extent)
+{
+    struct extent_queue *queue = queue_of(extent);
+    if (queue)
+        TAILQ_INSERT_TAIL(queue, extent, link);
+    tally(extent, 1);
+}
+
+static void leave_state(struct extent *extent)
+{
+    struct extent_queue *queue = queue_of(extent);
+    if (queue)
+        TAILQ_REMOVE(queue, extent, link);
+    tally(extent, -1);
+}
+
+static void attach(struct extent *extent)
+{
+    extent->buffer->references++;
+    spans_insert(&extent->file->extents, &extent->span);
+    budget_charge(extent->file->cache, EXTENT_COST);
+}
+
+void extent_insert(struct extent *blank, struct file *file, struct range range,
+                   struct buffer *buffer, enum extent_state state)
+{
+    *blank = (struct extent){.span.range = range,
+                             .file = file,
+                             .buffer = buffer,
+                             .data = buffer->bytes + buffer->filled,
+                             .state = state};
+    buffer->filled += (uint32_t)range_length(range);
+    attach(blank);
+    enter_state(blank);
+}
+
+void extent_resize(struct extent *extent, uint64_t end)
+{
+    tally(extent, -1);
+    extent->span.range.end = end;
+    tally(extent, 1);
+}
+
+void extent_set_state(struct extent *extent, enum extent_state state)
+{
+    leave_state(extent);
+    extent->state = state;
+    enter_state(extent);
+}
+
+static void detach(struct extent *extent)
+{
+    struct file *file = extent->file;
+    leave_state(extent);
+    spans_remove(&file->extents, &extent->span);
+    buffer_release(file->cache, extent->buffer);
+    budget_refund(file->cache, EXTENT_COST);
+    free(extent);
+    if (spans_empty(&file->extents))
+        file_check_idle(file);
+}
+
+void extent_remove(struct extent *extent)
+{
+    if (extent->state == UNREAD)
+        extent->file->cache->stats->count.readahead_wasted_bytes +=
+            range_length(extent->span.range);
+    detach(extent);
+}
+
+void extent_merge_back(struct extent *extent)
+{
+    struct range range = extent->span.range;
+    struct extent *before = extent_of(spans_before(&extent->file->extents, range.start));
+    if (!before || before->span.range.end != range.start || before->state != extent->state ||
+        before->buffer != extent->buffer || extent_data_at(before, range.start) != extent->data)
+        return;
+    if (extent_unsettled(extent) &&
+        (before->writer != extent->writer || before->verifier != extent->verifier))
+        return;
+    detach(extent);
+    extent_resize(before, range.end);
+    extent_set_state(before, before->state); /* To the recent end of its queue. */
+}
+
+static bool split_at(struct file *file, uint64_t offset)
+{
+    struct extent *head = extent_at(file, offset);
+    if (!head || head->span.range.start == offset)
+        return true;
+    struct extent *tail = malloc(sizeof *tail);
+    if (!tail)
+        return false;
+    *tail = *head;
+    tail->data = extent_data_at(head, offset);
+    tail->span.range.start = offset;
+    extent_resize(head, offset);
+    attach(tail);
+    tally(tail, 1);
+    struct extent_queue *queue = queue_of(tail);
+    if (queue)
+        TAILQ_INSERT_AFTER(queue, head, tail, link);
+    return true;
+}
+
+bool extents_isolate(struct file *file, struct range range)
+{
+    return split_at(file, range.start) && split_at(file, range.end);
+}

@@ -1,0 +1,160 @@
+/* A cached file: its lifetime, its size, and dropping what is out of date. */
+#include <stdlib.h>
+
+#include "cache/internal.h"
+
+#define FILE_COST (sizeof(struct file) + sizeof(struct file_cred))
+
+struct file *file_create(struct cache *cache, const struct handle *handle, struct attrs *attrs,
+                         void *owner)
+{
+    struct file *file = malloc(sizeof *file);
+    if (!file)
+        return NULL;
+    *file =
+        (struct file){.cache = cache, .handle = handle, .attrs = attrs, .owner = owner, .holds = 1};
+    TAILQ_INIT(&file->reads);
+    TAILQ_INIT(&file->unstable);
+    TAILQ_INIT(&file->committing);
+    TAILQ_INIT(&file->flushers);
+    clusters_init(&file->clusters, cache->tunables);
+    budget_charge(cache, FILE_COST);
+    return file;
+}
+
+void file_hold(struct file *file)
+{
+    file->holds++;
+}
+
+void file_release(struct file *file)
+{
+    file->holds--;
+    file_check_idle(file);
+}
+
+bool file_held(const struct file *file)
+{
+    return file->holds > 0;
+}
+
+/* The owner hears of it from the pump, so that no caller has the file destroyed under it. */
+void file_check_idle(struct file *file)
+{
+    if (file_held(file))
+        return;
+    file_queue_add(&file->cache->idle, &file->idle_link);
+    cache_wake(file->cache);
+}
+
+void file_destroy(struct file *file)
+{
+    EXTENTS_IN(extent, file, WHOLE_FILE)
+        extent_remove(extent);
+    file_queue_remove(&file->cache->idle, &file->idle_link);
+    while (file->creds) {
+        struct file_cred *next = file->creds->next;
+        free(file->creds);
+        file->creds = next;
+    }
+    budget_refund(file->cache, FILE_COST);
+    free(file);
+}
+
+const struct cred *file_cred(struct file *file, const struct cred *cred)
+{
+    for (struct file_cred *known = file->creds; known; known = known->next)
+        if (cred_equal(&known->cred, cred))
+            return &known->cred;
+    struct file_cred *added = malloc(sizeof *added);
+    if (!added)
+        return NULL;
+    *added = (struct file_cred){*cred, file->creds};
+    file->creds = added;
+    return &added->cred;
+}
+
+uint64_t file_size(const struct file *file)
+{
+    return max_u64(file->attrs->server.size, file->written_end);
+}
+
+struct attr file_attr(const struct file *file)
+{
+    struct attr attr = file->attrs->server;
+    if (!spans_empty(&file->clusters.by_offset) || !spans_empty(&file->in_flight)) {
+        attr.mtime = file->written_at;
+        attr.ctime = max_i64(attr.ctime, file->written_at);
+    }
+    /* Archivers skip a file that has a size and no blocks, as one large hole. */
+    attr.used = max_u64(attr.used, min_u64(attr.used + file->unsettled_bytes, file_size(file)));
+    attr.size = file_size(file);
+    return attr;
+}
+
+uint64_t file_unsettled(const struct file *file)
+{
+    return file->unsettled_bytes;
+}
+
+static void drop_from(struct file *file, uint64_t offset)
+{
+    struct range rest = {offset, UINT64_MAX};
+    EXTENTS_IN(extent, file, rest) {
+        if (extent_unsettled(extent))
+            continue;
+        if (extent->span.range.start < offset)
+            extent_resize(extent, offset);
+        else
+            extent_remove(extent);
+    }
+    struct reader *reader;
+    TAILQ_FOREACH(reader, &file->cache->readers, active_link) {
+        for (size_t i = 0; reader->file == file && i < STREAMS_PER_READER; i++) {
+            struct stream *stream = &reader->streams.slots[i];
+            stream->frontier = min_u64(stream->frontier, max_u64(stream->position, offset));
+        }
+    }
+}
+
+void file_invalidate(struct file *file)
+{
+    file->in_doubt = false;
+    drop_from(file, 0);
+}
+
+bool file_take_doubt(struct file *file)
+{
+    bool in_doubt = file->in_doubt || file->attrs->changing > 0;
+    file->in_doubt = false;
+    return in_doubt;
+}
+
+void file_note_author(struct file *file, enum authorship author)
+{
+    if (author == UNPROVEN)
+        file->in_doubt = true;
+    if (author == FOREIGN) {
+        file_invalidate(file);
+        file->cache->events->outdated(file->owner);
+    }
+}
+
+void file_pause(struct file *file)
+{
+    file->pauses++;
+}
+
+void file_resume(struct file *file)
+{
+    file->pauses--;
+    file->resumed = timers_now(file->cache->timers);
+    write_step(file);
+}
+
+/* Unsettled data stays: it was written after the flush, so it comes after the truncation too. */
+void file_truncated(struct file *file, uint64_t size)
+{
+    file->attrs->server.size = size;
+    drop_from(file, size);
+}

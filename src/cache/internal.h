@@ -1,0 +1,182 @@
+/* What the files of the cache share. */
+#pragma once
+
+#include "cache/cache.h"
+#include "cache/extent.h"
+#include "chunk/cluster.h"
+#include "chunk/depth.h"
+#include "chunk/stream.h"
+
+/* Charged beside the bytes, so that tiny writes cannot outgrow the budget: the structures and
+ * malloc's headers, a cluster for each extent included. */
+enum { EXTENT_COST = 256, BUFFER_COST = 48 };
+
+/* Streams pass through the cache without displacing it, apart from the head of each file. */
+#define KEPT_HEAD MIB
+
+struct file_cred {
+    struct cred cred;
+    struct file_cred *next;
+};
+
+/* Membership of one of the cache's queues of files. */
+struct file_link {
+    TAILQ_ENTRY(file_link) link;
+    bool queued;
+};
+
+TAILQ_HEAD(file_queue, file_link);
+
+struct file {
+    struct cache *cache;
+    const struct handle *handle;
+    struct attrs *attrs;
+    void *owner;
+    struct file_cred *creds;
+    unsigned holds;
+    bool in_doubt;
+    struct file_link idle_link;
+
+    struct spans extents;
+    TAILQ_HEAD(, read) reads; /* Those that wait. */
+    unsigned pauses;
+    nanos resumed;
+
+    struct clusters clusters; /* Exactly the DIRTY extents. */
+    struct spans in_flight;   /* The WRITEs, whose ranges never overlap. */
+    struct extent_queue unstable;
+    struct extent_queue committing;
+    uint64_t unsettled_bytes;
+    uint64_t unstable_bytes;
+    struct waiter_queue flushers;
+    struct file_link sender_link;
+
+    /* While this is queued the file is being written, and the fields after it are in use. */
+    struct file_link written_link;
+    uint64_t written_end;
+    nanos written_at; /* On the wall clock. */
+    struct timer age_timer;
+    bool commit_in_flight;
+    bool commit_now;
+    bool commit_when_sent;
+    bool retrying;             /* Memory ran out; the timer will try again. */
+    unsigned verifier_changes; /* In a row. */
+};
+
+struct reader {
+    struct file *file;
+    const struct cred *cred;
+    struct streams streams;
+    unsigned waiting_reads;
+    nanos last_read;
+    bool active; /* On the cache's `readers`. */
+    bool hungry; /* On the cache's `hungry`. */
+    TAILQ_ENTRY(reader) active_link;
+    TAILQ_ENTRY(reader) hungry_link;
+};
+
+struct cache {
+    struct backend *backend;
+    struct timers *timers;
+    struct tuning *tuning;
+    const struct tunables *tunables;
+    struct stats *stats;
+    const struct file_events *events;
+    struct tuning_listener listener;
+
+    struct timer pump; /* Deferred whenever something may have become possible. */
+    struct waiter_queue woken;
+    struct file_queue idle;
+    unsigned calls;
+    nanos last_progress;
+
+    uint64_t used;                  /* All memory that counts against cache_size. */
+    uint64_t weight[EXTENT_STATES]; /* The bytes in each state, and the cost of their extents. */
+    struct extent_queue clean;      /* Least recently used first. */
+    struct extent_queue unread;     /* Oldest first. */
+
+    struct depth read_depth;
+    TAILQ_HEAD(, read) starved; /* Reads with bytes not yet asked for, oldest first. */
+    bool reads_need_memory;
+    TAILQ_HEAD(, reader) readers; /* Recently active, least so first. */
+    unsigned reader_count;
+    TAILQ_HEAD(, reader) hungry; /* Readers that may be due readahead. */
+
+    struct depth write_depth;
+    uint64_t bytes_in_flight;
+    unsigned commits_in_flight;
+    struct file_queue written;
+    struct file_queue senders; /* Files that may have a WRITE due. */
+    struct waiter_queue held;  /* Writers waiting for memory. */
+};
+
+/* cache.c */
+void cache_wake(struct cache *cache);
+void file_queue_add(struct file_queue *queue, struct file_link *link);
+void file_queue_remove(struct file_queue *queue, struct file_link *link);
+
+/* A READ or WRITE, as the depth controller sees it. */
+struct transfer {
+    struct call call;
+    struct file *file;
+    bool went_alone;
+    bool full_size;
+};
+
+/* These bracket each call, which holds its file in between. */
+void file_submit(struct file *file, struct call *call);
+void file_call_over(struct file *file);
+void transfer_submit(struct transfer *transfer, enum short_reason reason);
+void transfer_over(struct transfer *transfer);
+
+/* budget.c */
+enum eviction { EVICT_SPENT, EVICT_ANY };
+
+/* Evicts until `bytes` more would fit, and says whether they do. */
+bool budget_make_room(struct cache *cache, uint64_t bytes, enum eviction eviction);
+void budget_charge(struct cache *cache, uint64_t bytes);
+void budget_refund(struct cache *cache, uint64_t bytes);
+bool budget_holds_writers(struct cache *cache);
+bool budget_wants_commit(const struct file *file);
+bool budget_allows_write(const struct cache *cache);
+uint64_t budget_readahead_share(const struct cache *cache);
+bool budget_allows_readahead(struct cache *cache, uint64_t bytes);
+
+/* file.c */
+uint64_t file_size(const struct file *file);
+void file_check_idle(struct file *file);
+void file_note_author(struct file *file, enum authorship author);
+
+/* read.c */
+/* The READ for `range` is over, with an error for the reads of `cred` or without. */
+void reads_advance(struct file *file, struct range range, const struct cred *cred, int error);
+void reads_pump(struct cache *cache);
+
+/* readahead.c */
+void reader_note_activity(struct reader *reader);
+/* Whether a whole block for each active reader would not fit in the budget. */
+bool readers_crowded(const struct cache *cache);
+void readahead_pump(struct cache *cache);
+
+/* fetch.c */
+/* Reserves the hole `cut.range` and sends its READ. False if memory ran out. */
+bool fetch_start(struct file *file, const struct cred *cred, struct cut cut);
+
+/* write.c */
+/* Does whatever the state of the file's written data now calls for. */
+void write_step(struct file *file);
+void write_watch_age(struct file *file);
+/* There was no memory for a WRITE or COMMIT. The data stays. */
+void write_retry_soon(struct file *file);
+/* The ends of a written extent: safe on the server, due to be sent again, or given up. */
+void write_settle(struct extent *extent);
+void write_redo(struct extent *extent, enum short_reason sealed);
+void write_lose(struct extent *extent, int error);
+void writers_pump(struct cache *cache);
+void writes_retune(struct cache *cache);
+
+/* send.c */
+void send_pump(struct cache *cache);
+
+/* commit.c */
+void commit_start(struct file *file);

@@ -1,0 +1,210 @@
+/*
+ * An application's read. It gathers its bytes from left to right and keeps a reference to each
+ * piece, so that eviction and invalidation can never undo its progress.
+ */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "cache/internal.h"
+
+/* With rdepth=auto, this many READs that someone waits for may always be in flight. */
+enum { DEMAND_DEPTH = 64 };
+
+struct read {
+    struct reader *reader;
+    struct range range;
+    uint64_t gathered; /* `pieces` reaches up to here. */
+    uint64_t asked;    /* No hole was left below here. */
+    struct pieces pieces;
+    struct stream *stream; /* If it is sequential; valid while its id is `stream_id`. */
+    uint64_t stream_id;
+    bool starved;
+    TAILQ_ENTRY(read) file_link;
+    TAILQ_ENTRY(read) starved_link;
+    read_done *done;
+    void *context;
+};
+
+static struct stream *stream_of(const struct read *read)
+{
+    return read->stream && read->stream->id == read->stream_id ? read->stream : NULL;
+}
+
+static uint64_t end_of(const struct read *read)
+{
+    return min_u64(read->range.end, file_size(read->reader->file));
+}
+
+static void set_starved(struct read *read, bool starved)
+{
+    struct cache *cache = read->reader->file->cache;
+    if (starved && !read->starved) {
+        TAILQ_INSERT_TAIL(&cache->starved, read, starved_link);
+        cache_wake(cache);
+    } else if (!starved && read->starved) {
+        TAILQ_REMOVE(&cache->starved, read, starved_link);
+    }
+    read->starved = starved;
+}
+
+static void finish(struct read *read, int error)
+{
+    struct file *file = read->reader->file;
+    set_starved(read, false);
+    TAILQ_REMOVE(&file->reads, read, file_link);
+    read->reader->waiting_reads--;
+    read->done(read->context, error, read->pieces.vectors, error ? 0 : read->pieces.count);
+    pieces_release(file->cache, &read->pieces);
+    free(read);
+}
+
+/* Keeping bytes is only ever an economy, so a split that fails is no error. */
+static void mark_read(struct read *read, struct extent *extent, struct range range)
+{
+    struct file *file = extent->file;
+    struct stream *stream = stream_of(read);
+    if (stream)
+        stream->frontier = max_u64(stream->frontier, range.end);
+    bool streamed = stream && range.start >= KEPT_HEAD;
+    if (extent->state == CLEAN) {
+        extent_set_state(extent, CLEAN);
+    } else if (extent->state == UNREAD && extents_isolate(file, range)) {
+        extent = extent_at(file, range.start);
+        extent_set_state(extent, CLEAN);
+        if (streamed)
+            extent_remove(extent);
+        else
+            extent_merge_back(extent);
+    }
+}
+
+/* Gathers what is there, and says whether the read is over. */
+static bool advance(struct read *read)
+{
+    while (read->gathered < end_of(read)) {
+        struct extent *extent = extent_at(read->reader->file, read->gathered);
+        if (!extent) {
+            read->asked = read->gathered;
+            set_starved(read, true);
+        }
+        if (!extent || extent->state == FETCHING)
+            return false;
+        struct range part = {read->gathered, min_u64(extent->span.range.end, end_of(read))};
+        if (!pieces_add(&read->pieces, extent, part)) {
+            finish(read, ENOMEM);
+            return true;
+        }
+        read->gathered = part.end;
+        mark_read(read, extent, part);
+    }
+    finish(read, 0);
+    return true;
+}
+
+void reader_read(struct reader *reader, struct range range, read_done *done, void *context)
+{
+    struct file *file = reader->file;
+    struct cache *cache = file->cache;
+    struct read *read = malloc(sizeof *read);
+    if (!read) {
+        done(context, ENOMEM, NULL, 0);
+        return;
+    }
+    struct stream *stream = streams_follow(&reader->streams, range);
+    *read = (struct read){.reader = reader,
+                          .range = range,
+                          .gathered = range.start,
+                          .asked = range.start,
+                          .stream = stream->sequential ? stream : NULL,
+                          .stream_id = stream->id,
+                          .done = done,
+                          .context = context};
+    TAILQ_INSERT_TAIL(&file->reads, read, file_link);
+    reader->waiting_reads++;
+    reader_note_activity(reader);
+
+    if (advance(read)) {
+        cache->stats->count.read_hits++;
+        return;
+    }
+    cache->stats->count.read_misses++;
+    stream_stalled(stream, cache->tunables->rsize, budget_readahead_share(cache));
+    set_starved(read, true);
+}
+
+void reads_advance(struct file *file, struct range range, const struct cred *cred, int error)
+{
+    struct read *read;
+    struct read *next;
+    TAILQ_FOREACH_SAFE(read, &file->reads, file_link, next) {
+        if (range_empty(range_intersect(range, (struct range){read->gathered, read->range.end})))
+            continue;
+        if (error && read->reader->cred == cred)
+            finish(read, error);
+        else
+            advance(read);
+    }
+}
+
+static struct read_grid grid_for(const struct read *read)
+{
+    const struct cache *cache = read->reader->file->cache;
+    const struct stream *stream = stream_of(read);
+    enum auto_switch rcluster = cache->tunables->rcluster;
+    struct read_grid grid = {.rsize = cache->tunables->rsize,
+                             .file_size = file_size(read->reader->file),
+                             .anchor = stream ? stream->frontier : 0};
+    if (rcluster == SWITCH_OFF || (rcluster == SWITCH_AUTO && !read->stream))
+        grid.unclustered = SHORT_MODE;
+    else if (readers_crowded(cache))
+        grid.unclustered = SHORT_PRESSURE;
+    return grid;
+}
+
+static bool depth_allows_demand(const struct cache *cache)
+{
+    uint64_t rdepth = cache->tunables->rdepth;
+    return depth_has_room(&cache->read_depth, rdepth) ||
+           (rdepth == AUTO && cache->read_depth.in_flight < DEMAND_DEPTH);
+}
+
+/* Sends READs for the holes in `read`. False if it had to stop for depth or memory. */
+static bool ask(struct read *read)
+{
+    struct file *file = read->reader->file;
+    struct cache *cache = file->cache;
+    for (read->asked = max_u64(read->asked, read->gathered); read->asked < end_of(read);) {
+        const struct extent *present = extent_at(file, read->asked);
+        if (present) {
+            read->asked = present->span.range.end;
+            continue;
+        }
+        if (!depth_allows_demand(cache))
+            return false;
+        struct read_grid grid = grid_for(read);
+        struct cut cut = cut_read(&grid, extent_hole_at(file, read->asked),
+                                  (struct range){read->asked, read->range.end});
+        /* With nothing in flight to free memory, one READ overdraws the budget. */
+        cache->reads_need_memory = !budget_make_room(cache, range_length(cut.range), EVICT_ANY);
+        if (cache->reads_need_memory && cache->read_depth.in_flight > 0)
+            return false;
+        if (!fetch_start(file, read->reader->cred, cut)) {
+            finish(read, ENOMEM);
+            return true;
+        }
+        struct stream *stream = stream_of(read);
+        if (stream)
+            stream->frontier = max_u64(stream->frontier, cut.range.end);
+    }
+    set_starved(read, false);
+    advance(read); /* A write or a truncation may have supplied what was missing. */
+    return true;
+}
+
+void reads_pump(struct cache *cache)
+{
+    cache->reads_need_memory = false;
+    struct read *read;
+    while ((read = TAILQ_FIRST(&cache->starved)) && ask(read))
+        continue;
+}

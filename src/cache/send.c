@@ -1,0 +1,135 @@
+/* One WRITE. Files with something due take turns at the depth. */
+#include <stdlib.h>
+
+#include "cache/internal.h"
+
+/* A server whose verifier changes this often in a row would never keep UNSTABLE data. */
+enum { VERIFIER_PATIENCE = 3 };
+
+struct send {
+    struct transfer transfer;
+    struct span span;
+    struct pieces pieces;
+};
+
+/* No other WRITE overlaps this one, so the SENT extents in its range are its own. */
+static void conclude(struct file *file, struct range range, const struct call *call)
+{
+    uint64_t accepted_end = range.start + call->io.count;
+    if (!call->error && !extents_isolate(file, (struct range){range.start, accepted_end}))
+        accepted_end = range.start;
+    EXTENTS_IN(extent, file, range) {
+        if (extent->state != SENT)
+            continue;
+        if (call->error) {
+            write_lose(extent, call->error);
+        } else if (extent->span.range.start >= accepted_end) {
+            write_redo(extent, SHORT_REPLY);
+        } else if (call->io.committed != WRITE_UNSTABLE) {
+            write_settle(extent);
+        } else {
+            extent->verifier = call->io.verifier;
+            extent_set_state(extent, UNSTABLE);
+            extent_merge_back(extent);
+        }
+    }
+}
+
+static void write_replied(struct call *call)
+{
+    struct send *send = call->context;
+    struct file *file = send->transfer.file;
+    struct cache *cache = file->cache;
+    struct range range = send->span.range;
+    transfer_over(&send->transfer);
+    spans_remove(&file->in_flight, &send->span);
+    cache->bytes_in_flight -= range_length(range);
+    budget_refund(cache, range_length(range));
+
+    enum authorship author =
+        attrs_end_change(file->attrs, &call->object, call->submitted, timers_now(cache->timers));
+    if (!call->error)
+        file->attrs->server.size = max_u64(file->attrs->server.size, range.start + call->io.count);
+    conclude(file, range, call);
+    file_note_author(file, author);
+    pieces_release(cache, &send->pieces);
+    free(send);
+    write_step(file);
+}
+
+static enum stability stability_for(const struct file *file, struct range range)
+{
+    enum stable stable = file->cache->tunables->stable;
+    bool only_write = !TAILQ_EMPTY(&file->flushers) &&
+                      file->unsettled_bytes == range_length(range) && spans_empty(&file->in_flight);
+    if (stable == STABLE_DATA)
+        return WRITE_DATA_SYNC;
+    if (stable == STABLE_FILE || only_write || file->verifier_changes >= VERIFIER_PATIENCE)
+        return WRITE_FILE_SYNC;
+    return WRITE_UNSTABLE;
+}
+
+static struct send *gather(struct file *file, struct range range)
+{
+    struct send *send = calloc(1, sizeof *send);
+    if (!send)
+        return NULL;
+    EXTENTS_IN(extent, file, range) {
+        if (!pieces_add(&send->pieces, extent, extent->span.range)) {
+            pieces_release(file->cache, &send->pieces);
+            free(send);
+            return NULL;
+        }
+    }
+    return send;
+}
+
+static bool send_cut(struct file *file, struct cluster *cluster, struct cut cut)
+{
+    struct cache *cache = file->cache;
+    struct send *send = extents_isolate(file, cut.range) ? gather(file, cut.range) : NULL;
+    if (!send)
+        return false;
+    send->span.range = cut.range;
+    send->transfer.file = file;
+    send->transfer.call = (struct call){
+        .proc = PROC_WRITE,
+        .cred = cluster->writer,
+        .io = {.offset = cut.range.start,
+               .length = (uint32_t)range_length(cut.range),
+               .pieces = send->pieces.vectors,
+               .piece_count = send->pieces.count,
+               .stable = stability_for(file, cut.range)},
+        .done = write_replied,
+        .context = send,
+    };
+    clusters_take(&file->clusters, cluster, cut);
+    EXTENTS_IN(extent, file, cut.range)
+        extent_set_state(extent, SENT);
+    spans_insert(&file->in_flight, &send->span);
+    cache->bytes_in_flight += range_length(cut.range);
+    budget_charge(cache, range_length(cut.range));
+    budget_make_room(cache, 0, EVICT_SPENT);
+    attrs_begin_change(file->attrs);
+    transfer_submit(&send->transfer, cut.reason);
+    return true;
+}
+
+void send_pump(struct cache *cache)
+{
+    struct file_link *link;
+    while ((link = TAILQ_FIRST(&cache->senders)) && budget_allows_write(cache) &&
+           depth_has_room(&cache->write_depth, cache->tunables->wdepth)) {
+        struct file *file = CONTAINER_OF(link, struct file, sender_link);
+        file_queue_remove(&cache->senders, link);
+        struct cut cut;
+        struct cluster *cluster =
+            clusters_next(&file->clusters, !TAILQ_EMPTY(&file->flushers), &file->in_flight, &cut);
+        if (!cluster || file->pauses)
+            write_watch_age(file); /* The remainder of a cluster may have become partial. */
+        else if (send_cut(file, cluster, cut))
+            file_queue_add(&cache->senders, link);
+        else
+            write_retry_soon(file);
+    }
+}
