@@ -23,6 +23,13 @@
  *   LINK            to_dir, to_name                    other: of to_dir
  *   READDIR(PLUS)   listing.cookie, listing.verifier   the rest of listing, and a new verifier
  *   FSSTAT                                             space
+ *   LOCK, UNLOCK    lock                               (never waits for the holder)
+ *   TESTLOCK        lock                               with EAGAIN, the holder's range and kind in
+ * lock
+ *
+ * The lock calls fail with EAGAIN if another owner holds the range, EBUSY if the server's grace
+ * period forbids the call (or a reclaim comes outside it), EPROTONOSUPPORT if the server has no
+ * lock service, and ENOLCK if it refuses for another reason.
  *
  * Where a protocol needs several RPCs for that, or lacks the procedure, the backend makes it up.
  */
@@ -33,6 +40,7 @@
 #include <sys/uio.h>
 
 #include "base/proc.h"
+#include "base/range.h"
 #include "base/units.h"
 
 enum { HANDLE_MAX = 64, CRED_MAX_GROUPS = 16 };
@@ -147,6 +155,13 @@ struct space {
     uint64_t available_files;
 };
 
+struct lock_request {
+    uint32_t owner;     /* Below 2^31, and distinct among this mount's lock owners. */
+    struct range range; /* An end of UINT64_MAX is the end of the file, however it grows. */
+    bool exclusive;
+    bool reclaim;
+};
+
 /* The caller zeroes it, and keeps it and all it points to alive until `done`. */
 struct call {
     enum proc proc;
@@ -164,6 +179,7 @@ struct call {
         struct io io;
         struct listing listing;
         struct space space;
+        struct lock_request lock;
         unsigned rights; /* enum right */
         char *text;      /* Shorter than PATH_MAX. The caller frees it. */
         struct handle found;
@@ -183,9 +199,17 @@ struct call {
 
 TAILQ_HEAD(call_queue, call);
 
+struct lock_watcher {
+    /* From the loop: the server may have restarted, and so forgotten the locks it had granted. */
+    void (*in_doubt)(struct lock_watcher *watcher);
+};
+
 struct backend {
     /* Cannot fail: a call that cannot be sent finishes with an error. */
     void (*submit)(struct backend *backend, struct call *call);
+    /* Set while locks are held, and null otherwise. The backend then notices a restart even when
+     * idle. */
+    void (*watch_locks)(struct backend *backend, struct lock_watcher *watcher);
     /* Gives up on the server: all calls, later ones too, finish at once with ESHUTDOWN. */
     void (*abort)(struct backend *backend);
     /* Frees the backend and any that it wraps. No call may be unfinished. */
