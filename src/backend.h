@@ -170,6 +170,7 @@ struct call {
     const char *name;
     const struct handle *to_dir;
     const char *to_name;
+    const struct handle *moved; /* RENAME: what `name` stands for, to judge a replay by. */
     const char *link_text;
     struct new_attr set;
     dev_t rdev;
