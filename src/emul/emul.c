@@ -30,6 +30,12 @@ static void submit(struct backend *backend, struct call *call)
     emul->inner->submit(emul->inner, call);
 }
 
+static void watch_locks(struct backend *backend, struct lock_watcher *watcher)
+{
+    struct backend *inner = CONTAINER_OF(backend, struct emul, backend)->inner;
+    inner->watch_locks(inner, watcher);
+}
+
 static void remodel(struct emul *emul)
 {
     struct model_tunables model = emul->aborted ? tunables_default().model : emul->settings.model;
@@ -85,7 +91,10 @@ struct backend *emul_wrap(struct backend *inner, struct timers *timers, struct t
     if (!emul)
         return NULL;
     *emul = (struct emul){
-        .backend = {.submit = submit, .abort = abort_calls, .destroy = destroy},
+        .backend = {.submit = submit,
+                    .watch_locks = watch_locks,
+                    .abort = abort_calls,
+                    .destroy = destroy},
         .inner = inner,
         .tuning = tuning,
         .stats = stats,
