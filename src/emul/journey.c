@@ -22,6 +22,8 @@
 #define FOLLOW_UP (5 * MILLISECOND)
 /* Enough for a busy machine or a slow fsync. An outage must not be followed by a long sprint. */
 #define CATCH_UP_MAX (100 * MILLISECOND)
+/* A call makes up at most this, or a quarter of its time: clients size their windows by latency. */
+#define INSTALMENT MILLISECOND
 /* The default of timeo over UDP. */
 #define FIRST_TIMEOUT (1100 * MILLISECOND)
 /* A loss that no large RPC survives would otherwise hold written data for ever. */
@@ -33,6 +35,7 @@ struct journey {
     void (*done)(struct call *call); /* The caller's, with its context. */
     void *context;
     nanos submitted;
+    nanos arrears; /* Lateness that it hands on to the call after it. */
     bool answered; /* By the real server. */
     bool served;   /* By the modelled one. */
 
@@ -85,12 +88,14 @@ static void note_delivery(const struct journey *journey)
     struct journeys *all = journey->all;
     enum proc proc = journey->call->proc;
     nanos now = timers_now(all->timers);
-    nanos late = now - journey->time;
-    all->lateness[proc] = (struct lateness){min_i64(late, CATCH_UP_MAX), now};
-    all->stats->count.model_overrun += late - all->lateness[proc].amount;
+    nanos round_trip = journey->time - journey->sent;
+    nanos late = now - journey->time + journey->arrears;
+    nanos amount = min_i64(late, CATCH_UP_MAX);
+    all->lateness[proc] =
+        (struct lateness){amount, min_i64(amount, max_i64(round_trip / 4, INSTALMENT)), now};
+    all->stats->count.model_overrun += late - amount;
     stats_rpc_latency(all->stats, proc, now - journey->submitted);
-    pacing_answered(&all->pacing, proc, journey->timeouts, journey->time - journey->sent,
-                    all->travelling_count);
+    pacing_answered(&all->pacing, proc, journey->timeouts, round_trip, all->travelling_count);
 }
 
 static void deliver(struct journey *journey)
@@ -100,7 +105,7 @@ static void deliver(struct journey *journey)
     note_delivery(journey);
     TAILQ_REMOVE(&all->travelling, journey, link);
     all->travelling_count--;
-    admit_waiting(all, timers_now(all->timers) - all->lateness[call->proc].amount);
+    admit_waiting(all, timers_now(all->timers) - all->lateness[call->proc].instalment);
 
     call->done = journey->done;
     call->context = journey->context;
@@ -174,14 +179,17 @@ void journey_begin(struct journeys *journeys, struct call *call)
     if (!journey)
         return;
     nanos now = timers_now(journeys->timers);
-    const struct lateness *lateness = &journeys->lateness[call->proc];
+    struct lateness lateness = journeys->lateness[call->proc];
+    if (now - lateness.delivered_at > FOLLOW_UP)
+        lateness = (struct lateness){0};
     *journey = (struct journey){
         .all = journeys,
         .call = call,
         .done = call->done,
         .context = call->context,
         .submitted = now,
-        .time = now - lateness->delivered_at <= FOLLOW_UP ? now - lateness->amount : now,
+        .arrears = lateness.amount - lateness.instalment,
+        .time = now - lateness.instalment,
         .timer.fire = take_step,
     };
     call->done = take_answer;
@@ -208,6 +216,7 @@ void journeys_remodel(struct journeys *journeys, const struct model_tunables *mo
         timer_cancel(journeys->timers, &journey->timer);
         journey->step = NULL;
         journey->time = now;
+        journey->arrears = 0;
         journey->timeouts = 0;
         journey->served = false;
     }

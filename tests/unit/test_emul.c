@@ -149,7 +149,8 @@ static void only_the_calls_that_waited_make_up_for_a_slow_one(void **state)
 {
     (void)state;
     one_slow_write(35 * MILLISECOND);
-    assert_int_equal(stream(PROC_WRITE, 512, 9), 65 * MILLISECOND);
+    assert_int_equal(stream(PROC_WRITE, 512, 1), 7500 * MICROSECOND);
+    assert_int_equal(stream(PROC_WRITE, 512, 18), (200 - 35) * MILLISECOND - 7500 * MICROSECOND);
 
     one_slow_write(35 * MILLISECOND);
     assert_int_equal(stream(PROC_READ, 512, 1), 10 * MILLISECOND);
