@@ -32,6 +32,7 @@ struct cell {
     nanos think_time;         /* A pause after each block. */
     char *const *command;     /* For WORKLOAD_COMMAND. */
     double expected_rate;     /* Bytes a second, if known: it saves the pilot runs. */
+    bool any_length;          /* The first run counts, however long it takes. */
 
     /* Only passed on to JSON and CSV. */
     const char *label;
@@ -46,7 +47,9 @@ struct cell {
     struct snapshot traffic; /* Summed over the runs. */
 
     /* The session's notes. */
-    struct run pilot; /* The last run that was too short to count. */
+    struct run pilot; /* The last run that only served to size the next. */
+    bool piloted;     /* That run was long enough to predict from. */
+    bool overshot;    /* A run was left out as too long; only one is. */
     uint64_t next_bytes;
     nanos overhead; /* Untimed work around a run. */
 };
@@ -76,3 +79,12 @@ uint64_t cell_rpc_size(const struct cell *cell);
 /* Whether the RPCs had other sizes than those set, beyond the last one of each run. */
 bool cell_sizes_differ(const struct cell *cell);
 bool cell_is_modelled(const struct cell *cell);
+/* Real ones, and those of a modelled link. */
+uint64_t cell_retransmissions(const struct cell *cell);
+/* The median rate, or a command's median time. */
+struct unit_text cell_figure(const struct cell *cell);
+
+/* The one with the highest median. Null if none was measured. */
+struct cell *cells_best(struct cell *const *cells, size_t count);
+/* Whether there are runs enough to compare the two, and they show no measurable difference. */
+bool cell_ties(const struct cell *cell, const struct cell *best);

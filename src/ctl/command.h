@@ -4,6 +4,7 @@
 #include <getopt.h>
 
 #include "base/error.h"
+#include "base/units.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -23,3 +24,5 @@ int next_option(int argc, char **argv, const struct option *options);
 int usage_error(const char *format, ...) PRINTF_LIKE(1);
 /* Prints the error unless `ok`, and returns the exit status. */
 int exit_status(bool ok, const struct error *error);
+/* The value of --time. */
+bool parse_time_option(const char *text, nanos *time, struct error *error);

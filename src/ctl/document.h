@@ -103,6 +103,10 @@ void document_add(struct document *document, enum block_kind kind, const char *f
 struct table *document_table(struct document *document, const char *caption, const char *alignment);
 /* The result is valid until the next entry is added. */
 struct entry *table_add(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+/* Up to a null. */
+void table_add_each(struct table *table, const char *const *texts);
+/* Below its heading. Such a column is not shown. */
+bool table_column_is_empty(const struct table *table, size_t column);
 
 struct chart *document_chart(struct document *document, const char *caption, const char *x_label,
                              enum axis y_axis);
@@ -114,3 +118,5 @@ void series_add(struct series *series, struct point point);
 struct bars *document_bars(struct document *document, const char *caption, const char *left,
                            const char *right);
 void bars_add(struct bars *bars, const char *label, uint64_t left, uint64_t right);
+/* As a share of the longest bar on that side. */
+double bars_length(const struct bars *bars, size_t row, size_t side);

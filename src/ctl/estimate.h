@@ -14,8 +14,6 @@ struct estimate {
 
 /* Sorts `values`. All zero if there are none. */
 struct estimate estimate_median(double *values, size_t count);
-/* The value that `fraction` of the sorted, non-empty `values` do not exceed. */
-double estimate_quantile(const double *values, size_t count, double fraction);
 /* Whether there are enough values to compare it with another. */
 bool estimate_is_firm(const struct estimate *estimate);
 /* Whether `lower` is measurably below `higher`. */

@@ -21,6 +21,8 @@ struct mount_list {
 
 bool mount_open(struct mount *mount, const char *path, struct error *error);
 void mount_close(struct mount *mount);
+/* Whether the mount is read-only, or the path names a file and so no place for scratch files. */
+bool mount_only_reads(const struct mount *mount);
 
 /* Opens each mount that this user may read. */
 bool mount_list_open(struct mount_list *list, struct error *error);

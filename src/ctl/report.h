@@ -2,6 +2,7 @@
 #pragma once
 
 #include <getopt.h>
+#include <sys/utsname.h>
 
 #include "ctl/cell.h"
 #include "ctl/document.h"
@@ -35,8 +36,12 @@ struct report {
     const char *kind; /* The command's name. */
     const struct mount *mount;
     struct settings settings; /* As the mount had them at the start. */
-    bool model_on;            /* At the start. */
+    struct utsname system;
+    char date[sizeof "2000-01-01T00:00:00Z"];
     nanos started;
+    nanos elapsed; /* This and the next two are final only in report_write. */
+    bool interrupted;
+    bool model_on;            /* At the start, or in any run. */
     struct cells cells;       /* For JSON and CSV. */
     json_t *findings;         /* An object for the command's own JSON fields. */
     struct document document; /* For text and HTML. */

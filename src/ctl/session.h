@@ -20,7 +20,10 @@ struct session;
  * runs. If the mount's path names a file, workloads read that file, and none may write.
  */
 struct session *session_open(const struct mount *mount, nanos time, struct error *error);
-/* Restores the settings, removes the scratch files and frees the session. */
+/*
+ * Restores the settings, removes the scratch files and frees the session. `error` is left
+ * alone on success.
+ */
 bool session_close(struct session *session, struct error *error);
 
 /* Settings for writing the files that cells will read, on top of those the mount had. Untimed. */

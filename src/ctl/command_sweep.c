@@ -1,0 +1,135 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/timer.h"
+#include "ctl/command.h"
+#include "ctl/interrupt.h"
+#include "ctl/session.h"
+#include "ctl/sweep_view.h"
+
+#define TIME_PER_CELL (2 * SECOND)
+
+enum {
+    DEFAULT_REPEATS = 7,
+    /* In runs: what a cell's pilots cost. */
+    PILOT_ALLOWANCE = 2,
+    /* The share of the time that is timed; the rest opens, truncates and prepares files. */
+    TIMED_PERCENT = 75,
+};
+
+struct sweep {
+    const char *path;
+    struct grid grid;
+    struct outputs outputs;
+    nanos time;
+    uint64_t repeats;
+};
+
+static bool take_option(struct sweep *sweep, int option, const char *value, struct error *error)
+{
+    switch (option) {
+    case 's':
+        return grid_add_sizes(&sweep->grid, value, error);
+    case 'b':
+        return grid_add_block_sizes(&sweep->grid, value, error);
+    case 'S':
+        return grid_add_axis(&sweep->grid, value, error);
+    case 'w':
+        return grid_add_workloads(&sweep->grid, value, error);
+    case 't':
+        return parse_time_option(value, &sweep->time, error);
+    case 'r':
+        return (parse_count(value, &sweep->repeats) && sweep->repeats &&
+                sweep->repeats <= RUNS_MAX) ||
+               error_set(error, "bad --repeats '%.64s': use a count from 1 to %d", value, RUNS_MAX);
+    case 'f':
+        return (parse_size(value, &sweep->grid.file_size) && sweep->grid.file_size &&
+                sweep->grid.file_size <= MIB * GIB) ||
+               error_set(error, "bad --file-size '%.64s': use a size such as 512M", value);
+    default:
+        return outputs_take(&sweep->outputs, option, value);
+    }
+}
+
+static bool parse_sweep(int argc, char **argv, struct sweep *sweep, struct error *error)
+{
+    static const struct option options[] = {
+        {"sizes", required_argument, NULL, 's'},
+        {"bs", required_argument, NULL, 'b'},
+        {"set", required_argument, NULL, 'S'},
+        {"workload", required_argument, NULL, 'w'},
+        {"time", required_argument, NULL, 't'},
+        {"repeats", required_argument, NULL, 'r'},
+        {"file-size", required_argument, NULL, 'f'},
+        OUTPUT_OPTIONS,
+        {0},
+    };
+    int ours = 1;
+    while (ours < argc && strcmp(argv[ours], "--") != 0)
+        ours++;
+    if (ours == argc - 1)
+        return error_set(error, "a command must follow --");
+    if (ours < argc)
+        sweep->grid.command = argv + ours + 1;
+    for (int option; (option = next_option(ours, argv, options)) != -1;)
+        if (!take_option(sweep, option, optarg, error))
+            return false;
+    if (ours - optind != 1)
+        return error_set(error, "sweep needs one path inside a mount; a command goes after --");
+    sweep->path = argv[optind];
+    return true;
+}
+
+static bool measure(const struct sweep *sweep, struct report *report, struct error *error)
+{
+    const struct cells *cells = &report->cells;
+    nanos time = sweep->time ? sweep->time : TIME_PER_CELL * (nanos)cells->count;
+    /* Where the user sets the length of a run, only the user can tell how long is too long. */
+    bool bounded = sweep->time || !(sweep->grid.command || sweep->grid.file_size);
+    struct plan plan = {
+        .repeats = (size_t)sweep->repeats,
+        .run_time =
+            time / 100 * TIMED_PERCENT / (nanos)(cells->count * (sweep->repeats + PILOT_ALLOWANCE)),
+        .deadline = bounded ? report->started + time : 0,
+    };
+    struct session *session = session_open(report->mount, bounded ? time : 0, error);
+    if (!session)
+        return false;
+    bool measured = session_measure(session, cells->items, cells->count, &plan, error);
+    return session_close(session, error) && measured;
+}
+
+static bool run_sweep(struct sweep *sweep, const struct mount *mount, struct error *error)
+{
+    struct report report;
+    bool ok =
+        report_init(&report, "sweep", mount, error) &&
+        grid_build(&sweep->grid, &report.settings, mount_only_reads(mount), &report.cells, error) &&
+        measure(sweep, &report, error);
+    if (ok && !cells_best(report.cells.items, report.cells.count))
+        ok = error_set(error, interrupted() ? "interrupted" : "no run ended in time: raise --time");
+    if (ok) {
+        sweep_view(&sweep->grid, &report);
+        ok = report_write(&report, &sweep->outputs, error);
+    }
+    report_free(&report);
+    return ok;
+}
+
+int command_sweep(int argc, char **argv)
+{
+    struct error error;
+    struct sweep sweep = {.repeats = DEFAULT_REPEATS};
+    struct mount mount = {.root = -1};
+    int status;
+    if (parse_sweep(argc, argv, &sweep, &error))
+        status = exit_status(outputs_check(&sweep.outputs, &error) &&
+                                 mount_open(&mount, sweep.path, &error) &&
+                                 run_sweep(&sweep, &mount, &error),
+                             &error);
+    else
+        status = usage_error("%s", error.text);
+    mount_close(&mount);
+    grid_free(&sweep.grid);
+    return status;
+}

@@ -1,0 +1,16 @@
+/* Paths and commands are any bytes. These keep them text in each format. Free what is returned. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+/* Valid UTF-8 that no terminal acts on: whatever else there is becomes \xNN. */
+char *escape_visible(const char *text);
+/* The text itself if it is valid UTF-8, and its visible form if not. */
+json_t *escape_json(const char *text);
+/* Words as a shell would need them typed. */
+char *escape_command(char *const *words);
+
+/* `text` is visible already. */
+void print_html(FILE *out, const char *text);
+void print_csv_field(FILE *out, const char *text);

@@ -1,0 +1,159 @@
+#include <errno.h>
+#include <jansson.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "config.h"
+#include "ctl/command.h"
+#include "ctl/interrupt.h"
+#include "ctl/memory.h"
+#include "tune/tunables.h"
+
+#define OUTPUT_HELP                                                                                \
+    "  --json FILE, --csv FILE, --html FILE\n"                                                     \
+    "                     save the results; - is standard output\n"
+
+struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *operands;
+    const char *summary;
+    const char *options;
+};
+
+static const struct command commands[] = {
+    {"list", command_list, "[--json]", "Show the nfschunkfs mounts", ""},
+    {"get", command_get, "PATH [NAME...] [--json]", "Show all settings, or the values of some", ""},
+    {"set", command_set, "PATH NAME=VALUE...", "Change settings, all or none",
+     "  action=reset_stats  Zero the statistics\n"
+     "  action=drop_caches  Forget cached data\n"},
+    {"stats", command_stats, "[PATH] [INTERVAL [COUNT]] [OPTION]", "Show what goes on the wire",
+     "  --json        one object a line\n"
+     "  --prometheus  Prometheus's text format\n"
+     "  --mountstats  the format of /proc/self/mountstats, for mountstats -f\n"},
+    {"sweep", command_sweep, "PATH [OPTION]... [-- COMMAND...]", "Measure a grid of settings",
+     "  --sizes LIST       rsize and wsize; default 4k..1M, within the server's limits\n"
+     "  --bs LIST          the application's block sizes; default 128k\n"
+     "  --set NAME=LIST    a further setting to vary; may be repeated\n"
+     "  --workload LIST    read, write, rewrite, randread, randwrite, copy; default read,write\n"
+     "  --time DURATION    the bound on the whole sweep; default 2s for each cell\n"
+     "  --repeats N        runs of each cell, if time allows; default 7\n"
+     "  --file-size SIZE   bytes in each run; by default runs are sized to fit the "
+     "time\n" OUTPUT_HELP
+     "\nA LIST has commas, and 4k..32k stands for 4k,8k,16k,32k. If PATH is a file, it is\n"
+     "only read. A COMMAND is timed as the workload.\n"},
+    {"tune", command_tune, "PATH [OPTION]...", "Find the best size, depth and readahead",
+     "  --apply            put the recommended settings in force\n"
+     "  --time DURATION    default 30s\n" OUTPUT_HELP},
+};
+
+static const struct command *running;
+
+static void print_overview(FILE *out)
+{
+    fputs("Usage: nfschunkctl COMMAND [ARGUMENT]...\n\n", out);
+    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++)
+        fprintf(out, "  %-10s %s\n", commands[i].name, commands[i].summary);
+    fputs("\nPATH is any path inside a mount. See 'nfschunkctl COMMAND --help' and "
+          "nfschunkctl(1).\n",
+          out);
+}
+
+static void print_usage(FILE *out)
+{
+    fprintf(out, "Usage: nfschunkctl %s %s\n", running->name, running->operands);
+}
+
+static void print_help(void)
+{
+    print_usage(stdout);
+    printf("%s.\n%s%s", running->summary, *running->options ? "\n" : "", running->options);
+    if (running->run == command_set) {
+        putchar('\n');
+        tunables_print_help(stdout);
+    }
+}
+
+int usage_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = text_vprintf(format, arguments);
+    va_end(arguments);
+    log_error("%s", message);
+    free(message);
+    print_usage(stderr);
+    return EXIT_USAGE;
+}
+
+int next_option(int argc, char **argv, const struct option *options)
+{
+    opterr = 0;
+    int option = getopt_long(argc, argv, ":h", options, NULL);
+    if (option == 'h' || (option == '?' && strcmp(argv[optind - 1], "--help") == 0)) {
+        print_help();
+        exit(EXIT_SUCCESS);
+    }
+    if (option == ':')
+        exit(usage_error("%s needs a value", argv[optind - 1]));
+    if (option == '?' && optopt > ' ' && strncmp(argv[optind - 1], "--", 2) != 0)
+        exit(usage_error("unknown option '-%c'", optopt));
+    if (option == '?')
+        exit(usage_error("unknown option '%s'", argv[optind - 1]));
+    return option;
+}
+
+int exit_status(bool ok, const struct error *error)
+{
+    if (!ok)
+        log_error("%s", error->text);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+bool parse_time_option(const char *text, nanos *time, struct error *error)
+{
+    return (parse_duration(text, time) && *time >= 100 * MILLISECOND &&
+            *time <= 1000 * (3600 * SECOND)) ||
+           error_set(error, "bad --time '%.64s': use a duration from 100ms to 1000h", text);
+}
+
+static int dispatch(int argc, char **argv)
+{
+    const char *name = argc > 1 ? argv[1] : "";
+    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
+        if (strcmp(commands[i].name, name) == 0) {
+            running = &commands[i];
+            return running->run(argc - 1, argv + 1);
+        }
+    }
+    if (strcmp(name, "--version") == 0 || strcmp(name, "-V") == 0) {
+        puts("nfschunkctl " PACKAGE_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+        print_overview(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (argc > 1)
+        log_error("unknown command '%s'", name);
+    print_overview(stderr);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    setlocale(LC_CTYPE, "");  /* Not LC_NUMERIC: the formats need their decimal point. */
+    signal(SIGCHLD, SIG_DFL); /* If inherited as ignored, no child could be waited for. */
+    log_open("nfschunkctl", false);
+    json_set_alloc_funcs(allocate, free);
+    int status = dispatch(argc, argv);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS) {
+        log_error("cannot write the output: %s", strerror(errno));
+        status = EXIT_FAILURE;
+    }
+    interrupt_deliver();
+    return status;
+}

@@ -1,0 +1,18 @@
+/* Pure decisions about a cell's runs: how long the next one is, and what the last one is worth. */
+#pragma once
+
+#include "ctl/cell.h"
+
+/* The bytes for the next run, in whole RPCs or blocks, and at most `limit`. */
+uint64_t runs_next_bytes(const struct cell *cell, nanos run_time, uint64_t limit);
+/* What a run of that length should take, with the untimed work around it. 0 if unknown. */
+nanos runs_expected_cost(const struct cell *cell, uint64_t bytes);
+
+/*
+ * Takes a finished run, and sizes the next. It counts, and the result is true, if it was near
+ * `run_time` or could not have been longer; otherwise it was a pilot.
+ */
+bool runs_record(struct cell *cell, struct run run, nanos run_time, bool longest_possible);
+
+/* Whether the traffic of a run shows that something else used the mount, or that the link broke. */
+bool runs_was_disturbed(const struct cell *cell, struct run run, const struct snapshot *traffic);
