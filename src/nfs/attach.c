@@ -6,17 +6,49 @@
 #include "nfs/client.h"
 #include "nfs/errand.h"
 #include "nfs/explain.h"
+#include "nfs/locker.h"
 #include "nfs/mountd.h"
 #include "nfs/program.h"
 
 #define FAREWELL_TIMEO (250 * MILLISECOND)
 
 struct attachment {
+    struct backend backend;
     struct client client;
+    struct locker locker;
     struct server server;
     struct server_route nfs;
     struct server_route mountd;
 };
+
+static struct attachment *attachment_of(struct backend *backend)
+{
+    return CONTAINER_OF(backend, struct attachment, backend);
+}
+
+static void submit(struct backend *backend, struct call *call)
+{
+    if (call->proc >= PROC_LOCK)
+        locker_submit(&attachment_of(backend)->locker, call);
+    else
+        client_submit(&attachment_of(backend)->client, call);
+}
+
+static void watch_locks(struct backend *backend, struct lock_watcher *watcher)
+{
+    locker_watch(&attachment_of(backend)->locker, watcher);
+}
+
+static void interrupted(struct channel *channel)
+{
+    locker_doubt(&CONTAINER_OF(channel, struct attachment, client.channel)->locker);
+}
+
+static void abort_calls(struct backend *backend)
+{
+    channel_abort(&attachment_of(backend)->client.channel);
+    channel_abort(&attachment_of(backend)->locker.channel);
+}
 
 /* A courtesy that keeps showmount right. The daemon's loop has ended by now. */
 static void say_farewell(struct attachment *attachment)
@@ -32,8 +64,9 @@ static void say_farewell(struct attachment *attachment)
 
 static void destroy(struct backend *backend)
 {
-    struct attachment *attachment = CONTAINER_OF(backend, struct attachment, client.backend);
+    struct attachment *attachment = attachment_of(backend);
     const struct channel *channel = &attachment->client.channel;
+    locker_close(&attachment->locker);
     client_close(&attachment->client);
     if (!channel->down && !channel->aborted)
         say_farewell(attachment);
@@ -70,7 +103,7 @@ static int ask_about_root(struct attachment *attachment, struct nfs_export *expo
         .handle = &export->root,
         .context = &export->limits, /* Where FSINFO and PATHCONF put their results. */
     };
-    int error = errand_call(&attachment->client.backend, attachment->server.loop, &call);
+    int error = errand_call(&attachment->client, attachment->server.loop, &call);
     if (error || proc != PROC_GETATTR)
         return error;
     export->root_attr = call.object.after;
@@ -100,6 +133,23 @@ static int describe_export(struct attachment *attachment, struct nfs_export *exp
     return outcome;
 }
 
+static void begin_serving(struct attachment *attachment)
+{
+    const struct nfs_options *options = &attachment->server.options;
+    struct channel_policy policy = {
+        .server = options->host,
+        .recovery = options->recovery,
+        .timeo = options->timeo,
+        .retrans = options->retrans,
+        .lanes = options->transport == NFS_TCP ? options->nconnect : 1,
+    };
+    channel_set_policy(&attachment->client.channel, &policy);
+    attachment->client.channel.interrupted = interrupted;
+    locker_init(&attachment->locker, &attachment->client, &attachment->server);
+    attachment->backend = (struct backend){
+        .submit = submit, .watch_locks = watch_locks, .abort = abort_calls, .destroy = destroy};
+}
+
 static enum nfs_mount_result attach_address(struct attachment *attachment, struct stats *stats,
                                             struct nfs_export *export, struct error *error)
 {
@@ -121,16 +171,8 @@ static enum nfs_mount_result attach_address(struct attachment *attachment, struc
         client_close(client);
         return explain_failure(&attachment->nfs, outcome, error);
     }
-    policy = (struct channel_policy){
-        .server = options->host,
-        .recovery = options->recovery,
-        .timeo = options->timeo,
-        .retrans = options->retrans,
-        .lanes = options->transport == NFS_TCP ? options->nconnect : 1,
-    };
-    channel_set_policy(&client->channel, &policy);
-    client->backend.destroy = destroy;
-    export->backend = &client->backend;
+    begin_serving(attachment);
+    export->backend = &attachment->backend;
     return NFS_MOUNTED;
 }
 

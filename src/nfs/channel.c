@@ -222,6 +222,13 @@ static void dispatch(struct timer *timer)
     } while (flush_lanes(channel));
 }
 
+uint64_t random_seed(void)
+{
+    uint64_t seed;
+    /* Early in a boot the kernel may have nothing to give yet. */
+    return getrandom(&seed, sizeof seed, GRND_NONBLOCK) < 0 ? (uint64_t)monotonic_now() : seed;
+}
+
 void channel_init(struct channel *channel, const struct channel_policy *policy, struct route *route,
                   struct timers *timers, struct stats *stats)
 {
@@ -240,8 +247,7 @@ void channel_init(struct channel *channel, const struct channel_policy *policy, 
     outage_init(channel);
     pacing_init(&channel->pacing, policy->timeo);
     /* The server's duplicate cache may remember the XIDs of an earlier mount. */
-    if (getrandom(&channel->next_xid, sizeof channel->next_xid, GRND_NONBLOCK) < 0)
-        channel->next_xid = (uint32_t)monotonic_now();
+    channel->next_xid = (uint32_t)random_seed();
 }
 
 void channel_set_policy(struct channel *channel, const struct channel_policy *policy)

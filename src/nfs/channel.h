@@ -14,11 +14,12 @@
 #include "tune/pacing.h"
 
 struct channel_policy {
-    const char *server; /* For the log. Null leaves reporting outages to another channel. */
+    const char *server; /* For the log. An impatient channel needs none. */
     enum nfs_recovery recovery;
     nanos timeo;
     unsigned retrans;
     unsigned lanes;
+    bool secondary; /* Its outages are logged, but are not the server's in the statistics. */
     bool impatient; /* The first failure of a link fails every request, with that fault. */
 };
 
@@ -62,6 +63,9 @@ struct channel {
     bool down;
     bool aborted;
 };
+
+/* Unlike that of any other mount, earlier ones of this process number included. */
+uint64_t random_seed(void);
 
 void channel_init(struct channel *channel, const struct channel_policy *policy, struct route *route,
                   struct timers *timers, struct stats *stats);

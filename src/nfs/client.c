@@ -1,7 +1,6 @@
 #include "nfs/client.h"
 
 #include <stdlib.h>
-#include <sys/random.h>
 
 #include "nfs/job.h"
 
@@ -113,9 +112,8 @@ void client_finish_unsent(struct client *client, struct call *call, int error)
     timer_defer(client->channel.timers, &client->unsent_timer);
 }
 
-static void submit(struct backend *backend, struct call *call)
+void client_submit(struct client *client, struct call *call)
 {
-    struct client *client = CONTAINER_OF(backend, struct client, backend);
     if (client->version == 2 && call->proc == PROC_COMMIT) {
         call->io.verifier = 0; /* Every WRITE was stable, and reported the same. */
         client_finish_unsent(client, call, 0);
@@ -132,27 +130,13 @@ static void submit(struct backend *backend, struct call *call)
     start(job);
 }
 
-static void abort_client(struct backend *backend)
-{
-    channel_abort(&CONTAINER_OF(backend, struct client, backend)->channel);
-}
-
-/* Servers keep a verifier as two file times, and some drop the sign bits. Never 0. */
-static uint64_t first_verifier(void)
-{
-    uint64_t seed;
-    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) < 0)
-        seed = (uint64_t)monotonic_now();
-    return (seed & UINT64_C(0x3fffffff3fffffff)) + 1;
-}
-
 void client_init(struct client *client, unsigned version, const struct channel_policy *policy,
                  struct route *route, struct timers *timers, struct stats *stats)
 {
     *client = (struct client){
-        .backend = {.submit = submit, .abort = abort_client},
         .version = version,
-        .next_verifier = first_verifier(),
+        /* Servers keep a verifier as two file times, and some drop the sign bits. Never 0. */
+        .next_verifier = (random_seed() & UINT64_C(0x3fffffff3fffffff)) + 1,
         .no_readdirplus = version == 2,
         .unsent_timer.fire = finish_unsent,
     };

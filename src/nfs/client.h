@@ -1,4 +1,4 @@
-/* The backend over a channel: turns each call into the RPCs that the protocol version needs. */
+/* Turns each call of backend.h, locks apart, into the RPCs that the protocol version needs. */
 #pragma once
 
 #include "nfs/channel.h"
@@ -10,7 +10,6 @@ struct clock_sample {
 };
 
 struct client {
-    struct backend backend; /* `destroy` is left to whoever allocates the client. */
     struct channel channel;
     unsigned version;
     uint64_t next_verifier;
@@ -26,6 +25,7 @@ struct client {
 
 void client_init(struct client *client, unsigned version, const struct channel_policy *policy,
                  struct route *route, struct timers *timers, struct stats *stats);
+void client_submit(struct client *client, struct call *call);
 void client_close(struct client *client);
 /* Finishes a call from the loop, without the server. */
 void client_finish_unsent(struct client *client, struct call *call, int error);

@@ -51,10 +51,10 @@ static void call_done(struct call *call)
     call->done = NULL;
 }
 
-int errand_call(struct backend *backend, struct loop *loop, struct call *call)
+int errand_call(struct client *client, struct loop *loop, struct call *call)
 {
     call->done = call_done;
-    backend->submit(backend, call);
+    client_submit(client, call);
     while (call->done)
         loop_run_once(loop);
     return call->error;

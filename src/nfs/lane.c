@@ -110,12 +110,11 @@ static void recover(struct lane *lane)
 {
     struct channel *channel = lane->channel;
     int fault = lane->fault;
-    if (channel->policy.server)
-        log_debug("connection to %s: %s", channel->policy.server, fault_text(fault));
     if (channel->policy.impatient) {
         channel_fail_all(channel, fault);
         return;
     }
+    log_debug("connection to %s: %s", channel->policy.server, fault_text(fault));
     bool unreadable = lane->opened && (fault == FAULT_MALFORMED || fault == FAULT_FRAGMENTED);
     struct request *culprit = unreadable ? blame(lane) : NULL;
     struct request *oldest = fault == ETIMEDOUT ? TAILQ_FIRST(&lane->sent) : NULL;

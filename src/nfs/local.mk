@@ -13,6 +13,7 @@ libnfsclient_a_SOURCES = \
 	src/nfs/lane.c \
 	src/nfs/libnfs.c src/nfs/libnfs.h \
 	src/nfs/link.h \
+	src/nfs/locker.c src/nfs/locker.h \
 	src/nfs/missing2.c \
 	src/nfs/mountd.c src/nfs/mountd.h \
 	src/nfs/nfs.h \
@@ -20,6 +21,7 @@ libnfsclient_a_SOURCES = \
 	src/nfs/nfs2_results.c \
 	src/nfs/nfs3.c src/nfs/nfs3.h \
 	src/nfs/nfs3_results.c \
+	src/nfs/nlm.c \
 	src/nfs/outage.c \
 	src/nfs/portmap.c src/nfs/portmap.h \
 	src/nfs/program.h \

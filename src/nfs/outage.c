@@ -53,8 +53,11 @@ void outage_major_timeout(struct request *request)
 
     if (final) {
         /* Only so does the link let go of the caller's buffers. */
-        if (request->lane)
+        if (request->lane) {
             lane_close(request->lane);
+            if (channel->interrupted)
+                channel->interrupted(channel);
+        }
         channel_finish(request, ETIMEDOUT);
         return;
     }
@@ -85,11 +88,13 @@ void outage_init(struct channel *channel)
 
 void outage_begin(struct channel *channel, int fault)
 {
-    if (channel->down || channel->policy.impatient || !channel->policy.server)
+    if (channel->down || channel->policy.impatient)
         return;
     channel->down = true;
-    channel->stats->count.outages++;
-    channel->stats->now.server_down = true;
+    if (!channel->policy.secondary) {
+        channel->stats->count.outages++;
+        channel->stats->now.server_down = true;
+    }
     log_warning("server %s not responding (%s), %s", channel->policy.server, fault_text(fault),
                 channel->policy.recovery == NFS_HARD ? "still trying" : "calls will time out");
 }
@@ -99,14 +104,15 @@ void outage_end(struct channel *channel)
     if (!channel->down)
         return;
     channel->down = false;
-    channel->stats->now.server_down = false;
+    if (!channel->policy.secondary)
+        channel->stats->now.server_down = false;
     log_notice("server %s OK, responding again", channel->policy.server);
 }
 
 void outage_complain(struct channel *channel, int fault)
 {
     nanos now = timers_now(channel->timers);
-    if (!channel->policy.server || channel->policy.impatient || now < channel->next_complaint)
+    if (channel->policy.impatient || now < channel->next_complaint)
         return;
     channel->next_complaint = now + COMPLAINT_INTERVAL;
     log_error("a call to server %s failed: %s", channel->policy.server, fault_text(fault));

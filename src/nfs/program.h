@@ -74,6 +74,8 @@ static inline const struct procedure *program_procedure(const struct program *pr
 
 /* results.c: what the programs share. */
 
+/* Decodes and unmarshals the whole reply at `zdr`, which is then spent. */
+int program_decode(const struct program *program, struct request *request, ZDR *zdr);
 int marshal_nothing(const struct request *request, void *arguments);
 int unmarshal_nothing(struct request *request, const void *results);
 /* For the statuses of NFS, in either version, and of MOUNT. */

@@ -152,7 +152,7 @@ static void found_created(struct job *job, int error)
 static void found_destination(struct job *job, int error)
 {
     const struct call *call = job->call;
-    const struct handle *expected = call->proc == PROC_LINK ? call->handle : NULL;
+    const struct handle *expected = call->proc == PROC_LINK ? call->handle : call->moved;
     bool there = !error && (!expected || handle_equal(expected, &job->extra.found));
     judge(job, there && changed_since_sent(job, &job->extra.object));
 }

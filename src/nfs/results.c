@@ -2,7 +2,21 @@
 #include <stdlib.h>
 
 #include "nfs/channel.h"
+#include "nfs/guard.h"
 #include "nfs/program.h"
+
+int program_decode(const struct program *program, struct request *request, ZDR *zdr)
+{
+    const struct procedure *procedure = program_procedure(program, request);
+    struct message_room results = {0};
+    int outcome = guard_reply_header(zdr);
+    if (!outcome && !procedure->results_codec(zdr, &results))
+        outcome = FAULT_MALFORMED;
+    if (!outcome)
+        outcome = procedure->unmarshal(request, &results);
+    zdr_destroy(zdr);
+    return outcome;
+}
 
 int marshal_nothing(const struct request *request, void *arguments)
 {

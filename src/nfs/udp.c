@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "nfs/guard.h"
 #include "nfs/program.h"
 #include "nfs/route.h"
 
@@ -111,16 +110,9 @@ static void take_datagram(struct udp_link *udp, size_t size)
             lane->channel->stats->count.stray_replies++;
         return;
     }
-    const struct procedure *procedure = program_procedure(udp->route->program, request);
-    struct message_room results = {0};
     ZDR zdr;
     zdrmem_create(&zdr, (char *)udp->words, (uint32_t)size, ZDR_DECODE);
-    int outcome = guard_reply_header(&zdr);
-    if (!outcome)
-        outcome = procedure->results_codec(&zdr, &results) ? procedure->unmarshal(request, &results)
-                                                           : FAULT_MALFORMED;
-    zdr_destroy(&zdr);
-    lane_replied(lane, request, outcome);
+    lane_replied(lane, request, program_decode(udp->route->program, request, &zdr));
 }
 
 static struct pollfd prepare(struct watch *watch)
