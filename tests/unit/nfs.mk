@@ -1,0 +1,16 @@
+nfs_tests = \
+	tests/unit/test_replay \
+	tests/unit/test_replies \
+	tests/unit/test_retry
+check_PROGRAMS += $(nfs_tests)
+TESTS += $(nfs_tests)
+EXTRA_DIST += tests/unit/retry_rig.h
+
+# Only the test of replies links libnfs, which keeps the retry layer free of it.
+nfs_test_libraries = libnfsclient.a libtune.a libbase.a $(CMOCKA_LIBS)
+tests_unit_test_replay_CFLAGS = $(TEST_CFLAGS)
+tests_unit_test_replay_LDADD = $(nfs_test_libraries)
+tests_unit_test_replies_CFLAGS = $(TEST_CFLAGS) $(NFS_CFLAGS)
+tests_unit_test_replies_LDADD = $(nfs_test_libraries) $(NFS_LIBS)
+tests_unit_test_retry_CFLAGS = $(TEST_CFLAGS)
+tests_unit_test_retry_LDADD = $(nfs_test_libraries)
