@@ -30,7 +30,8 @@ static size_t printable_length(const unsigned char *text)
         return text[0] >= ' ' && text[0] != 0x7f ? 1 : 0;
     bool c1_control = text[0] == 0xc2 && text[1] < 0xa0;
     bool overlong = (text[0] == 0xe0 && text[1] < 0xa0) || (text[0] == 0xf0 && text[1] < 0x90);
-    if (text[0] < 0xc2 || text[0] > 0xf4 || c1_control || overlong)
+    bool no_character = (text[0] == 0xed && text[1] > 0x9f) || (text[0] == 0xf4 && text[1] > 0x8f);
+    if (text[0] < 0xc2 || text[0] > 0xf4 || c1_control || overlong || no_character)
         return 0;
     size_t length = text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
     for (size_t i = 1; i < length; i++)
