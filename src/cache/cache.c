@@ -36,12 +36,16 @@ void cache_wake(struct cache *cache)
     timer_defer(cache->timers, &cache->pump);
 }
 
+void cache_wake_one(struct cache *cache, struct waiter *waiter)
+{
+    waiter_enqueue(&cache->woken, waiter);
+    cache_wake(cache);
+}
+
 void cache_wake_all(struct cache *cache, struct waiter_queue *waiters)
 {
-    while (!TAILQ_EMPTY(waiters)) {
-        waiter_enqueue(&cache->woken, TAILQ_FIRST(waiters));
-        cache_wake(cache);
-    }
+    while (!TAILQ_EMPTY(waiters))
+        cache_wake_one(cache, TAILQ_FIRST(waiters));
 }
 
 static void pump(struct timer *timer)

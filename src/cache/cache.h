@@ -16,7 +16,7 @@ struct reader;
 struct file_events {
     /* Another client changed the file, and its clean data has been dropped. */
     void (*outdated)(void *owner);
-    /* Written bytes could not be delivered, and are gone. It must not call into the cache. */
+    /* Written bytes could not be delivered, and are gone. It must leave the file's data alone. */
     void (*lost)(void *owner, struct range range, int error);
     /* Nothing holds the file now, so it may be destroyed. `empty`: it has no data either. */
     void (*idle)(void *owner, bool empty);
@@ -76,7 +76,8 @@ TAILQ_HEAD(waiter_queue, waiter);
 void waiter_enqueue(struct waiter_queue *queue, struct waiter *waiter);
 /* Takes it off its queue, if it is on one. */
 void waiter_cancel(struct waiter *waiter);
-/* Ends the wait of all on a queue. */
+/* These end a wait. */
+void cache_wake_one(struct cache *cache, struct waiter *waiter);
 void cache_wake_all(struct cache *cache, struct waiter_queue *waiters);
 
 /* Takes the bytes in, and returns 0 or an errno value. */

@@ -9,16 +9,16 @@ liboptions_a_SOURCES = \
 	src/daemon/source.c src/daemon/source.h \
 	src/daemon/suggest.c src/daemon/suggest.h
 
-#bin_PROGRAMS += nfschunkfs
-#nfschunkfs_SOURCES = \
-#	src/daemon/attach.c src/daemon/attach.h \
-#	src/daemon/background.c src/daemon/background.h \
-#	src/daemon/main.c \
-#	src/daemon/mountpoint.c src/daemon/mountpoint.h \
-#	src/daemon/serve.c src/daemon/serve.h \
-#	src/daemon/signals.c src/daemon/signals.h
-#nfschunkfs_LDADD = liboptions.a libfs.a libcache.a libchunk.a libemul.a libnfsclient.a \
-#	libtune.a libbase.a $(FUSE_LIBS) $(NFS_LIBS)
+bin_PROGRAMS += nfschunkfs
+nfschunkfs_SOURCES = \
+	src/daemon/attach.c src/daemon/attach.h \
+	src/daemon/background.c src/daemon/background.h \
+	src/daemon/main.c \
+	src/daemon/mountpoint.c src/daemon/mountpoint.h \
+	src/daemon/serve.c src/daemon/serve.h \
+	src/daemon/signals.c src/daemon/signals.h
+nfschunkfs_LDADD = liboptions.a libfs.a libcache.a libchunk.a libemul.a libnfsclient.a \
+	libtune.a libbase.a $(FUSE_LIBS) $(NFS_LIBS)
 
 # The program is its own mount helper, for the types nfschunkfs and fuse.nfschunkfs.
 MOUNT_HELPERS = mount.nfschunkfs mount.fuse.nfschunkfs

@@ -1,0 +1,230 @@
+#include "fs/attributes.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/statvfs.h>
+
+#include "fs/access.h"
+#include "fs/open.h"
+#include "fs/operations.h"
+#include "fs/pages.h"
+
+#define SETID_BITS (S_ISUID | S_ISGID)
+
+enum { STATFS_BLOCK = 4096 };
+
+static void send_attr(struct request *request)
+{
+    struct stat stat = node_stat(request->node);
+    fuse_req_t req = request_take(request);
+    if (req)
+        fuse_reply_attr(req, &stat, node_attr_timeout(request->node));
+}
+
+static void answer_attr(struct request *request)
+{
+    if (!request->call.error)
+        send_attr(request);
+    request_finish(request, request->call.error);
+}
+
+/* Whoever sees the new times must not go on to read the old pages. */
+static void revalidated(struct request *request)
+{
+    if (request->node == request->fs->root)
+        request->fs->root_stalled = false;
+    pages_await_outdating(request, answer_attr);
+}
+
+/* getfattr and umount stat the root first, and must work while the server is away. */
+static void answer_for_stalled_root(struct request *request)
+{
+    request->fs->root_stalled = true;
+    send_attr(request);
+}
+
+void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    struct fs *fs = fs_of(req);
+    struct open_file *open = info && !node_is_dir(node_of(fs, ino)) ? open_of(info) : NULL;
+    struct request *request = open ? request_start_open(req, open, sizeof *request)
+                                   : request_start(req, ino, sizeof *request);
+    if (!request)
+        return;
+    request->kernel = KERNEL_IS_TOLD;
+    if (ino == FUSE_ROOT_ID)
+        request->when_stalled = answer_for_stalled_root;
+    if (ino == FUSE_ROOT_ID && fs->root_stalled)
+        answer_attr(request);
+    else
+        request_revalidate(request, revalidated);
+}
+
+static void attr_changed(struct request *request)
+{
+    struct attr_change *change = (struct attr_change *)request;
+    struct node *node = change->node;
+    bool resized = change->set.fields & SET_SIZE;
+    if (change->set.fields & (SET_MODE | SET_UID | SET_GID))
+        access_forget(node);
+    if (node->file && resized && !request->call.error)
+        file_truncated(node->file, change->set.size);
+    if (change->paused) {
+        file_resume(change->paused);
+        file_release(change->paused);
+    }
+    if (resized && !request->req)
+        pages_outdate(node); /* The kernel was told that it failed. */
+    change->next(request);
+}
+
+static void attr_drained(struct request *request)
+{
+    struct attr_change *change = (struct attr_change *)request;
+    struct node *node = change->node;
+    request->call = (struct call){.proc = PROC_SETATTR, .set = change->set};
+    /* A file that is opened and written meanwhile has to wait as well. */
+    if (S_ISREG(node->attrs.server.mode) && !(change->paused = node_file(node))) {
+        request->call.error = ENOMEM;
+        change->next(request);
+        return;
+    }
+    if (change->paused)
+        file_pause(change->paused);
+    request_call(request, node, NULL, attr_changed);
+}
+
+void attr_change_run(struct attr_change *change, struct node *node, request_step *next)
+{
+    change->node = node;
+    change->next = next;
+    request_flush_node(&change->request, node, attr_drained);
+}
+
+static nanos nanos_of(struct timespec time)
+{
+    return min_i64(max_i64(time.tv_sec, -1), INT64_MAX / SECOND - 1) * SECOND + time.tv_nsec;
+}
+
+static struct new_attr new_attr_of(const struct stat *values, int to_set)
+{
+    static const struct {
+        int fuse;
+        unsigned ours;
+    } fields[] = {
+        {FUSE_SET_ATTR_MODE, SET_MODE},
+        {FUSE_SET_ATTR_UID, SET_UID},
+        {FUSE_SET_ATTR_GID, SET_GID},
+        {FUSE_SET_ATTR_SIZE, SET_SIZE},
+        {FUSE_SET_ATTR_ATIME, SET_ATIME},
+        {FUSE_SET_ATTR_MTIME, SET_MTIME},
+        {FUSE_SET_ATTR_ATIME_NOW, SET_ATIME_NOW},
+        {FUSE_SET_ATTR_MTIME_NOW, SET_MTIME_NOW},
+    };
+    struct new_attr set = {.mode = values->st_mode & ALLPERMS,
+                           .uid = values->st_uid,
+                           .gid = values->st_gid,
+                           .size = (uint64_t)values->st_size,
+                           .atime = nanos_of(values->st_atim),
+                           .mtime = nanos_of(values->st_mtim)};
+    for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
+        if (to_set & fields[i].fuse)
+            set.fields |= fields[i].ours;
+    if (set.fields & SET_ATIME_NOW)
+        set.fields &= ~(unsigned)SET_ATIME;
+    /* A truncation stamps the time itself, and needs no right to set it. */
+    if (set.fields & SET_MTIME_NOW)
+        set.fields &= ~(unsigned)(set.fields & SET_SIZE ? SET_MTIME | SET_MTIME_NOW : SET_MTIME);
+    return set;
+}
+
+/*
+ * Ahead of a write, truncate or chown, older kernels and libraries clear the set-id bits with a
+ * chmod in the caller's name, which the server refuses to all but the owner. It clears them itself.
+ */
+static bool is_kernels_chmod(const struct attr_change *change)
+{
+    const struct node *node = change->request.node;
+    const struct new_attr *set = &change->set;
+    mode_t mode = node->attrs.server.mode & ALLPERMS;
+    if (!(set->fields & SET_MODE))
+        return false;
+    if (set->fields & (SET_SIZE | SET_UID | SET_GID))
+        return true; /* No system call combines these with a mode. */
+    uint32_t uid = change->request.cred.uid;
+    bool only_clears = set->mode != mode && (set->mode | (mode & SETID_BITS)) == mode;
+    return only_clears && uid != 0 && uid != node->attrs.server.uid && usage_has_writer(node, uid);
+}
+
+void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *values, int to_set,
+                struct fuse_file_info *info)
+{
+    struct attr_change *change = info && to_set & FUSE_SET_ATTR_SIZE
+                                     ? request_start_open(req, open_of(info), sizeof *change)
+                                     : request_start(req, ino, sizeof *change);
+    if (!change)
+        return;
+    struct request *request = &change->request;
+    change->set = new_attr_of(values, to_set);
+    if (is_kernels_chmod(change))
+        change->set.fields &= ~(unsigned)SET_MODE;
+    if (change->set.fields & SET_SIZE &&
+        change->set.size > request->fs->tuning->limits.file_size_max)
+        request_finish(request, EFBIG);
+    else if (!change->set.fields)
+        answer_attr(request);
+    else
+        attr_change_run(change, request->node, answer_attr);
+}
+
+static void answer_readlink(struct request *request)
+{
+    struct node *node = request->node;
+    if (!request->call.error && request->call.text) {
+        free(node->link_text);
+        node->link_text = request->call.text;
+    }
+    fuse_req_t req = request->call.error ? NULL : request_take(request);
+    if (req)
+        fuse_reply_readlink(req, node->link_text);
+    request_finish(request, request->call.error);
+}
+
+void op_readlink(fuse_req_t req, fuse_ino_t ino)
+{
+    struct request *request = request_start(req, ino, sizeof *request);
+    if (!request)
+        return;
+    request->call.proc = PROC_READLINK;
+    if (request->node->link_text && node_time_left(request->node) > 0)
+        answer_readlink(request);
+    else
+        request_call(request, request->node, NULL, answer_readlink);
+}
+
+static void answer_statfs(struct request *request)
+{
+    const struct space *space = &request->call.space;
+    struct statvfs answer = {.f_bsize = STATFS_BLOCK,
+                             .f_frsize = STATFS_BLOCK,
+                             .f_blocks = space->total_bytes / STATFS_BLOCK,
+                             .f_bfree = space->free_bytes / STATFS_BLOCK,
+                             .f_bavail = space->available_bytes / STATFS_BLOCK,
+                             .f_files = space->total_files,
+                             .f_ffree = space->available_files,
+                             .f_namemax = min_u64(request->fs->tuning->limits.name_max, NAME_MAX)};
+    fuse_req_t req = request->call.error ? NULL : request_take(request);
+    if (req)
+        fuse_reply_statfs(req, &answer);
+    request_finish(request, request->call.error);
+}
+
+void op_statfs(fuse_req_t req, fuse_ino_t ino)
+{
+    struct request *request = request_start(req, ino, sizeof *request);
+    if (!request)
+        return;
+    request->call.proc = PROC_FSSTAT;
+    request_call(request, request->node, NULL, answer_statfs);
+}

@@ -1,0 +1,61 @@
+/* The state of a mounted filesystem. */
+#pragma once
+
+#include "cache/cache.h"
+#include "fs/fs.h"
+#include "fs/libfuse.h"
+
+/* A table that cannot grow leaves its new item out, with a null `hh.tbl`. */
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+struct fs {
+    struct fs_options options;
+    struct loop *loop;
+    struct timers *timers;
+    struct backend *backend;
+    struct tuning *tuning;
+    struct stats *stats;
+    struct cache *cache;
+    struct notifier *notifier;
+    struct locking_state *locking;
+
+    enum fs_state state;
+    struct fuse_session *session;
+    bool attached; /* The kernel can still be answered. */
+    struct watch watch;
+    struct fuse_buf incoming;
+    struct timer pause_timer;
+
+    struct node *nodes; /* By handle. */
+    struct node *root;
+    struct name *names; /* By directory and name, oldest first. */
+    size_t name_bytes;
+    uint64_t last_generation;
+
+    TAILQ_HEAD(, request) requests; /* Oldest first. */
+    struct timer watchdog;
+    bool root_stalled; /* A GETATTR of the root has gone unanswered. */
+
+    LIST_HEAD(, usage) usages;
+    LIST_HEAD(, directory) directories;
+    unsigned silly_removals;
+    struct waiter_queue awaiting_silly_removals;
+
+    unsigned stop_requests;
+    struct timer drain_timer;
+    nanos draining_since;
+    nanos settled_since; /* 0 while written data is undelivered. */
+    bool reported_undelivered;
+    bool lost_untold; /* Data was lost, and no application heard of it. */
+};
+
+static inline struct fs *fs_of(fuse_req_t req)
+{
+    return fuse_req_userdata(req);
+}
+
+static inline nanos fs_now(const struct fs *fs)
+{
+    return timers_now(fs->timers);
+}

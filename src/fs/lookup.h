@@ -1,0 +1,12 @@
+/* From a name to a node, and from a node to the kernel's entry for it. */
+#pragma once
+
+#include "fs/request.h"
+
+/* The node that a successful LOOKUP, CREATE, MKDIR, SYMLINK or MKNOD in `dir` has found, held and
+ * with its name cached. Null with the error in the call. */
+struct node *lookup_conclude(struct request *request, struct node *dir);
+
+struct fuse_entry_param entry_of(const struct node *dir, const struct node *child);
+/* Finishes the request with the entry for `child`. */
+void entry_reply(struct request *request, const struct node *dir, struct node *child);

@@ -1,0 +1,268 @@
+#include "fs/open.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "fs/access.h"
+#include "fs/locks.h"
+#include "fs/lookup.h"
+#include "fs/operations.h"
+#include "fs/pages.h"
+#include "fs/silly.h"
+
+/* The kernel's __FMODE_EXEC, among the flags of an open by execve. */
+enum { OPEN_FOR_EXEC = 0x20 };
+
+struct opening {
+    struct request request;
+    struct fuse_file_info info;
+};
+
+struct open_file *open_of(const struct fuse_file_info *info)
+{
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands back what open_reply gave it.
+    return (struct open_file *)(uintptr_t)info->fh;
+}
+
+struct file *node_file(struct node *node)
+{
+    if (node->file)
+        file_hold(node->file);
+    else
+        node->file = file_create(node->fs->cache, &node->handle, &node->attrs, node);
+    return node->file;
+}
+
+static struct usage *usage_begin(struct node *node)
+{
+    struct usage *usage = calloc(1, sizeof *usage);
+    if (!usage || !node_file(node)) {
+        free(usage);
+        return NULL;
+    }
+    usage->node = node_hold(node);
+    TAILQ_INIT(&usage->awaiting_outdating);
+    file_locks_init(&usage->locks);
+    LIST_INSERT_HEAD(&node->fs->usages, usage, link);
+    node->usage = usage;
+    return usage;
+}
+
+static void usage_end(struct usage *usage)
+{
+    struct node *node = usage->node;
+    usage_log_loss(usage);
+    node->fs->lost_untold |= usage->loss_untold;
+    node->usage = NULL;
+    if (usage->silly)
+        silly_remove(usage->silly);
+    timer_cancel(node->fs->timers, &usage->watch_timer);
+    LIST_REMOVE(usage, link);
+    free(usage);
+    file_release(node->file);
+    node_release(node);
+}
+
+bool usage_has_writer(const struct node *node, uint32_t uid)
+{
+    const struct open_file *open;
+    if (node->usage)
+        LIST_FOREACH(open, &node->usage->opens, link)
+            if (open->writable && open->cred->uid == uid)
+                return true;
+    return false;
+}
+
+void usage_note_loss(struct node *node, uint64_t bytes, int error)
+{
+    struct usage *usage = node->usage; /* A writable file stays open until its data is settled. */
+    usage->lost_bytes += bytes;
+    usage->lost_error = error;
+    usage->loss_untold = true;
+    struct open_file *open;
+    LIST_FOREACH(open, &usage->opens, link)
+        open->write_error = open->sync_error = error;
+    pages_outdate(node);
+}
+
+void usage_log_loss(struct usage *usage)
+{
+    if (!usage->lost_bytes)
+        return;
+    log_error("%s%s: %" PRIu64 " written bytes could not be delivered: %s",
+              usage->node->fs->options.mountpoint, node_path(usage->node).text, usage->lost_bytes,
+              usage->lost_error == ESHUTDOWN ? "told to stop while the server was not answering"
+                                             : strerror(usage->lost_error));
+    usage->lost_bytes = 0;
+}
+
+struct open_file *open_hold(struct open_file *open)
+{
+    open->holds++;
+    return open;
+}
+
+void open_release(struct open_file *open)
+{
+    if (--open->holds > 0)
+        return;
+    struct usage *usage = open->node->usage;
+    if (open->reader)
+        reader_destroy(open->reader);
+    LIST_REMOVE(open, link);
+    free(open);
+    if (LIST_EMPTY(&usage->opens))
+        usage_end(usage);
+}
+
+static void closed_and_flushed(struct waiter *waiter)
+{
+    open_release(CONTAINER_OF(waiter, struct open_file, closing));
+}
+
+/* Mapped writes can come after the last FLUSH. This needs no memory, so it cannot fail. */
+static void close_file(struct open_file *open)
+{
+    struct node *node = open->node;
+    open->released = true;
+    node->usage->paged_opens -= open->paged;
+    locks_close_file(open);
+    open->closing.done = closed_and_flushed;
+    if (open->writable && file_unsettled(node->file))
+        file_flush(node->file, &open->closing);
+    else
+        open_release(open);
+}
+
+void opens_close_all(struct fs *fs)
+{
+    struct usage *usage;
+    struct usage *next_usage;
+    LIST_FOREACH_SAFE(usage, &fs->usages, link, next_usage) {
+        struct open_file *open;
+        struct open_file *next;
+        LIST_FOREACH_SAFE(open, &usage->opens, link, next)
+            if (!open->released)
+                close_file(open);
+    }
+}
+
+bool usage_has_paged_writer(const struct usage *usage)
+{
+    const struct open_file *open;
+    LIST_FOREACH(open, &usage->opens, link)
+        if (open->paged && open->writable && !open->released)
+            return true;
+    return false;
+}
+
+/* A write-only file cannot be mapped, so it loses nothing by going direct. Beside a mapping that
+ * may be dirty it does not: older kernels would write that page back over the direct write. */
+static bool uses_page_cache(const struct usage *usage, int flags)
+{
+    enum auto_switch setting = usage->node->fs->tuning->values.pagecache;
+    if (setting != SWITCH_AUTO)
+        return setting == SWITCH_ON;
+    return !(flags & O_DIRECT) &&
+           ((flags & O_ACCMODE) != O_WRONLY || usage_has_paged_writer(usage));
+}
+
+static struct open_file *open_create(struct node *node, const struct cred *cred, int flags)
+{
+    struct open_file *open = malloc(sizeof *open);
+    struct usage *usage = !open || node->usage ? node->usage : usage_begin(node);
+    if (!open || !usage) {
+        free(open);
+        return NULL;
+    }
+    *open = (struct open_file){.node = node,
+                               .cred = file_cred(node->file, cred),
+                               .holds = 1,
+                               .writable = (flags & O_ACCMODE) != O_RDONLY,
+                               .paged = uses_page_cache(usage, flags)};
+    LIST_INSERT_HEAD(&usage->opens, open, link);
+    if (open->cred)
+        open->reader = reader_create(node->file, open->cred);
+    if (!open->reader) {
+        open_release(open);
+        return NULL;
+    }
+    if (open->paged && usage->paged_opens++ == 0)
+        pages_watch(node);
+    return open;
+}
+
+void open_reply(struct request *request, struct node *node, const struct node *dir,
+                struct fuse_file_info *info)
+{
+    if (node->file && file_take_doubt(node->file)) {
+        file_invalidate(node->file);
+        node->pages_version++;
+    }
+    struct open_file *open = request->req ? open_create(node, &request->cred, info->flags) : NULL;
+    if (!open) {
+        request_finish(request, ENOMEM);
+        return;
+    }
+    open->pages_version = node->pages_version;
+    info->fh = (uintptr_t)open;
+    info->direct_io = !open->paged;
+    info->keep_cache = node->pages_dropped == node->pages_version;
+    request->fs->stats->count.app_opens++;
+
+    int refused;
+    if (dir) {
+        struct fuse_entry_param entry = entry_of(dir, node);
+        refused = fuse_reply_create(request_take(request), &entry, info);
+        node->lookups += !refused;
+    } else {
+        refused = fuse_reply_open(request_take(request), info);
+    }
+    if (refused)
+        close_file(open);
+    request_finish(request, 0);
+}
+
+unsigned open_rights(int flags)
+{
+    if (flags & OPEN_FOR_EXEC)
+        return RIGHT_EXECUTE;
+    unsigned rights = (flags & O_ACCMODE) == O_WRONLY ? 0 : RIGHT_READ;
+    return (flags & O_ACCMODE) == O_RDONLY ? rights : rights | RIGHT_MODIFY;
+}
+
+static void open_checked(struct request *request)
+{
+    struct node *node = request->node;
+    int error = request->call.error;
+    /* A server can go on answering for a deleted file; ESTALE has the kernel look the name up. */
+    if (!error && node->attrs.server.nlink == 0 && !node->usage) {
+        node_went_stale(node);
+        error = ESTALE;
+    }
+    if (error)
+        request_finish(request, error);
+    else
+        open_reply(request, node, NULL, &((struct opening *)request)->info);
+}
+
+void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    struct opening *opening = request_start(req, ino, sizeof *opening);
+    if (!opening)
+        return;
+    struct request *request = &opening->request;
+    opening->info = *info;
+    access_check(request, request->node, open_rights(info->flags),
+                 request->fs->options.cto ? ACCESS_FROM_SERVER : ACCESS_MAY_BE_CACHED,
+                 open_checked);
+}
+
+void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    (void)ino;
+    close_file(open_of(info));
+    fuse_reply_err(req, 0);
+}

@@ -1,0 +1,167 @@
+/*
+ * After a lost connection each lock is reclaimed, which a restarted server grants in its grace
+ * period. Refused that, it must be shown to be still ours, or its holder gets EIO. Meanwhile the
+ * file's I/O and lock calls wait, so its table stands still.
+ */
+#include <errno.h>
+
+#include "base/log.h"
+#include "fs/locks.h"
+#include "fs/pages.h"
+
+struct reclaim {
+    struct request request;
+    struct lock *lock;
+    bool unopposed; /* The server knows of no other owner in the lock's range. */
+};
+
+static struct reclaim *reclaim_of(struct request *request)
+{
+    return (struct reclaim *)request;
+}
+
+void locks_await_certainty(struct request *request, request_step *next)
+{
+    struct file_locks *locks = locks_of(request);
+    if (locks->in_doubt)
+        waiter_enqueue(&locks->awaiting_certainty, request_wait(request, next));
+    else
+        next(request);
+}
+
+bool locks_lost(const struct open_file *open)
+{
+    const struct lock *lock;
+    TAILQ_FOREACH(lock, &open->node->usage->locks.held, link)
+        if (lock->lost && lock->open == open)
+            return true;
+    return false;
+}
+
+static void lose(struct node *node, struct lock *lock)
+{
+    if (node->fs->state == FS_SERVING)
+        log_error("%s%s: the server may have lost the lock of process %d, which gets EIO until it "
+                  "unlocks",
+                  node->fs->options.mountpoint, node_path(node).text, lock->pid);
+    lock->lost = true;
+    lock->open->sync_error = EIO; /* In case it unlocks before any I/O. */
+    pages_outdate(node);          /* So that reads come here. */
+}
+
+static void reclaim_from(struct request *request, struct lock *lock);
+
+static void conclude(struct request *request, bool ours)
+{
+    struct lock *lock = reclaim_of(request)->lock;
+    /* A refusal by a server that has restarted once more proves nothing. */
+    if (!ours && !locks_of(request)->doubted_again)
+        lose(request->node, lock);
+    reclaim_from(request, TAILQ_NEXT(lock, link));
+}
+
+static void relocked(struct request *request)
+{
+    conclude(request, !request->call.error);
+}
+
+static bool is_our_owner(const struct file_locks *locks, uint32_t owner)
+{
+    const struct lock *lock;
+    TAILQ_FOREACH(lock, &locks->held, link)
+        if (!lock->lost && lock_call(PROC_LOCK, lock).lock.owner == owner)
+            return true;
+    return false;
+}
+
+/* A range that stops a stranger and not us is ours. Not all servers name the holder. */
+static void tested_as_stranger(struct request *request)
+{
+    const struct reclaim *reclaim = reclaim_of(request);
+    if (request->call.error != EAGAIN ||
+        !(reclaim->unopposed || is_our_owner(locks_of(request), request->call.lock.owner))) {
+        conclude(request, false);
+        return;
+    }
+    request->call = lock_call(PROC_LOCK, reclaim->lock);
+    request_call(request, request->node, NULL, relocked);
+}
+
+static void test(struct request *request, uint32_t disguise, request_step *next)
+{
+    request->call = lock_call(PROC_TESTLOCK, reclaim_of(request)->lock);
+    request->call.lock.owner ^= disguise;
+    request->call.lock.exclusive = true;
+    request_call(request, request->node, NULL, next);
+}
+
+static void tested_as_owner(struct request *request)
+{
+    reclaim_of(request)->unopposed = !request->call.error;
+    test(request, 1, tested_as_stranger);
+}
+
+static void reclaimed(struct request *request)
+{
+    if (request->call.error)
+        test(request, 0, tested_as_owner);
+    else
+        conclude(request, true);
+}
+
+static void reclaim_from(struct request *request, struct lock *lock)
+{
+    struct file_locks *locks = locks_of(request);
+    if (locks->doubted_again)
+        lock = TAILQ_FIRST(&locks->held);
+    locks->doubted_again = false;
+    while (lock && lock->lost)
+        lock = TAILQ_NEXT(lock, link);
+    if (!lock) {
+        locks->in_doubt = false;
+        cache_wake_all(request->fs->cache, &locks->awaiting_certainty);
+        request_finish(request, 0);
+        return;
+    }
+    reclaim_of(request)->lock = lock;
+    request->cred = *lock->open->cred;
+    request->call = lock_call(PROC_LOCK, lock);
+    request->call.lock.reclaim = true;
+    request_call(request, request->node, NULL, reclaimed);
+}
+
+static void reclaim_all(struct request *request)
+{
+    reclaim_from(request, TAILQ_FIRST(&locks_of(request)->held));
+}
+
+static void doubt(struct usage *usage)
+{
+    struct file_locks *locks = &usage->locks;
+    locks->doubted_again = locks->in_doubt;
+    if (locks->in_doubt)
+        return;
+    struct request *request =
+        request_start_open(NULL, LIST_FIRST(&usage->opens), sizeof(struct reclaim));
+    if (!request) {
+        struct lock *lock;
+        TAILQ_FOREACH(lock, &locks->held, link)
+            lose(usage->node, lock);
+        return;
+    }
+    locks->in_doubt = true;
+    /* A lock call in flight is answered first, or an UNLOCK could be undone. */
+    if (locks->calling)
+        waiter_enqueue(&locks->awaiting_answer, request_wait(request, reclaim_all));
+    else
+        reclaim_all(request);
+}
+
+void locks_in_doubt(struct lock_watcher *watcher)
+{
+    struct fs *fs = CONTAINER_OF(watcher, struct locking_state, watcher)->fs;
+    struct usage *usage;
+    LIST_FOREACH(usage, &fs->usages, link)
+        if (usage->locks.counted)
+            doubt(usage);
+}
