@@ -35,7 +35,7 @@ struct journey {
     void (*done)(struct call *call); /* The caller's, with its context. */
     void *context;
     nanos submitted;
-    nanos arrears; /* Lateness that it hands on to the call after it. */
+    nanos began;   /* In the model: earlier, if it was backdated. */
     bool answered; /* By the real server. */
     bool served;   /* By the modelled one. */
 
@@ -88,24 +88,28 @@ static void note_delivery(const struct journey *journey)
     struct journeys *all = journey->all;
     enum proc proc = journey->call->proc;
     nanos now = timers_now(all->timers);
-    nanos round_trip = journey->time - journey->sent;
-    nanos late = now - journey->time + journey->arrears;
-    nanos amount = min_i64(late, CATCH_UP_MAX);
-    all->lateness[proc] =
-        (struct lateness){amount, min_i64(amount, max_i64(round_trip / 4, INSTALMENT)), now};
-    all->stats->count.model_overrun += late - amount;
+    nanos late = now - journey->time;
+    all->lateness[proc] = (struct lateness){min_i64(late, CATCH_UP_MAX), now};
+    all->stats->count.model_overrun += late - all->lateness[proc].amount;
     stats_rpc_latency(all->stats, proc, now - journey->submitted);
-    pacing_answered(&all->pacing, proc, journey->timeouts, round_trip, all->travelling_count);
+    pacing_answered(&all->pacing, proc, journey->timeouts, journey->time - journey->sent,
+                    all->travelling_count);
 }
 
 static void deliver(struct journey *journey)
 {
     struct journeys *all = journey->all;
     struct call *call = journey->call;
+    nanos duration = journey->time - journey->began;
+    nanos earliest = journey->submitted + duration - max_i64(duration / 4, INSTALMENT);
+    if (timers_now(all->timers) < earliest) {
+        timer_arm(all->timers, &journey->timer, earliest);
+        return;
+    }
     note_delivery(journey);
     TAILQ_REMOVE(&all->travelling, journey, link);
     all->travelling_count--;
-    admit_waiting(all, timers_now(all->timers) - all->lateness[call->proc].instalment);
+    admit_waiting(all, timers_now(all->timers) - all->lateness[call->proc].amount);
 
     call->done = journey->done;
     call->context = journey->context;
@@ -179,17 +183,16 @@ void journey_begin(struct journeys *journeys, struct call *call)
     if (!journey)
         return;
     nanos now = timers_now(journeys->timers);
-    struct lateness lateness = journeys->lateness[call->proc];
-    if (now - lateness.delivered_at > FOLLOW_UP)
-        lateness = (struct lateness){0};
+    const struct lateness *lateness = &journeys->lateness[call->proc];
+    nanos began = now - lateness->delivered_at <= FOLLOW_UP ? now - lateness->amount : now;
     *journey = (struct journey){
         .all = journeys,
         .call = call,
         .done = call->done,
         .context = call->context,
         .submitted = now,
-        .arrears = lateness.amount - lateness.instalment,
-        .time = now - lateness.instalment,
+        .began = began,
+        .time = began,
         .timer.fire = take_step,
     };
     call->done = take_answer;
@@ -215,8 +218,8 @@ void journeys_remodel(struct journeys *journeys, const struct model_tunables *mo
         TAILQ_INSERT_HEAD(&journeys->waiting, journey, link);
         timer_cancel(journeys->timers, &journey->timer);
         journey->step = NULL;
+        journey->began = journey->submitted;
         journey->time = now;
-        journey->arrears = 0;
         journey->timeouts = 0;
         journey->served = false;
     }

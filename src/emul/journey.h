@@ -12,7 +12,6 @@ TAILQ_HEAD(journey_queue, journey);
 /* Kept for each procedure, so that a slow CREATE does not speed up the WRITEs after it. */
 struct lateness {
     nanos amount;
-    nanos instalment; /* The part of it that the next call makes up. */
     nanos delivered_at;
 };
 
