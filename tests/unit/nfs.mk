@@ -14,3 +14,11 @@ tests_unit_test_replies_CFLAGS = $(TEST_CFLAGS) $(NFS_CFLAGS)
 tests_unit_test_replies_LDADD = $(nfs_test_libraries) $(NFS_LIBS)
 tests_unit_test_retry_CFLAGS = $(TEST_CFLAGS)
 tests_unit_test_retry_LDADD = $(nfs_test_libraries)
+
+check_PROGRAMS += tests/sim/simulation
+TESTS += tests/sim/simulation
+EXTRA_DIST += tests/sim/mutants
+tests_sim_simulation_SOURCES = \
+	tests/sim/app.c tests/sim/main.c tests/sim/network.c tests/sim/server.c tests/sim/sim.h
+tests_sim_simulation_CFLAGS = $(TEST_CFLAGS)
+tests_sim_simulation_LDADD = libcache.a libchunk.a libnfsclient.a libtune.a libbase.a
