@@ -5,6 +5,11 @@
 /* Any odd number says that this host is up. No status monitor speaks for us. */
 enum { HOST_STATE = 1 };
 
+static const struct lock_job *job_of(const struct request *request)
+{
+    return CONTAINER_OF(request, const struct lock_job, request);
+}
+
 static nlm_cookie cookie_of(const struct request *request)
 {
     return (nlm_cookie){{sizeof request->xid, (char *)&request->xid}};
@@ -12,7 +17,7 @@ static nlm_cookie cookie_of(const struct request *request)
 
 static nlm4_lock wire_lock(const struct request *request)
 {
-    const struct lock_job *job = CONTAINER_OF(request, const struct lock_job, request);
+    const struct lock_job *job = job_of(request);
     const struct call *call = request->call;
     return (nlm4_lock){
         .caller_name = (char *)job->host,
@@ -89,6 +94,7 @@ static int test_results(struct request *request, const void *results)
     lock->range =
         (struct range){holder->l_offset, to_end ? UINT64_MAX : holder->l_offset + holder->l_len};
     lock->exclusive = holder->exclusive;
+    lock->owner = (holder->svid - job_of(request)->locker->owner_offset) & INT32_MAX;
     return EAGAIN;
 }
 
