@@ -14,6 +14,7 @@ int command_set(int argc, char **argv);
 int command_stats(int argc, char **argv);
 int command_sweep(int argc, char **argv);
 int command_tune(int argc, char **argv);
+int command_reproduce(int argc, char **argv);
 
 /*
  * getopt_long with long options only. It answers --help itself, and ends the program with

@@ -51,7 +51,12 @@ nfschunkctl_SOURCES = \
 	src/ctl/command_stats.c \
 	src/ctl/command_sweep.c \
 	src/ctl/command_tune.c \
-	src/ctl/main.c
+	src/ctl/main.c \
+	src/ctl/reproduce.c src/ctl/reproduce.h \
+	src/ctl/reproduce_charts.c \
+	src/ctl/reproduce_experiments.c \
+	src/ctl/reproduce_figures.c \
+	src/ctl/reproduce_report.c
 nfschunkctl_LDADD = libctl.a libtune.a libbase.a $(JANSSON_LIBS) -lm
 
 libctl_a_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)

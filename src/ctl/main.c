@@ -48,6 +48,11 @@ static const struct command commands[] = {
     {"tune", command_tune, "PATH [OPTION]...", "Find the best size, depth and readahead",
      "  --apply            put the recommended settings in force\n"
      "  --time DURATION    default 30s\n" OUTPUT_HELP},
+    {"reproduce", command_reproduce, "NAME PATH [OPTION]...",
+     "Repeat a classic block-size experiment on a modelled link",
+     "  --brief            only a few of the figures\n"
+     "  --full             files of the original size, which takes up to an hour\n" OUTPUT_HELP
+     "\nNAME is sco-1995, sun-1989, linux-1999 or xfs-2001. Each takes up to two minutes.\n"},
 };
 
 static const struct command *running;

@@ -6,8 +6,8 @@ link_duplex = shared
 link_rtt = 1ms
 
 # Fitted to the runs with bs=100k.
-server_rpc_time = 2.6ms
-disk_sync_time = 30.3ms
+server_rpc_time = 2.3ms
+disk_sync_time = 30.6ms
 disk_write_rate = 650k/s
 disk_read_rate = 4M/s
 server_transfer_max = 8k
