@@ -54,7 +54,9 @@ static struct seeds add_seeds(struct reproduction *run, const struct result *res
 {
     struct seeds seeds = {.first = run->report.cells.count, .count = 1};
     if (result->figure->flags & RANDOM)
-        seeds.count = run->extent == EXTENT_FULL ? SEEDS_FULL : modern ? SEEDS_COMPARED : SEEDS_SHORT;
+        seeds.count = run->extent == EXTENT_FULL ? SEEDS_FULL
+                      : modern                   ? SEEDS_COMPARED
+                                                 : SEEDS_SHORT;
     for (size_t seed = 1; seed <= seeds.count; seed++)
         settings_put_number(&add_cell(run, result, modern)->settings, "link_seed", seed);
     return seeds;
