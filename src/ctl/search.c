@@ -168,7 +168,9 @@ static bool scan_sizes(struct search *search, double *best, struct error *error)
         if ((double)(size * choice.depth) / quickest_rpc(search) < NEAR * *best)
             break;
         struct cell *cell = add_cell(search, "size", choice, expected);
-        if (!try_cell(search, cell, best, error))
+        bool contender = previous >= AS_GOOD * *best; /* Else the rates are just tailing off. */
+        if (!(contender ? try_cell(search, cell, best, error)
+                        : screen(search, cell, 1, search->run_time, error)))
             return false;
         if (!cell->run_count)
             break;
@@ -176,6 +178,7 @@ static bool scan_sizes(struct search *search, double *best, struct error *error)
             scan->cells[i] = scan->cells[i - 1];
         scan->cells[0] = cell;
         double rate = search_peak_rate(cell);
+        *best = fmax(*best, rate);
         expected = rate < previous ? rate * fmax(0.5, rate / previous) : rate;
         previous = rate;
         size = UINT64_C(1) << (uint64_t)(ceil(log2((double)size)) - 1);
