@@ -61,9 +61,13 @@ void outage_major_timeout(struct request *request)
         channel_finish(request, ETIMEDOUT);
         return;
     }
-    /* Nothing else tells a datagram socket that the program may have moved. */
-    if (silent && request->lane && channel->route->datagrams)
-        lane_failed(request->lane, ETIMEDOUT);
+    if (channel->route->datagrams) {
+        /* The back-off starts over, or a run of plain losses could cost minutes. */
+        request->timeouts = request->timeouts > 0;
+        /* Nothing else tells a socket that the program may have moved. */
+        if (silent && request->lane)
+            lane_failed(request->lane, ETIMEDOUT);
+    }
     outage_unwatch(request);
     request->waiting_since = now;
     outage_watch(request);
