@@ -1,0 +1,111 @@
+"""nconnect, source ports, and servers that offer something other than what was asked for."""
+import os
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness.tools import MIB, background, noise, run, same, wait_until
+
+RESERVED_BELOW = 1024
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("count", [1, 4, 16])
+def test_nconnect_spreads_the_calls(mount, relay, server, count):
+    m = mount(f"nconnect={count},rsize=8k,wsize=8k,rdepth=64,wdepth=64", via=relay)
+    relay.set(delay="2ms")
+    data = noise(8 * MIB)
+    (m / "file").write_bytes(data)
+    same((server.dir / "file").read_bytes(), data)
+    m.drop_caches()
+    same((m / "file").read_bytes(), data)
+    assert m.stats()["server.connects"] == count
+    for procedure in "read", "write":
+        shares = Counter(call.connection for call in relay.calls(procedure))
+        assert sum(shares.values()) == 1024
+        assert len(shares) == count and min(shares.values()) > 1024 / count / 4
+
+
+@pytest.mark.once
+def test_the_loss_of_one_connection_is_no_outage(mount, relay, server):
+    m = mount("nconnect=4,wsize=8k", via=relay)
+    relay.set(delay="2ms")
+    relay.fault("write", "cut_reply", 10, skip=100)
+    data = noise(4 * MIB)
+    background((m / "file").write_bytes, data).result(60)
+    same((server.dir / "file").read_bytes(), data)
+    wait_until(lambda: m.stats()["server.connects"] == 5)
+    assert m.stats()["server.outages"] == 0 and m.log() == ""
+
+
+@pytest.mark.parametrize("option", ["", "resvport", "noresvport"])
+def test_the_source_port_follows_the_option(mount, relay, option):
+    m = mount(option, via=relay)
+    relay.command("cut")
+    (m / "file").touch()
+    reserved = {call.port < RESERVED_BELOW for call in relay.calls()}
+    assert reserved == {option != "noresvport"}
+
+
+def refusal(build, scratch, source, options=""):
+    (scratch / "point").mkdir()
+    command = [build / "nfschunkfs", source, scratch / "point", "-o", options or "rw"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 32 and done.stderr.count("\n") == 1, done.stderr
+    return done.stderr
+
+
+@pytest.mark.v2
+@pytest.mark.tcp
+def test_version_2_is_named_and_never_chosen(build, scratch, server):
+    assert "-o vers=2" in refusal(build, scratch, server.source)
+
+
+@pytest.mark.once
+@pytest.mark.own_server
+def test_a_server_without_version_2_gets_version_3_named(build, scratch, server):
+    assert "-o vers=3" in refusal(build, scratch, server.source, "vers=2")
+
+
+@pytest.fixture
+def closed_ports():
+    def close(*ports):
+        rules = "; ".join(f"tcp dport {port} reject with tcp reset" for port in ports)
+        hook = "type filter hook input priority 0"
+        run("nft", f"table ip closed {{ chain arriving {{ {hook}; {rules}; }}; }}")
+
+    yield close
+    run("nft", "delete table ip closed")
+
+
+@pytest.mark.once
+@pytest.mark.own_server
+@pytest.mark.parametrize("ports", [[2049], [111, 2049, 2050]])
+def test_udp_is_named_and_never_chosen(build, scratch, server, closed_ports, mount, ports):
+    closed_ports(*ports)
+    assert "proto=udp" in refusal(build, scratch, server.source)
+    assert not list(mount("proto=udp").path.iterdir())
+
+
+@pytest.mark.once
+@pytest.mark.own_server
+def test_a_server_with_only_version_4_is_named(build, scratch, server):
+    server.stop()
+    server.unregister()
+    state = Path(os.environ["SCRATCH"], f"ganesha-{server.port}")
+    config, log = scratch / "v4.conf", scratch / "v4.log"
+    config.write_text(state.with_suffix(".conf").read_text().replace("cols = 3", "cols = 4"))
+    log.touch()
+    command = ["ganesha.nfsd", "-F", "-f", config, "-L", log, "-p", scratch / "v4.pid"]
+    server.process = subprocess.Popen(command)
+    wait_until(lambda: "SERVER INITIALIZED" in log.read_text())
+    assert "only NFSv4" in refusal(build, scratch, server.source)
+
+
+@pytest.mark.once
+@pytest.mark.own_server
+def test_an_export_for_kerberos_is_named(build, scratch, server):
+    server.reconfigure(SecType="krb5")
+    assert "Kerberos" in refusal(build, scratch, server.source)
