@@ -94,7 +94,8 @@ int main(int argc, char **argv)
     if (command.action == COMMAND_HELP)
         command_print_help(stdout);
     else
-        printf("%s\nlibfuse %s\n", PACKAGE_STRING, fs_library_version());
+        printf("%s\nlibfuse %s\nlibnfs %s\n", PACKAGE_STRING, fs_library_version(),
+               nfs_library_version());
     if (fflush(stdout) == 0 && !ferror(stdout))
         return STATUS_OK;
     log_error("cannot write to standard output: %s", strerror(errno));

@@ -27,6 +27,7 @@ static void print_settings(struct tuning_listener *listener, FILE *out)
     plan_print_settings(CONTAINER_OF(listener, struct daemon, listener)->plan, out);
     fprintf(out, "version=%s\n", PACKAGE_VERSION);
     fprintf(out, "version.libfuse=%s\n", fs_library_version());
+    fprintf(out, "version.libnfs=%s\n", nfs_library_version());
 }
 
 /* Everything between the server and the filesystem. */
