@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,11 +17,14 @@
 /* The pipe on which the parent waits for one byte. */
 static int parent_fd = -1;
 
-static int await_child(pid_t child, int fd)
+static int await_child(pid_t child, int fd, const char *mountpoint)
 {
     char byte;
-    if (TEMP_FAILURE_RETRY(read(fd, &byte, 1)) == 1)
+    if (TEMP_FAILURE_RETRY(read(fd, &byte, 1)) == 1) {
+        /* Until then the kernel takes uid 0 for the root's owner, which a namespace may lack. */
+        stat(mountpoint, &(struct stat){0});
         return STATUS_OK;
+    }
     int status;
     if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) != child)
         return STATUS_SYSTEM;
@@ -43,7 +47,7 @@ static void close_inherited(void)
     closedir(fds);
 }
 
-bool background_fork(struct error *error)
+bool background_fork(const char *mountpoint, struct error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -56,7 +60,7 @@ bool background_fork(struct error *error)
         return error_set(error, "cannot fork: %s", strerror(errno));
     if (child > 0) {
         close(ends[1]);
-        _exit(await_child(child, ends[0]));
+        _exit(await_child(child, ends[0], mountpoint));
     }
     close(ends[0]);
     parent_fd = ends[1];

@@ -77,7 +77,7 @@ static enum exit_status mount_as_told(const struct command *command)
     if (options->values.remount)
         return mountpoint_remount(&plan, &error) ? STATUS_OK : fail(STATUS_MOUNT_FAILED, &error);
     prepare_process();
-    if (!command->foreground && !background_fork(&error))
+    if (!command->foreground && !background_fork(command->mountpoint, &error))
         return fail(STATUS_SYSTEM, &error);
     return serve(&plan);
 }

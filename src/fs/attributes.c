@@ -107,7 +107,7 @@ static nanos nanos_of(struct timespec time)
     return min_i64(max_i64(time.tv_sec, -1), INT64_MAX / SECOND - 1) * SECOND + time.tv_nsec;
 }
 
-static struct new_attr new_attr_of(const struct stat *values, int to_set)
+static struct new_attr new_attr_of(const struct fs *fs, const struct stat *values, int to_set)
 {
     static const struct {
         int fuse;
@@ -123,8 +123,8 @@ static struct new_attr new_attr_of(const struct stat *values, int to_set)
         {FUSE_SET_ATTR_MTIME_NOW, SET_MTIME_NOW},
     };
     struct new_attr set = {.mode = values->st_mode & ALLPERMS,
-                           .uid = values->st_uid,
-                           .gid = values->st_gid,
+                           .uid = idmap_to_server(&fs->uids, values->st_uid),
+                           .gid = idmap_to_server(&fs->gids, values->st_gid),
                            .size = (uint64_t)values->st_size,
                            .atime = nanos_of(values->st_atim),
                            .mtime = nanos_of(values->st_mtim)};
@@ -166,7 +166,7 @@ void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *values, int to_set,
     if (!change)
         return;
     struct request *request = &change->request;
-    change->set = new_attr_of(values, to_set);
+    change->set = new_attr_of(request->fs, values, to_set);
     if (is_kernels_chmod(change))
         change->set.fields &= ~(unsigned)SET_MODE;
     if (change->set.fields & SET_SIZE &&

@@ -9,14 +9,14 @@ enum { KILLED_BY_SIGNAL = 0x400 };
 struct cred caller_cred(fuse_req_t req)
 {
     const struct fs *fs = fs_of(req);
-    if (!fs->options.many_users)
-        return fs->options.owner; /* The kernel lets nobody else in. */
+    if (!fs->options.many_users) /* The kernel lets nobody else in. */
+        return idmap_cred(&fs->uids, &fs->gids, &fs->options.owner);
 
     const struct fuse_ctx *caller = fuse_req_ctx(req);
     struct cred cred = {.uid = caller->uid, .gid = caller->gid};
     int count = fuse_req_getgroups(req, CRED_MAX_GROUPS, cred.groups);
     cred.group_count = count < 0 ? 0 : (uint32_t)min_i64(count, CRED_MAX_GROUPS);
-    return cred;
+    return idmap_cred(&fs->uids, &fs->gids, &cred);
 }
 
 static FILE *open_proc(pid_t thread, const char *name)

@@ -100,6 +100,8 @@ struct fs *fs_mount(const struct fs_options *options, const struct fs_parts *par
                       .backend = parts->backend,
                       .tuning = parts->tuning,
                       .stats = parts->stats};
+    idmap_load(&fs->uids, "/proc/self/uid_map");
+    idmap_load(&fs->gids, "/proc/self/gid_map");
     TAILQ_INIT(&fs->requests);
     TAILQ_INIT(&fs->awaiting_silly_removals);
     if ((fs->cache =

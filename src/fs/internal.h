@@ -3,6 +3,7 @@
 
 #include "cache/cache.h"
 #include "fs/fs.h"
+#include "fs/idmap.h"
 #include "fs/libfuse.h"
 
 /* A table that cannot grow leaves its new item out, with a null `hh.tbl`. */
@@ -19,6 +20,8 @@ struct fs {
     struct cache *cache;
     struct notifier *notifier;
     struct locking_state *locking;
+    struct idmap uids;
+    struct idmap gids;
 
     enum fs_state state;
     struct fuse_session *session;

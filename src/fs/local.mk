@@ -8,6 +8,7 @@ libfs_a_SOURCES = \
 	src/fs/create.c \
 	src/fs/directory.c \
 	src/fs/fs.c src/fs/fs.h \
+	src/fs/idmap.c src/fs/idmap.h \
 	src/fs/internal.h \
 	src/fs/io.c \
 	src/fs/libfuse.c src/fs/libfuse.h \
