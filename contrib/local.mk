@@ -2,4 +2,4 @@ EXTRA_DIST += contrib
 include contrib/benchmark/local.mk
 
 completiondir = $(datadir)/bash-completion/completions
-completion_DATA = contrib/completion/nfschunkfs
+completion_DATA = contrib/completion/nfschunkfs contrib/completion/nfschunkctl

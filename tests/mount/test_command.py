@@ -210,7 +210,7 @@ def test_settings_show_the_mount_options_and_the_version(build, mount, server):
 
 def test_the_manual_describes_everything_in_the_help(build):
     usage = run(build / "nfschunkfs", "--help").partition("\nTunables")[2]
-    terms = re.findall(r"^  (\w\S*(?:, \S+)*)", usage, re.M)
+    terms = re.findall(r"^  (\w[^\s,]*(?:, \w+)*)", usage, re.M)
     names = {name.partition("=")[0] for term in terms for name in term.split(", ")}
     assert {"rsize", "link_rtt", "softerr", "nocto", "debug"} <= names
     manual = (TOP / "doc/nfschunkfs.8").read_text()

@@ -59,5 +59,14 @@ def test_completion(root):
         "nfschunkfs -o ro,stable=": ["off", "data", "file"],
         "nfschunkfs -o rdepth=": ["auto"],
         "nfschunkfs -o proto=u": ["udp", "udp6"],
+        "nfschunkctl sw": ["sweep"],
+        "nfschunkctl get us": ["usr"],
+        "nfschunkctl get /mnt wcl": ["wcluster"],
+        "nfschunkctl set /mnt wcl": ["wcluster="],
+        "nfschunkctl set /mnt action=": ["reset_stats", "drop_caches"],
+        "nfschunkctl set /mnt profile=w": ["wifi", "wan"],
+        "nfschunkctl tune /mnt --a": ["--apply"],
+        "nfschunkctl sweep /mnt --set pagecache=o": ["on", "off"],
+        "nfschunkctl sweep /mnt --workload rand": ["randread", "randwrite"],
     }.items():
         assert complete(root, line) == offered, line

@@ -189,20 +189,28 @@ def test_reading_writing_and_running_are_separate_rights(shared):
 
 @pytest.mark.parametrize("pagecache", ["on", "off"])
 @pytest.mark.parametrize("writer", [ALICE, BOB], ids=["owner", "other"])
-@pytest.mark.parametrize("change", ["write", "truncate"])
-def test_changing_a_file_clears_setuid(shared, server, pagecache, writer, change):
+def test_a_write_clears_setuid(shared, server, pagecache, writer):
     (server.dir / "file").write_text("hello")
     ALICE.own(server.dir / "file", 0o6777)
     shared.set(pagecache=pagecache)
 
-    def mode_after_change():
+    def mode_after_write():
         with opened(shared / "file", os.O_WRONLY) as fd:
-            os.write(fd, b"j") if change == "write" else os.ftruncate(fd, 1)
+            os.write(fd, b"j")
             return stat.S_IMODE(os.fstat(fd).st_mode)
 
-    assert writer.do(mode_after_change) == 0o777
+    assert writer.do(mode_after_write) == 0o777
     assert stat.S_IMODE((server.dir / "file").stat().st_mode) == 0o777
     assert stat.S_IMODE((shared / "file").stat().st_mode) == 0o777
+
+
+def test_anyone_who_may_write_may_truncate_a_setuid_file(shared, server):
+    """Whether that clears the bits is for the server to say, as with the kernel's client."""
+    (server.dir / "file").write_text("hello")
+    ALICE.own(server.dir / "file", 0o6777)
+    BOB.do(os.truncate, shared / "file", 1)
+    assert (server.dir / "file").read_text() == "h"
+    assert (shared / "file").stat().st_mode == (server.dir / "file").stat().st_mode
 
 
 def test_everyone_may_look_but_only_root_and_the_owner_retune(shared):
