@@ -135,7 +135,7 @@ def require_length(path: Path, length: int) -> None:
 
 def run(*command: str | int | Path) -> str:
     words = [str(word) for word in command]
-    done = subprocess.run(words, capture_output=True, text=True)
+    done = subprocess.run(words, capture_output=True, errors="replace")
     if done.returncode:
         raise BenchError(f"{' '.join(words)}: {done.stderr.strip()}")
     return done.stdout

@@ -1,0 +1,103 @@
+"""Wireshark's dissectors, which share no code with us, libnfs or the servers, read our traffic."""
+import contextlib
+import os
+import socket
+import subprocess
+
+import pytest
+
+from harness.tools import fails_with, noise, run, same, wait_until
+
+pytestmark = pytest.mark.own_server
+
+PORTMAPPER, MOUNT, NFS = 100000, 100005, 100003
+# All but NULL and the obsolete ROOT and WRITECACHE.
+V2_PROCEDURES = set(range(18)) - {0, 3, 7}
+# All but NULL, READDIR and PATHCONF.
+V3_PROCEDURES = set(range(22)) - {0, 16, 20}
+# By version, for READ and WRITE.
+OFFSET_FIELDS = {
+    2: {6: "nfs.read.offset", 8: "nfs.write.offset"},
+    3: {6: "nfs.offset3", 7: "nfs.offset3"},
+}
+SIZE = 1234
+LENGTH = 20 * SIZE + 7
+
+
+class Capture:
+    def __init__(self, path, ports):
+        self.path = path
+        self.decoding = [f"-d{kind}.port=={port},rpc" for kind in ("tcp", "udp") for port in ports]
+
+    def fields(self, condition, *names):
+        """A tuple for each value. A packet may hold several calls."""
+        columns = [f"-e{name}" for name in names]
+        lines = run(
+            "tshark", "-nr", self.path, *self.decoding, "-Y", condition, "-Tfields", *columns
+        )
+        rows = [[cell.split(",") for cell in line.split("\t")] for line in lines.splitlines()]
+        return [values for row in rows for values in zip(*row)]
+
+    def numbers(self, condition, name):
+        return [int(value) for value, in self.fields(f"{condition} && {name}", name)]
+
+
+@contextlib.contextmanager
+def captured(scratch, ports):
+    capture = Capture(scratch / "capture", ports)
+    with socket.socket(type=socket.SOCK_DGRAM) as marker, capture.path.open("wb") as output:
+        marker.bind(("127.0.0.1", 0))
+
+        def has_passed(mark):
+            marker.sendto(mark, marker.getsockname())
+            return mark in capture.path.read_bytes()
+
+        only = " or ".join(f"port {port}" for port in [*ports, marker.getsockname()[1]])
+        command = ["dumpcap", "-q", "-ilo", "-B32", "-f", only, "-w-"]
+        with subprocess.Popen(command, stdout=output) as dumpcap:
+            try:
+                wait_until(lambda: has_passed(b"the capture has begun"))
+                yield capture
+                wait_until(lambda: has_passed(b"the capture is complete"))
+            finally:
+                dumpcap.terminate()
+
+
+def use_every_procedure(mnt):
+    (mnt / "dir").mkdir()
+    (mnt / "dir/file").write_bytes(noise(LENGTH))
+    (mnt / "dir/file").rename(mnt / "file")
+    os.link(mnt / "file", mnt / "hard")
+    os.mkfifo(mnt / "fifo")
+    (mnt / "soft").symlink_to("odd")
+    os.utime(mnt / "file", ns=(10**18, 10**18 + 123000))
+    mnt.drop_caches()
+    same((mnt / "file").read_bytes(), noise(LENGTH))
+    assert os.readlink(mnt / "theirs") == "file"
+    assert set(os.listdir(mnt)) == {"dir", "file", "hard", "fifo", "soft", "theirs"}
+    with fails_with(2):
+        (mnt / "missing").stat()
+    os.statvfs(mnt)
+    (mnt / "hard").unlink()
+    (mnt / "dir").rmdir()
+
+
+def test_tshark_decodes_every_procedure_and_sees_the_exact_sizes(server, mount, scratch):
+    (server.dir / "theirs").symlink_to("file")
+    with captured(scratch, [111, server.port, server.mountport]) as capture:
+        mnt = mount(f"rsize={SIZE},wsize={SIZE},noac,async")
+        use_every_procedure(mnt)
+        mnt.unmount()
+
+    ours = "rpc || tcp.len > 0"
+    faulty = f"({ours}) && (_ws.malformed || _ws.expert.severity == error || rpc.state_accept > 0)"
+    assert capture.fields(faulty, "frame.number", "_ws.col.Info") == []
+    calls = "rpc.msgtyp == 0"
+    assert set(capture.numbers(calls, "rpc.program")) == {PORTMAPPER, MOUNT, NFS}
+    procedure = f"nfs.procedure_v{server.version}"
+    expected = V2_PROCEDURES if server.version == 2 else V3_PROCEDURES
+    assert set(capture.numbers(calls, procedure)) >= expected
+
+    for number, offset in OFFSET_FIELDS[server.version].items():
+        offsets = capture.numbers(f"{calls} && {procedure} == {number}", offset)
+        assert set(offsets) == set(range(0, LENGTH, SIZE))
