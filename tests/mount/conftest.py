@@ -11,6 +11,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.application import Application  # noqa: E402
 from harness.mount import Mount  # noqa: E402
 from harness.relay import Relay  # noqa: E402
 from harness.server import Ganesha, OutsideServer, V2Server  # noqa: E402
@@ -40,6 +41,10 @@ def pytest_configure(config):
     os.umask(0o022)
 
 
+def is_sanitized(build):
+    return b"__asan_init" in (build / "nfschunkfs").read_bytes()
+
+
 def pytest_collection_modifyitems(config, items):
     option = config.option
     met = {
@@ -48,6 +53,8 @@ def pytest_collection_modifyitems(config, items):
         "tcp": option.proto == "tcp",
         "udp": option.proto == "udp",
         "own_server": not option.outside_server,
+        "unsanitized": not is_sanitized(option.build),
+        "kernel_client": bool(option.outside_server),
         "once": (option.vers, option.proto) == (3, "tcp"),
     }
     shard, shards = map(int, option.shard.split("/"))
@@ -149,3 +156,15 @@ def mount(request, build, scratch, server):
 @pytest.fixture
 def mnt(mount):
     return mount()
+
+
+@pytest.fixture
+def app(mount):
+    application = Application()
+    yield application
+    application.kill()
+
+
+@pytest.fixture(scope="session")
+def sanitized(build):
+    return is_sanitized(build)

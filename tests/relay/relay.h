@@ -34,7 +34,7 @@ enum action {
     CUT_REPLY,
     HOLD_CALL,
     HOLD_REPLY,
-    RESIZE,
+    SHORTEN,
     ANSWER,
     REPLACE,
     PATCH,
@@ -124,7 +124,7 @@ struct record *record_fragment(struct record *record, size_t size);
 struct record *reply_make(uint32_t xid, const uint8_t *body, size_t length);
 uint32_t reply_status(const struct record *reply);
 void call_parse(const struct record *record, struct call *call);
-void call_resize(struct record *record, const struct call *call, uint32_t count);
+void call_shorten(struct record *record, const struct call *call, uint32_t count);
 
 /* route.c */
 void route_call(struct connection *connection, struct record *record);

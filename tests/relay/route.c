@@ -112,8 +112,8 @@ void route_call(struct connection *connection, struct record *record)
         free(record);
         return;
     }
-    if (fault->action == RESIZE)
-        call_resize(record, call, fault->number);
+    if (fault->action == SHORTEN)
+        call_shorten(record, call, fault->number);
     mark(record);
     put_word(record->bytes + MARK, translate_xid(connection, record->xid));
     nanos slowness = call->count > relay.slow_above ? relay.slow_by : 0;

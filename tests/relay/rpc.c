@@ -161,13 +161,11 @@ void call_parse(const struct record *record, struct call *call)
         parse_transfer(&cursor, call, writing);
 }
 
-void call_resize(struct record *record, const struct call *call, uint32_t count)
+void call_shorten(struct record *record, const struct call *call, uint32_t count)
 {
-    if (!call->count_at || max_u64(call->count_at, call->data_at) + 4 > record->length)
+    if (count >= call->count)
         return;
     if (call->data_at) {
-        if (count >= call->count)
-            return;
         put_word(record->bytes + call->data_at, count);
         record->length = min_u64(record->length, call->data_at + 4 + padded(count));
     }

@@ -66,12 +66,13 @@ class Mount:
     def reset_stats(self):
         self.set(action="reset_stats")
 
-    def peak_memory(self):
+    def memory(self, field):
         status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024
+        return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024
 
-    def sanitized(self):
-        return b"__asan_init" in Path(f"/proc/{self.pid}/exe").read_bytes()
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.pid}/stat").read_text().split()
+        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
     @staticmethod
     def detach(path):

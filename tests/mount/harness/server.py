@@ -26,20 +26,23 @@ class Disk:
         self.image.touch()
         os.truncate(self.image, 4 * GIB)
         run("mkfs.ext4", "-q", "-m0", "-b4096", "-I256", "-E", "lazy_journal_init", self.image)
-        self.attach()
+        self.attach(self.image)
+        # File handles may hold the device's number, so the loop device must outlast a remount.
+        self.device = open(run("findmnt", "-no", "SOURCE", self.path).strip(), "rb")
 
-    def attach(self):
-        run("mount", "-o", "loop,noinit_itable,noauto_da_alloc", self.image, self.path)
+    def attach(self, source):
+        run("mount", "-t", "ext4", "-o", "noinit_itable,noauto_da_alloc", source, self.path)
 
-    def detach(self):
-        run("umount", self.path)
+    def close(self):
+        run("umount", "--lazy", self.path)
+        self.device.close()
 
     def lose_power(self):
         """Names and attributes survive, as NFS promises. Data survives only if it was synced."""
         with opened(self.path, os.O_RDONLY) as fd:
             fcntl.ioctl(fd, EXT4_IOC_SHUTDOWN, KEEP_JOURNAL_DROP_DATA)
-        self.detach()
-        self.attach()
+        run("umount", self.path)
+        self.attach(self.device.name)
 
 
 class OwnServer:
@@ -79,7 +82,7 @@ class OwnServer:
     def close(self):
         self.stop()
         self.unregister()
-        run("umount", "--lazy", self.disk.path)
+        self.disk.close()
 
 
 class Ganesha(OwnServer):
