@@ -32,7 +32,7 @@ struct cell {
     nanos think_time;         /* A pause after each block. */
     char *const *command;     /* For WORKLOAD_COMMAND. */
     double expected_rate;     /* Bytes a second, if known: it saves the pilot runs. */
-    bool any_length;          /* The first run counts, however long it takes. */
+    uint64_t run_bytes; /* If not 0, the length of each run, for a caller who knows it fits. */
 
     /* Only passed on to JSON and CSV. */
     const char *label;

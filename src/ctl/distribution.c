@@ -30,8 +30,7 @@ struct sizes sizes_of(const struct snapshot *snapshot, const char *layer, const 
     char *prefix = text_printf("%s.%s", layer, operation);
     const char *key;
     json_t *value;
-    json_object_foreach(snapshot->values, key, value)
-    {
+    json_object_foreach(snapshot->values, key, value) {
         struct size_count item = {.count = (uint64_t)json_integer_value(value)};
         item.exact = size_after(key, prefix, ".size.", &item.size);
         if (item.count && (item.exact || size_after(key, prefix, ".size_le.", &item.size)))
@@ -41,6 +40,33 @@ struct sizes sizes_of(const struct snapshot *snapshot, const char *layer, const 
     if (sizes.count)
         qsort(sizes.items, sizes.count, sizeof *sizes.items, size_count_compare);
     return sizes;
+}
+
+static uint64_t total_of(const struct sizes *sizes)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < sizes->count; i++)
+        total += sizes->items[i].count;
+    return total;
+}
+
+void sizes_fold(struct sizes *sizes, size_t most)
+{
+    if (sizes->count <= most)
+        return;
+    uint64_t rare = total_of(sizes) / most;
+    for (struct size_count *item = sizes->items; item < sizes->items + sizes->count; item++)
+        if (item->count < rare && item->size != size_bucket_bound(item->size))
+            *item = (struct size_count){size_bucket_bound(item->size), false, item->count};
+    qsort(sizes->items, sizes->count, sizeof *sizes->items, size_count_compare);
+    size_t kept = 0;
+    for (size_t i = 1; i < sizes->count; i++) {
+        if (size_count_compare(&sizes->items[kept], &sizes->items[i]) == 0)
+            sizes->items[kept].count += sizes->items[i].count;
+        else
+            sizes->items[++kept] = sizes->items[i];
+    }
+    sizes->count = kept + 1;
 }
 
 struct unit_text size_count_label(const struct size_count *item)
@@ -65,9 +91,7 @@ char *sizes_summary(const struct snapshot *snapshot, const char *operation)
     if (!sizes.count)
         return text_printf("none");
     qsort(sizes.items, sizes.count, sizeof *sizes.items, commonest_first);
-    uint64_t total = 0;
-    for (size_t i = 0; i < sizes.count; i++)
-        total += sizes.items[i].count;
+    uint64_t total = total_of(&sizes);
     char *text = NULL;
     for (size_t i = 0; i < sizes.count && i < SUMMARY_SIZES; i++) {
         uint64_t percent = 100 * sizes.items[i].count / total;

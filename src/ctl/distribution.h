@@ -18,6 +18,8 @@ struct sizes {
 
 /* `layer` is "rpc" or "app", and `operation` "read" or "write". Free `items` when done. */
 struct sizes sizes_of(const struct snapshot *snapshot, const char *layer, const char *operation);
+/* If there are more than `most` rows, merges the rare exact sizes into their buckets. */
+void sizes_fold(struct sizes *sizes, size_t most);
 int size_count_compare(const void *left, const void *right);
 /* "4k", or "<=4k" for a bucket. */
 struct unit_text size_count_label(const struct size_count *item);

@@ -76,3 +76,15 @@ struct line fit_line(const double *x, const double *y, size_t count)
     double intercept = (sum.y - slope * sum.x) / sum.w;
     return intercept < 0 ? (struct line){0, sum.xy / sum.xx} : (struct line){intercept, slope};
 }
+
+double median_over_time(double *waits, size_t count, double pause)
+{
+    qsort(waits, count, sizeof *waits, compare);
+    double left = 0;
+    for (size_t i = 0; i < count; i++)
+        left += (waits[i] + pause) / 2;
+    size_t i = 0;
+    while (i + 1 < count && (left -= waits[i] + pause) > 0)
+        i++;
+    return waits[i];
+}

@@ -27,3 +27,9 @@ struct line {
 
 /* Least squares of the relative errors, so that small values count as much as large. */
 struct line fit_line(const double *x, const double *y, size_t count);
+
+/*
+ * The median of waits that were taken one after another, `pause` apart. A long wait keeps others
+ * from being sampled, so each counts for the time it covered. Sorts `waits`, which is not empty.
+ */
+double median_over_time(double *waits, size_t count, double pause);

@@ -3,6 +3,7 @@ noinst_LIBRARIES += libctl.a
 libctl_a_SOURCES = \
 	src/ctl/advice.c src/ctl/advice.h \
 	src/ctl/cell.c src/ctl/cell.h \
+	src/ctl/choice.c src/ctl/choice.h \
 	src/ctl/csv.c src/ctl/csv.h \
 	src/ctl/diagnosis.c src/ctl/diagnosis.h \
 	src/ctl/distribution.c src/ctl/distribution.h \
@@ -23,6 +24,7 @@ libctl_a_SOURCES = \
 	src/ctl/probe.c src/ctl/probe.h \
 	src/ctl/progress.c src/ctl/progress.h \
 	src/ctl/prometheus.c \
+	src/ctl/race.c src/ctl/race.h \
 	src/ctl/render.h \
 	src/ctl/report.c src/ctl/report.h \
 	src/ctl/runs.c src/ctl/runs.h \
@@ -61,3 +63,5 @@ nfschunkctl_LDADD = libctl.a libtune.a libbase.a $(JANSSON_LIBS) -lm
 
 libctl_a_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 nfschunkctl_CPPFLAGS = $(libctl_a_CPPFLAGS)
+
+dist_man_MANS += doc/nfschunkctl.1

@@ -36,7 +36,7 @@ static struct small_latency summarize(struct prober *prober)
 {
     struct small_latency latency = {0};
     if (prober->count) {
-        latency.median = estimate_median(prober->seconds, prober->count).median;
+        latency.median = median_over_time(prober->seconds, prober->count, to_seconds(PAUSE));
         latency.worst = prober->seconds[prober->count - 1];
     }
     free(prober->seconds);
@@ -92,7 +92,7 @@ bool probe_under_load(struct session *session, const struct mount *mount, const 
     struct cell *cell = cells_add(&load, model->workload);
     cell->settings = model->settings;
     cell->expected_rate = cell_rate(model).median;
-    cell->any_length = true;
+    cell->run_bytes = (uint64_t)(cell->expected_rate * to_seconds(plan->run_time)) + 1;
     cell->label = "small requests under load";
     bool ok = session_measure(session, load.items, 1, plan, error);
     prober.stop = true;

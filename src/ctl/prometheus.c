@@ -139,8 +139,8 @@ void samples_print_prometheus(const struct sample *samples, size_t count, FILE *
         add_sample(&exposition, &samples[i]);
     const char *name;
     json_t *lines;
-    json_object_foreach(exposition.families, name, lines) for (size_t i = 0;
-                                                               i < json_array_size(lines); i++)
-        fprintf(out, "%s\n", json_string_value(json_array_get(lines, i)));
+    json_object_foreach(exposition.families, name, lines)
+        for (size_t i = 0; i < json_array_size(lines); i++)
+            fprintf(out, "%s\n", json_string_value(json_array_get(lines, i)));
     json_decref(exposition.families);
 }

@@ -32,7 +32,7 @@ static uint64_t unit_of(const struct cell *cell)
 uint64_t runs_next_bytes(const struct cell *cell, nanos run_time, uint64_t limit)
 {
     uint64_t unit = unit_of(cell);
-    uint64_t bytes = cell->next_bytes;
+    uint64_t bytes = cell->run_bytes ? cell->run_bytes : cell->next_bytes;
     if (!bytes)
         bytes = (uint64_t)(cell->expected_rate * to_seconds(run_time));
     bytes = max_u64((bytes + unit / 2) / unit, 1) * unit;
@@ -42,6 +42,8 @@ uint64_t runs_next_bytes(const struct cell *cell, nanos run_time, uint64_t limit
 nanos runs_expected_cost(const struct cell *cell, uint64_t bytes)
 {
     struct run last = cell->run_count ? cell->runs[cell->run_count - 1] : cell->pilot;
+    if (!last.elapsed && cell->expected_rate > 0)
+        last = (struct run){(uint64_t)cell->expected_rate, SECOND};
     double scale = last.bytes ? (double)bytes / (double)last.bytes : 1;
     return (nanos)fmin((double)last.elapsed * scale, 1e18) + cell->overhead;
 }
@@ -64,7 +66,7 @@ bool runs_record(struct cell *cell, struct run run, nanos run_time, bool longest
 {
     bool sized_by_us =
         cell->workload != WORKLOAD_COMMAND && (!cell->file_size || run.bytes < cell->file_size);
-    if (sized_by_us && !cell->run_count && !cell->any_length) {
+    if (sized_by_us && !cell->run_count && !cell->run_bytes) {
         double share = (double)run.elapsed / (double)run_time;
         double growth = share < 1 ? growth_after_pilot(cell->pilot, run, run_time) : 1 / share;
         cell->next_bytes = (uint64_t)((double)run.bytes * growth);

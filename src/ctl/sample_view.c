@@ -83,10 +83,10 @@ static void add_short_reasons(struct document *document, const struct snapshot *
     char *reasons = NULL;
     const char *key;
     json_t *value;
-    json_object_foreach(stats->values, key, value) if (json_integer_value(value) &&
-                                                       strncmp(key, prefix, strlen(prefix)) == 0)
-        text_append(&reasons, ", ", "%" JSON_INTEGER_FORMAT " %s", json_integer_value(value),
-                    key + strlen(prefix));
+    json_object_foreach(stats->values, key, value)
+        if (json_integer_value(value) && strncmp(key, prefix, strlen(prefix)) == 0)
+            text_append(&reasons, ", ", "%" JSON_INTEGER_FORMAT " %s", json_integer_value(value),
+                        key + strlen(prefix));
     if (reasons)
         document_add(document, BLOCK_CODE, "shorter than %s: %s", direction_size_name(direction),
                      reasons);
@@ -129,5 +129,9 @@ void sample_view(const struct sample *sample, struct document *document)
     for (enum direction direction = READING; direction <= WRITING; direction++) {
         view_sizes(document, "", stats, direction);
         add_short_reasons(document, stats, direction);
+        if (direction == READING && snapshot_get(stats, "app.read.calls") &&
+            !settings_is(&sample->settings, "pagecache", "off"))
+            document_add(document, BLOCK_CODE,
+                         "the page cache recuts reads; pagecache=off shows their true sizes");
     }
 }

@@ -7,7 +7,7 @@
 
 #include "ctl/session.h"
 
-enum { SEARCH_SIZES_MAX = 16, FINALISTS_MAX = 5 };
+enum { SEARCH_SIZES_MAX = 16 };
 
 /* Cells in rising order of size. */
 struct scan {
@@ -26,12 +26,12 @@ struct search {
     nanos deadline;
 
     /* Found. */
-    struct scan single;                    /* One RPC at a time. */
-    struct scan deep;                      /* Many in flight. */
-    struct cell *finalists[FINALISTS_MAX]; /* From the smallest up, then `as_mounted`. */
-    size_t finalist_count;
+    struct scan single;  /* One RPC at a time. */
+    struct scan deep;    /* Many in flight. */
+    bool cut_short;      /* Time ran out among those. */
+    uint64_t window_max; /* More bytes in flight are not worth trying. */
     struct cell *as_mounted;
-    struct cell *best;   /* Among the finalists. */
+    struct cell *best;   /* In the race. */
     struct cell *chosen; /* The smallest within noise of it. Null if time ran out before any. */
 };
 
@@ -42,6 +42,8 @@ bool search_run(struct search *search, struct error *error);
 
 /* The mean time of an RPC in a cell of `single`. */
 double search_rpc_seconds(const struct search *search, const struct cell *cell);
+/* A rate that any settings with that size should reach; 0 if the size is beyond those timed. */
+double search_safe_rate(const struct search *search, uint64_t size);
 /* A cell's fastest run. Other work only ever slows a run, so of one or two this says the most. */
 double search_peak_rate(const struct cell *cell);
 /* The cell with the highest such rate; null if there is none. */

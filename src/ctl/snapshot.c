@@ -84,6 +84,14 @@ bool snapshot_was_reset(const struct snapshot *before, const struct snapshot *af
     return llabs(reset_time_us(after) - reset_time_us(before)) > 1;
 }
 
+uint64_t size_bucket_bound(uint64_t size)
+{
+    uint64_t bound = 1;
+    while (bound < size && bound < GIB)
+        bound *= 2;
+    return bound;
+}
+
 /* The mount moves a rare size to its bucket when it needs the room. That is no new traffic. */
 static void discount_eviction(struct snapshot *difference, const char *key, uint64_t count)
 {
@@ -91,9 +99,7 @@ static void discount_eviction(struct snapshot *difference, const char *key, uint
     uint64_t size;
     if (!suffix || !parse_count(suffix + strlen(".size."), &size))
         return;
-    uint64_t bound = 1;
-    while (bound < size && bound < GIB)
-        bound *= 2;
+    uint64_t bound = size_bucket_bound(size);
     char *bucket = text_printf("%.*s.size_le.%" PRIu64, (int)(suffix - key), key, bound);
     uint64_t counted = number(json_object_get(difference->values, bucket));
     if (counted)
@@ -108,15 +114,14 @@ struct snapshot snapshot_since(const struct snapshot *before, const struct snaps
         return difference;
     const char *key;
     json_t *value;
-    json_object_foreach(before->values, key, value)
-    {
+    json_object_foreach(before->values, key, value) {
         uint64_t now = number(json_object_get(after->values, key));
         if (now && !snapshot_key_is_gauge(key))
             put(&difference, key, now - min_u64(now, number(value)));
     }
-    json_object_foreach(before->values, key,
-                        value) if (!number(json_object_get(after->values, key)))
-        discount_eviction(&difference, key, number(value));
+    json_object_foreach(before->values, key, value)
+        if (!number(json_object_get(after->values, key)))
+            discount_eviction(&difference, key, number(value));
     return difference;
 }
 
@@ -124,8 +129,7 @@ void snapshot_add(struct snapshot *total, const struct snapshot *difference)
 {
     const char *key;
     json_t *value;
-    json_object_foreach(difference->values, key, value)
-    {
+    json_object_foreach(difference->values, key, value) {
         uint64_t old = number(json_object_get(total->values, key));
         if (number(value))
             put(total, key,

@@ -1,15 +1,17 @@
 #include "ctl/sweep_view.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "ctl/distribution.h"
 #include "ctl/escape.h"
 #include "ctl/figures.h"
 #include "ctl/memory.h"
 #include "ctl/view.h"
 #include "ctl/workload.h"
 
-enum { MOST_MAP_COLUMNS = 6, MOST_CURVES = 8, FEWEST_FIT_SIZES = 3 };
+enum { MOST_MAP_COLUMNS = 6, MOST_CURVES = 8, FEWEST_FIT_SIZES = 3, FEWEST_ROUND_TRIPS = 15 };
 
 /* A section's cells. A row is those that differ only in size. */
 struct results {
@@ -88,6 +90,21 @@ static json_t *add_verdict(struct document *document, const struct results *resu
     free(name);
     return json_pack("{sI so sb}", "best_cell", (json_int_t)best_index, "tied_cells", ties,
                      "no_measurable_difference", all_alike);
+}
+
+/* Opening the file takes a small RPC on an idle link, which gives the round trip. */
+static void warn_of_short_runs(struct document *document, const struct cell *best)
+{
+    double round_trip = latency_round_trip(&best->traffic, "access");
+    if (round_trip <= 0)
+        round_trip = latency_round_trip(&best->traffic, "getattr");
+    double round_trips = round_trip > 0 ? cell_seconds(best).median / round_trip : INFINITY;
+    if (!best->command && !best->file_size && !workload_is_random(best->workload) &&
+        round_trips < FEWEST_ROUND_TRIPS)
+        document_add(document, BLOCK_WARNING,
+                     "A run lasted only about %.0f round trips, so a long stream will be faster "
+                     "than shown. More --time makes the runs longer.",
+                     round_trips);
 }
 
 /* Sizes down, and `columns` rows of the results across. */
@@ -187,7 +204,11 @@ static void add_histograms(struct document *document, const struct results *resu
     document->html_only = true;
     for (enum direction direction = READING; direction <= WRITING; direction++)
         if (workload_uses(results->section->workload, direction))
-            view_sizes(document, "Requests by size, over all runs", &traffic, direction);
+            view_sizes(document,
+                       direction == READING
+                           ? "Sizes over all runs (the page cache, if on, recuts the reads)"
+                           : "Sizes over all runs",
+                       &traffic, direction);
     document->html_only = false;
     snapshot_free(&traffic);
 }
@@ -208,6 +229,7 @@ void sweep_view(const struct grid *grid, struct report *report)
         }
         json_t *finding = add_verdict(document, &results);
         json_object_set_new(report->findings, workload_name(section->workload), finding);
+        warn_of_short_runs(document, results.best);
         add_maps(document, &results);
         add_curves(document, &results);
         view_cells(document, results.cells, results.count, results.best);

@@ -56,7 +56,7 @@ static void add_explanation(struct document *document, const struct search *sear
     text_append(&text, " ", "One at a time, the cost is %s.", cost);
     document_add(document, BLOCK_PARAGRAPH, "%s", text);
     struct estimate chosen = cell_rate(search->chosen);
-    if (!estimate_is_firm(&chosen))
+    if (search->cut_short || !estimate_is_firm(&chosen))
         document_add(document, BLOCK_WARNING,
                      "There were too few runs to be sure of this: give tune more --time.");
     free(text);
@@ -206,6 +206,8 @@ void tune_view(const struct tune_results *results, struct report *report)
         document_add(document, BLOCK_WARNING,
                      "Something else used the mount during %zu runs. Tune again when it is idle.",
                      disturbed);
-    document_add(document, BLOCK_PARAGRAPH,
-                 "\"Small RPC\" is the median time of a small request while the stream runs.");
+    document_add(
+        document, BLOCK_PARAGRAPH,
+        "\"Small RPC\" is the median time of a small request while the stream runs. The rates come "
+        "from short runs: they serve to compare, and a long stream may be faster.");
 }

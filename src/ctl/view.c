@@ -9,7 +9,7 @@
 #include "ctl/figures.h"
 #include "ctl/memory.h"
 
-enum { FIT_CURVE_POINTS = 24 };
+enum { FIT_CURVE_POINTS = 24, MOST_SIZE_ROWS = 14 };
 
 void view_model_warning(struct document *document, const char *profile)
 {
@@ -25,6 +25,8 @@ void view_sizes(struct document *document, const char *caption, const struct sna
 {
     struct sizes app = sizes_of(traffic, "app", direction_name(direction));
     struct sizes rpc = sizes_of(traffic, "rpc", direction_name(direction));
+    sizes_fold(&app, MOST_SIZE_ROWS);
+    sizes_fold(&rpc, MOST_SIZE_ROWS);
     struct bars *bars = NULL;
     if (app.count || rpc.count)
         bars = direction == READING

@@ -88,6 +88,13 @@ static void the_fit_has_no_negative_cost(void **state)
     assert_float_equal(single.intercept, 3, 1e-6);
 }
 
+static void one_long_wait_outweighs_many_short_ones(void **state)
+{
+    (void)state;
+    assert_true(median_over_time((double[]){1, 100, 1, 1, 1}, 5, 5) == 100);
+    assert_true(median_over_time((double[]){3, 1, 2}, 3, 5) == 2);
+}
+
 static void figures_have_three_digits(void **state)
 {
     (void)state;
@@ -106,6 +113,7 @@ int main(void)
         cmocka_unit_test(a_difference_needs_runs_enough_and_intervals_apart),
         cmocka_unit_test(the_fit_recovers_both_costs),
         cmocka_unit_test(the_fit_has_no_negative_cost),
+        cmocka_unit_test(one_long_wait_outweighs_many_short_ones),
         cmocka_unit_test(figures_have_three_digits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -76,9 +76,9 @@ static bool disturbed(enum workload workload, const char *traffic)
 static void what_a_run_did_not_do_itself_is_a_disturbance(void **state)
 {
     (void)state;
-    assert_false(
-        disturbed(WORKLOAD_WRITE, "app.write.bytes 8388608\napp.open.calls 1\nrpc.write.calls "
-                                  "2048\nrpc.fsstat.calls 99\nrpc.create.calls 1"));
+    assert_false(disturbed(WORKLOAD_WRITE,
+                           "app.write.bytes 8388608\napp.open.calls 1\nrpc.write.calls "
+                           "2048\nrpc.fsstat.calls 99\nrpc.create.calls 1"));
     assert_false(disturbed(WORKLOAD_COPY, "app.open.calls 2\napp.read.bytes 8392704"));
     assert_true(disturbed(WORKLOAD_WRITE, "app.write.bytes 8388609"));
     assert_true(disturbed(WORKLOAD_WRITE, "app.read.bytes 1"));

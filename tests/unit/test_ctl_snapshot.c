@@ -107,6 +107,19 @@ static void the_summary_never_rounds_other_sizes_away(void **state)
     snapshot_free(&snapshot);
 }
 
+static void folding_keeps_common_sizes_and_every_call(void **state)
+{
+    (void)state;
+    struct size_count items[] = {
+        {600, true, 1}, {700, true, 2}, {1000, true, 90}, {1024, false, 4}, {1024, true, 1}};
+    struct sizes sizes = {items, ARRAY_LENGTH(items)};
+    sizes_fold(&sizes, 4);
+    assert_int_equal(sizes.count, 3);
+    assert_true(items[0].size == 1000 && items[0].count == 90);
+    assert_true(items[1].size == 1024 && !items[1].exact && items[1].count == 7);
+    assert_true(items[2].exact && items[2].count == 1);
+}
+
 static void percentiles_fall_in_the_right_bucket_and_below_the_maximum(void **state)
 {
     (void)state;
@@ -129,6 +142,7 @@ int main(void)
         cmocka_unit_test(a_reset_is_seen_even_if_the_counters_have_caught_up),
         cmocka_unit_test(a_size_that_moves_to_its_bucket_is_no_traffic),
         cmocka_unit_test(the_summary_never_rounds_other_sizes_away),
+        cmocka_unit_test(folding_keeps_common_sizes_and_every_call),
         cmocka_unit_test(percentiles_fall_in_the_right_bucket_and_below_the_maximum),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
