@@ -4,6 +4,8 @@
 
 #include "base/units.h"
 
+enum { USAGE_COLUMNS = 23 };
+
 #define FIELD(field) .name = #field, .offset = offsetof(struct option_values, field)
 #define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
 #define NUMBER(field, from, to) FIELD(field), .form = OPTION_NUMBER, .min = (from), .max = (to)
@@ -58,8 +60,8 @@ static const struct mount_option table[] = {
     {FLAG(allow_other, "noallow_other"), .initial = UNSET,
      .help = "Serve all users, each as themselves; default when root uses mount(8)"},
     {FLAG(allow_root, ""), .unlisted = true, .help = "Serve root beside the user who mounts"},
-    {FLAG(default_permissions, ""), .unlisted = true,
-     .help = "Have the kernel check mode bits too"},
+    {FLAG(default_permissions, "nodefault_permissions"), .initial = UNSET,
+     .help = "The kernel checks mode bits too; default with allow_other"},
     {FLAG(auto_unmount, ""), .unlisted = true, .help = "Unmount if the daemon is killed"},
     {FLAG(sloppy, ""), .unlisted = true, .help = "Ignore unknown options"},
     {FLAG(remount, ""), .unlisted = true,
@@ -167,7 +169,10 @@ void option_table_print_help(FILE *out)
             snprintf(usage, sizeof usage, "%s%s%s", words[1], *words[0] ? ", " : "", words[0]);
         else
             snprintf(usage, sizeof usage, "%s", join_words(option, ", ", ", ").text);
-        fprintf(out, "  %-31s %s\n", usage, option->help);
+        if (strlen(usage) <= USAGE_COLUMNS)
+            fprintf(out, "  %-*s %s\n", USAGE_COLUMNS, usage, option->help);
+        else
+            fprintf(out, "  %s\n  %-*s %s\n", usage, USAGE_COLUMNS, "", option->help);
     }
 }
 

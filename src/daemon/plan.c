@@ -75,7 +75,9 @@ static void settle_mounting(struct option_values *values, const struct mount_req
     bool system_mount = request->by_helper && request->user.uid == 0;
     default_to(&values->allow_other, system_mount && !values->allow_root);
     default_to(&values->suid, system_mount);
-    default_to(&values->dev, system_mount);
+    /* FUSE asks no one when a device, FIFO or socket is opened: only this check guards them. */
+    default_to(&values->default_permissions, values->allow_other);
+    default_to(&values->dev, system_mount && (values->default_permissions || !values->allow_other));
     default_to(&values->retry, values->bg ? 10000 : request->by_helper ? 2 : 0);
 }
 

@@ -16,8 +16,9 @@ ROOT = User(0, 0)
 
 @pytest.fixture
 def shared(mount, server, relay):
+    """Without the kernel's check of mode bits, which would hide a lapse of ours."""
     server.dir.chmod(0o777)
-    return mount("allow_other,suid,actimeo=600", via=relay)
+    return mount("allow_other,nodefault_permissions,suid,actimeo=600", via=relay)
 
 
 def identities(calls):
@@ -211,6 +212,37 @@ def test_anyone_who_may_write_may_truncate_a_setuid_file(shared, server):
     BOB.do(os.truncate, shared / "file", 1)
     assert (server.dir / "file").read_text() == "h"
     assert (shared / "file").stat().st_mode == (server.dir / "file").stat().st_mode
+
+
+def test_not_even_the_owner_truncates_a_file_that_is_read_only(shared, server):
+    (server.dir / "file").write_text("hello")
+    ALICE.own(server.dir / "file", 0o444)
+    with fails_with(errno.EACCES):
+        ALICE.do(os.truncate, shared / "file", 1)
+    with fails_with(errno.EACCES):
+        ALICE.do(os.open, shared / "file", os.O_RDONLY | os.O_TRUNC)
+    assert (server.dir / "file").read_text() == "hello"
+    ALICE.do((shared / "file").chmod, 0o644)
+    ALICE.do(os.truncate, shared / "file", 1)
+    assert (server.dir / "file").read_text() == "h"
+
+
+@pytest.mark.parametrize("kind", [stat.S_IFIFO, stat.S_IFCHR], ids=["fifo", "device"])
+def test_special_files_are_guarded_by_default(mount, server, kind):
+    os.mknod(server.dir / "special", kind, os.stat("/dev/null").st_rdev)
+    ALICE.own(server.dir / "special", 0o600)
+    m = mount("allow_other,dev")
+    ALICE.do(os.open, m / "special", os.O_RDWR)
+    with fails_with(errno.EACCES):
+        BOB.do(os.open, m / "special", os.O_RDWR)
+
+
+def test_without_default_permissions_the_server_alone_decides(mount, server):
+    server.reconfigure(Squash="All_Squash", Anonymous_Uid=BOB.uid, Anonymous_Gid=BOB.gid)
+    BOB.own(server.dir, 0o700)
+    m = mount("allow_other,nodefault_permissions")
+    ALICE.do(exercise, m / "directory")
+    assert ALICE.do(os.access, m, os.W_OK)
 
 
 def test_everyone_may_look_but_only_root_and_the_owner_retune(shared):

@@ -148,7 +148,10 @@ static void test_only_roots_helper_mounts_for_everyone(void **state)
     (void)state;
     assert_string_equal(direct("")->fs.fuse_options, "rw");
     assert_string_equal(by_helper(1000, "")->fs.fuse_options, "rw");
-    assert_string_equal(by_helper(0, "")->fs.fuse_options, "rw,suid,dev,allow_other");
+    assert_string_equal(by_helper(0, "")->fs.fuse_options,
+                        "rw,suid,dev,allow_other,default_permissions");
+    assert_string_equal(by_helper(0, "nodefault_permissions")->fs.fuse_options,
+                        "rw,suid,allow_other");
     assert_string_equal(by_helper(0, "ro,nosuid,nodev,noexec,noallow_other")->fs.fuse_options,
                         "ro,noexec");
     assert_string_equal(by_helper(0, "allow_root")->fs.fuse_options, "rw,suid,dev,allow_root");
