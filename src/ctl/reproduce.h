@@ -19,6 +19,7 @@ enum figure_flag {
     COMPARED = 1 << 1, /* Also run with the default client. */
     RANDOM = 1 << 2,   /* The mean over seeds. */
     NEEDS_V3 = 1 << 3,
+    COUNTS_BLOCKS = 1 << 4, /* In blocks a second, whatever the experiment's unit. */
 };
 
 struct figure {
@@ -36,7 +37,6 @@ struct figure {
     /* Where they differ from the experiment's. */
     const char *profile;
     uint64_t full_bytes;
-    bool counts_blocks;
 };
 
 /* One workload's figure at one size, over that at another. */

@@ -103,8 +103,8 @@ static const struct figure xfs_figures[] = {
     {POSTED(REWRITE, 8192, 8192, 1988, PREDICTED, 32 * MIB), .flags = NEEDS_V3,
      .note = "The model's disk has no parity to read back, and does not seek between reading and "
              "flushing its cache, so it rewrites too fast."},
-    {POSTED(RANDREAD, 8192, 8192, 120.3, FITTED, 4 * MIB), .flags = NEEDS_V3, .name = "seeks",
-     .full_bytes = 64 * MIB, .counts_blocks = true},
+    {POSTED(RANDREAD, 8192, 8192, 120.3, FITTED, 4 * MIB), .flags = NEEDS_V3 | COUNTS_BLOCKS,
+     .name = "seeks", .full_bytes = 64 * MIB},
     {POSTED(WRITE, 32768, 8192, 0, UNPOSTED, 64 * MIB), .flags = NEEDS_V3},
     {POSTED(READ, 32768, 8192, 0, UNPOSTED, 64 * MIB), .flags = NEEDS_V3},
     {0},

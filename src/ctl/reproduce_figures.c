@@ -13,7 +13,7 @@ const char *figure_profile(const struct experiment *experiment, const struct fig
 
 enum figure_unit figure_unit(const struct experiment *experiment, const struct figure *figure)
 {
-    return figure->counts_blocks ? UNIT_BLOCKS_PER_SECOND : experiment->unit;
+    return (figure->flags & COUNTS_BLOCKS) ? UNIT_BLOCKS_PER_SECOND : experiment->unit;
 }
 
 uint64_t figure_full_bytes(const struct experiment *experiment, const struct figure *figure)
@@ -23,7 +23,7 @@ uint64_t figure_full_bytes(const struct experiment *experiment, const struct fig
 
 static double bytes_per_count(const struct figure *figure)
 {
-    return (double)(figure->counts_blocks ? figure->block_size : KIB);
+    return (double)((figure->flags & COUNTS_BLOCKS) ? figure->block_size : KIB);
 }
 
 double figure_from_rate(const struct experiment *experiment, const struct figure *figure,

@@ -91,6 +91,7 @@ static void note_delivery(const struct journey *journey)
     nanos late = now - journey->time;
     all->lateness[proc] = (struct lateness){min_i64(late, CATCH_UP_MAX), now};
     all->stats->count.model_overrun += late - all->lateness[proc].amount;
+    all->stats->now.rpcs_in_flight--;
     stats_rpc_latency(all->stats, proc, now - journey->submitted);
     pacing_answered(&all->pacing, proc, journey->timeouts, journey->time - journey->sent,
                     all->travelling_count);
@@ -173,6 +174,7 @@ static void take_answer(struct call *call)
 {
     struct journey *journey = call->context;
     journey->answered = true;
+    journey->all->stats->now.rpcs_in_flight++; /* The real backend has stopped counting it. */
     if (journey->step == reply)
         schedule(journey, reply, journey->time);
 }

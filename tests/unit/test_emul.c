@@ -89,8 +89,11 @@ static void calls_in_flight_share_the_round_trip_but_not_the_server(void **state
     start("link_rtt=10ms,server_rpc_time=1ms");
     for (size_t i = 0; i < ARRAY_LENGTH(requests); i++)
         submit(&requests[i], PROC_GETATTR, (struct io){0});
+    timers_advance(&timers, MILLISECOND);
+    assert_int_equal(stats.now.rpcs_in_flight, ARRAY_LENGTH(requests));
     for (size_t i = 0; i < ARRAY_LENGTH(requests); i++)
         assert_int_equal(await(&requests[i]), (11 + i) * MILLISECOND);
+    assert_int_equal(stats.now.rpcs_in_flight, 0);
 }
 
 static void the_disk_charges_for_syncs_bytes_and_seeks(void **state)
