@@ -6,6 +6,8 @@
 #include "ctl/figures.h"
 #include "ctl/memory.h"
 
+enum { LOSSY_ONE_IN = 200 };
+
 static const struct {
     const char *name;
     bool uses[DIRECTIONS];
@@ -132,4 +134,9 @@ bool cell_ties(const struct cell *cell, const struct cell *best)
     struct estimate best_rate = cell_rate(best);
     return estimate_is_firm(&rate) && estimate_is_firm(&best_rate) &&
            !estimate_is_below(&rate, &best_rate);
+}
+
+bool cell_is_lossy(const struct cell *cell)
+{
+    return LOSSY_ONE_IN * cell_retransmissions(cell) > snapshot_total(&cell->traffic, "calls");
 }

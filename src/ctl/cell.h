@@ -88,3 +88,5 @@ struct unit_text cell_figure(const struct cell *cell);
 struct cell *cells_best(struct cell *const *cells, size_t count);
 /* Whether there are runs enough to compare the two, and they show no measurable difference. */
 bool cell_ties(const struct cell *cell, const struct cell *best);
+/* Whether enough RPCs were sent again to bear on the rate. */
+bool cell_is_lossy(const struct cell *cell);

@@ -14,7 +14,7 @@ enum {
     /* In runs: what a cell's pilots cost. */
     PILOT_ALLOWANCE = 2,
     /* The share of the time that is timed; the rest opens, truncates and prepares files. */
-    TIMED_PERCENT = 75,
+    TIMED_PERCENT = 85,
 };
 
 struct sweep {
@@ -91,6 +91,7 @@ static bool measure(const struct sweep *sweep, struct report *report, struct err
         .run_time =
             time / 100 * TIMED_PERCENT / (nanos)(cells->count * (sweep->repeats + PILOT_ALLOWANCE)),
         .deadline = bounded ? report->started + time : 0,
+        .is_all = true,
     };
     struct session *session = session_open(report->mount, bounded ? time : 0, error);
     if (!session)

@@ -46,7 +46,7 @@ static bool tune_direction(struct tuned_direction *tuned, const struct mount *mo
     search->deadline = deadline - PROBE_RUN_TIMES * search->run_time;
     if (!search_run(search, error))
         return false;
-    struct plan plan = {1, search->run_time, deadline};
+    struct plan plan = {.repeats = 1, .run_time = search->run_time, .deadline = deadline};
     return !search->chosen || (probe_under_load(search->session, mount, search->chosen, &plan,
                                                 &tuned->chosen_latency, error) &&
                                (!search->as_mounted->run_count ||

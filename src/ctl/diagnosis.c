@@ -8,7 +8,6 @@
 #define HELD_BACK 0.9
 /* No disk or journal commits faster; differences below it are the server's CPU. */
 #define SYNC_SECONDS_MIN 0.0005
-#define LOSSY_SHARE 0.02
 
 static const struct {
     const char *name;
@@ -79,8 +78,7 @@ static bool waits_for_storage(const struct cell *cell, struct line cost, double 
 static enum limit limit_of(const struct cell *cell, const struct diagnosis *diagnosis,
                            double idle_latency, bool bound_per_rpc)
 {
-    if ((double)cell_retransmissions(cell) >
-        LOSSY_SHARE * (double)snapshot_total(&cell->traffic, "calls"))
+    if (cell_is_lossy(cell))
         return LIMIT_LOSS;
     if (diagnosis->slow_above && cell_rpc_size(cell) > diagnosis->slow_above)
         return LIMIT_LARGE_RPCS;

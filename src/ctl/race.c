@@ -6,6 +6,8 @@
 #define NOISE_FLOOR 0.96
 /* Below this share, the mount's own settings have lost already. */
 #define CONTENDER 0.6
+/* And below this share, even luck does not explain a size's run on a lossy link. */
+#define LOSSY_CONTENDER 0.3
 
 enum { FINALISTS_MAX = 5, REPEATS = 9 };
 
@@ -34,7 +36,7 @@ static bool try_as_mounted(struct search *search, struct field *field, double be
     struct choice mounted = choice_as_mounted(search);
     search->as_mounted =
         choice_add_cell(search, "as mounted", mounted, search_safe_rate(search, mounted.size));
-    struct plan plan = {1, search->run_time, search->deadline};
+    struct plan plan = {.repeats = 1, .run_time = search->run_time, .deadline = search->deadline};
     if (!session_measure(search->session, &search->as_mounted, 1, &plan, error))
         return false;
     double rate = search_peak_rate(search->as_mounted);
@@ -70,7 +72,21 @@ static void judge(struct search *search, const struct field *field)
     }
 }
 
-bool race_run(struct search *search, struct choice smallest, double best_rate, struct error *error)
+static bool race(struct search *search, struct field *field, double best_rate, struct error *error)
+{
+    if (!try_as_mounted(search, field, best_rate, error))
+        return false;
+    level(field, best_rate * to_seconds(search->run_time));
+    struct plan plan = {
+        .repeats = REPEATS, .run_time = search->run_time, .deadline = search->deadline};
+    if (!session_measure(search->session, field->cells, field->count, &plan, error))
+        return false;
+    judge(search, field);
+    return true;
+}
+
+bool race_neighbours(struct search *search, struct choice smallest, double best_rate,
+                     struct error *error)
 {
     struct field field = {0};
     uint64_t fastest_size = cell_rpc_size(scan_fastest(&search->deep));
@@ -80,12 +96,21 @@ bool race_run(struct search *search, struct choice smallest, double best_rate, s
     if (2 * smallest.size < fastest_size)
         enter(search, &field, choice_roomy(search, 2 * smallest.size, deeper), best_rate);
     enter(search, &field, choice_roomy(search, fastest_size, DEEPEST), best_rate);
-    if (!try_as_mounted(search, &field, best_rate, error))
-        return false;
-    level(&field, best_rate * to_seconds(search->run_time));
-    struct plan plan = {REPEATS, search->run_time, search->deadline};
-    if (!session_measure(search->session, field.cells, field.count, &plan, error))
-        return false;
-    judge(search, &field);
-    return true;
+    return race(search, &field, best_rate, error);
+}
+
+bool race_sizes(struct search *search, double best_rate, struct error *error)
+{
+    const struct scan *scan = &search->deep;
+    struct field field = {0};
+    for (size_t i = 0; i < scan->count && field.count < FINALISTS_MAX - 1; i++) {
+        double rate = search_peak_rate(scan->cells[i]);
+        size_t faster = 0;
+        for (size_t j = 0; j < scan->count; j++)
+            faster += search_peak_rate(scan->cells[j]) > rate;
+        if (faster < FINALISTS_MAX - 1 && rate >= LOSSY_CONTENDER * best_rate)
+            enter(search, &field, choice_roomy(search, cell_rpc_size(scan->cells[i]), DEEPEST),
+                  rate);
+    }
+    return race(search, &field, best_rate, error);
 }

@@ -13,7 +13,7 @@
 #define AS_GOOD 0.97
 #define NEAR 0.85
 
-enum { SINGLE_SIZE_STEP = 4, SINGLE_RPCS = 4 };
+enum { SINGLE_SIZE_STEP = 4, SINGLE_RPCS = 3 };
 
 double search_rpc_seconds(const struct search *search, const struct cell *cell)
 {
@@ -36,7 +36,8 @@ struct cell *scan_fastest(const struct scan *scan)
 
 static bool screen(const struct search *search, struct cell *cell, size_t runs, struct error *error)
 {
-    struct plan plan = {runs, search->run_time, search->screening_deadline};
+    struct plan plan = {
+        .repeats = runs, .run_time = search->run_time, .deadline = search->screening_deadline};
     return session_measure(search->session, &cell, 1, &plan, error);
 }
 
@@ -198,8 +199,9 @@ bool search_run(struct search *search, struct error *error)
     /* A window that holds a whole run was measured as well as any larger one. */
     search->window_max =
         min_u64(search->window_max, (uint64_t)(2 * best * to_seconds(search->run_time)));
+    if (cell_is_lossy(scan_fastest(&search->deep)))
+        return race_sizes(search, best, error);
     struct choice smallest;
-    if (!find_smallest(search, &smallest, &best, error))
-        return false;
-    return race_run(search, smallest, best, error);
+    return find_smallest(search, &smallest, &best, error) &&
+           race_neighbours(search, smallest, best, error);
 }

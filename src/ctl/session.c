@@ -162,7 +162,7 @@ static bool run_round(struct session *session, struct cell *const *cells, size_t
                       const struct plan *plan, size_t round, struct error *error)
 {
     struct shuffle order = shuffle_start(count, random_seed());
-    bool whole_session = session->progress.deadline == NEVER;
+    bool whole_session = plan->is_all || session->progress.deadline == NEVER;
     for (size_t i = 0; i < count && !interrupted(); i++) {
         struct cell *cell = cells[shuffle_next(&order)];
         if (cell->run_count > round)
@@ -182,8 +182,9 @@ static bool run_round(struct session *session, struct cell *const *cells, size_t
 bool session_measure(struct session *session, struct cell *const *cells, size_t count,
                      const struct plan *plan, struct error *error)
 {
-    struct plan bounded = {(size_t)min_u64(plan->repeats, RUNS_MAX), plan->run_time,
-                           plan->deadline ? plan->deadline : NEVER};
+    struct plan bounded = *plan;
+    bounded.repeats = (size_t)min_u64(plan->repeats, RUNS_MAX);
+    bounded.deadline = plan->deadline ? plan->deadline : NEVER;
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = check_cell(session, cells[i], error);

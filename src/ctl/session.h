@@ -11,6 +11,7 @@ struct plan {
     size_t repeats; /* Rounds go on until each cell has this many runs, or time is up. */
     nanos run_time; /* Of one run of a cell that has no file_size. */
     nanos deadline; /* On monotonic_now(); 0 for none. */
+    bool is_all;    /* The session measures nothing else, so the progress bar can count runs. */
 };
 
 struct session;

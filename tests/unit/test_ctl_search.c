@@ -18,13 +18,20 @@ static struct world {
     double serial;       /* Seconds of the server's time for each RPC. */
     uint64_t slow_above; /* Larger RPCs take it a further 100 ms. */
     bool synchronous;
+    double loss;  /* Of each fragment of 1500 bytes; a lost RPC costs 10 ms. */
     double noise; /* A run is slower by up to this share. */
     uint64_t seed;
 } world;
 
+static double resends(double size)
+{
+    return pow(1 - world.loss, -ceil(size / 1400)) - 1;
+}
+
 static double service_time(double size)
 {
-    return world.serial + (world.slow_above && size > (double)world.slow_above ? 0.1 : 0);
+    return world.serial + 0.01 * resends(size) +
+           (world.slow_above && size > (double)world.slow_above ? 0.1 : 0);
 }
 
 static double rpc_time(double size)
@@ -60,8 +67,10 @@ bool session_measure(struct session *session, struct cell *const *cells, size_t 
         const char *proc = workload_name(cell->workload);
         char text[200];
         snprintf(text, sizeof text,
-                 "rpc.%s.latency_le.32 1\nrpc.%s.latency_us %.0f\nrpc.commit.calls %d", proc, proc,
-                 1e6 * rpc_time((double)cell_rpc_size(cell)), !world.synchronous);
+                 "rpc.%s.latency_le.32 1\nrpc.%s.latency_us %.0f\nrpc.commit.calls "
+                 "%d\nmodel.retrans %.0f",
+                 proc, proc, 1e6 * rpc_time((double)cell_rpc_size(cell)), !world.synchronous,
+                 ceil(resends((double)cell_rpc_size(cell))));
         snapshot_free(&cell->traffic);
         cell->traffic = snapshot_parse(text);
     }
@@ -163,6 +172,17 @@ static void noisy_runs_still_end_within_five_percent(void **state)
     }
 }
 
+static void a_lossy_link_races_sizes_and_keeps_its_depth(void **state)
+{
+    (void)state;
+    world = (struct world){
+        .round_trip = 0.001, .bandwidth = 1e8, .serial = 2e-4, .loss = 0.02, .noise = 0.02};
+    struct outcome outcome = tune(WRITING);
+    assert_true(outcome.share >= 0.95);
+    assert_true(outcome.size * outcome.depth >= MIB);
+    assert_int_equal(outcome.diagnosis.limit, LIMIT_LOSS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -170,6 +190,7 @@ int main(void)
         cmocka_unit_test(the_scan_goes_on_past_sizes_that_are_slow),
         cmocka_unit_test(a_cost_per_rpc_is_latency_unless_writes_are_synchronous),
         cmocka_unit_test(noisy_runs_still_end_within_five_percent),
+        cmocka_unit_test(a_lossy_link_races_sizes_and_keeps_its_depth),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
