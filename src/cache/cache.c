@@ -57,6 +57,7 @@ static void pump(struct timer *timer)
         waiter_cancel(waiter);
         waiter->done(waiter);
     }
+    budget_make_room(cache, 0, EVICT_SPENT);
     reads_pump(cache);
     send_pump(cache);
     writers_pump(cache);

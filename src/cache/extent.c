@@ -206,6 +206,21 @@ void extent_merge_back(struct extent *extent)
     extent_set_state(before, before->state); /* To the recent end of its queue. */
 }
 
+bool extent_compact(struct extent *extent)
+{
+    struct cache *cache = extent->file->cache;
+    size_t length = range_length(extent->span.range);
+    bool wasteful = extent->buffer->capacity > 2 * length + EXTENT_COST;
+    struct buffer *buffer = wasteful ? buffer_create(cache, length) : NULL;
+    if (!buffer)
+        return false;
+    buffer->filled = buffer->capacity;
+    extent->data = memcpy(buffer->bytes, extent->data, length);
+    buffer_release(cache, extent->buffer);
+    extent->buffer = buffer;
+    return true;
+}
+
 static bool split_at(struct file *file, uint64_t offset)
 {
     struct extent *head = extent_at(file, offset);

@@ -85,6 +85,8 @@ void extent_resize(struct extent *extent, uint64_t end);
 void extent_set_state(struct extent *extent, enum extent_state state);
 /* Joins it to the extent before, if they differ in nothing but their range. */
 void extent_merge_back(struct extent *extent);
+/* Moves it to a buffer of its own if it keeps a far larger one alive, and says whether it did. */
+bool extent_compact(struct extent *extent);
 void extent_remove(struct extent *extent);
 /* Splits the extents that cross either end of `range`. False if memory ran out. */
 bool extents_isolate(struct file *file, struct range range);

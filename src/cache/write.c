@@ -211,10 +211,24 @@ void file_flush(struct file *file, struct waiter *waiter)
     write_step(file);
 }
 
+static bool compact_dirty(struct cache *cache)
+{
+    bool compacted = false;
+    struct file_link *link;
+    TAILQ_FOREACH(link, &cache->written, link)
+        EXTENTS_IN(extent, written_file(link), WHOLE_FILE)
+            compacted |= extent->state == DIRTY && extent_compact(extent);
+    return compacted;
+}
+
 /* Memory is short and nothing in flight will free any. Short WRITEs are the last resort. */
 static void relieve_pressure(struct cache *cache)
 {
     bool can_commit = cache->weight[UNSTABLE] > 0;
+    if (!can_commit && compact_dirty(cache)) {
+        cache_wake(cache);
+        return;
+    }
     struct file_link *link;
     struct file_link *next;
     TAILQ_FOREACH_SAFE(link, &cache->written, link, next) {

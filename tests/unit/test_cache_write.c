@@ -67,6 +67,17 @@ static void a_stream_beyond_the_budget_stays_exact_and_within_it(void **state)
     rig_destroy(rig);
 }
 
+static void writes_as_large_as_the_budget_stay_exact(void **state)
+{
+    (void)state;
+    struct rig *rig = start("cache_size=1M wsize=7001");
+    write_through(rig, (struct range){0, STREAM}, MIB);
+    rig_flush(rig);
+    rig_assert_exact(rig, PROC_WRITE, (struct range){0, STREAM}, 7001);
+    assert_durable(rig, STREAM);
+    rig_destroy(rig);
+}
+
 static void a_new_size_applies_to_data_already_written(void **state)
 {
     (void)state;
@@ -229,6 +240,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stream_is_written_in_exact_sizes),
         cmocka_unit_test(a_stream_beyond_the_budget_stays_exact_and_within_it),
+        cmocka_unit_test(writes_as_large_as_the_budget_stay_exact),
         cmocka_unit_test(a_new_size_applies_to_data_already_written),
         cmocka_unit_test(a_lone_write_goes_stable_and_saves_the_commit),
         cmocka_unit_test(gaps_are_never_padded),
