@@ -9,6 +9,7 @@
 #include "fs/open.h"
 #include "fs/operations.h"
 #include "fs/pages.h"
+#include "fs/reprieve.h"
 
 #define SETID_BITS (S_ISUID | S_ISGID)
 
@@ -37,6 +38,11 @@ static void revalidated(struct request *request)
     pages_await_outdating(request, answer_attr);
 }
 
+static void revalidate(struct request *request)
+{
+    request_revalidate(request, revalidated);
+}
+
 /* getfattr and umount stat the root first, and must work while the server is away. */
 static void answer_for_stalled_root(struct request *request)
 {
@@ -57,8 +63,10 @@ void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
         request->when_stalled = answer_for_stalled_root;
     if (ino == FUSE_ROOT_ID && fs->root_stalled)
         answer_attr(request);
+    else if (open)
+        revalidate(request);
     else
-        request_revalidate(request, revalidated);
+        reprieve_await(request, revalidate);
 }
 
 static void attr_changed(struct request *request)
@@ -157,6 +165,18 @@ static bool is_kernels_chmod(const struct attr_change *change)
     return only_clears && uid != 0 && uid != node->attrs.server.uid && usage_has_writer(node, uid);
 }
 
+/* Paths through a directory that has just been closed must not outlive the chmod. */
+static void answer_setattr(struct request *request)
+{
+    const struct node *node = request->node;
+    bool closes = ((struct attr_change *)request)->set.fields & SET_MODE &&
+                  !(node->attrs.server.mode & S_IXUSR);
+    if (closes && node->entries_expire > fs_now(request->fs))
+        request_sleep(request, node->entries_expire, answer_attr);
+    else
+        answer_attr(request);
+}
+
 void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *values, int to_set,
                 struct fuse_file_info *info)
 {
@@ -175,7 +195,7 @@ void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *values, int to_set,
     else if (!change->set.fields)
         answer_attr(request);
     else
-        attr_change_run(change, request->node, answer_attr);
+        attr_change_run(change, request->node, answer_setattr);
 }
 
 static void answer_readlink(struct request *request)
@@ -203,9 +223,8 @@ void op_readlink(fuse_req_t req, fuse_ino_t ino)
         request_call(request, request->node, NULL, answer_readlink);
 }
 
-static void answer_statfs(struct request *request)
+static void send_statfs(struct request *request, const struct space *space)
 {
-    const struct space *space = &request->call.space;
     struct statvfs answer = {.f_bsize = STATFS_BLOCK,
                              .f_frsize = STATFS_BLOCK,
                              .f_blocks = space->total_bytes / STATFS_BLOCK,
@@ -214,10 +233,25 @@ static void answer_statfs(struct request *request)
                              .f_files = space->total_files,
                              .f_ffree = space->available_files,
                              .f_namemax = min_u64(request->fs->tuning->limits.name_max, NAME_MAX)};
-    fuse_req_t req = request->call.error ? NULL : request_take(request);
+    fuse_req_t req = request_take(request);
     if (req)
         fuse_reply_statfs(req, &answer);
+}
+
+static void answer_statfs(struct request *request)
+{
+    if (!request->call.error) {
+        request->fs->space = request->call.space;
+        send_statfs(request, &request->call.space);
+    }
     request_finish(request, request->call.error);
+}
+
+/* umount and df ask too, and should not hang for a server that is known to be away. */
+static void answer_stalled_statfs(struct request *request)
+{
+    if (request->fs->stats->now.server_down)
+        send_statfs(request, &request->fs->space);
 }
 
 void op_statfs(fuse_req_t req, fuse_ino_t ino)
@@ -225,6 +259,8 @@ void op_statfs(fuse_req_t req, fuse_ino_t ino)
     struct request *request = request_start(req, ino, sizeof *request);
     if (!request)
         return;
+    if (ino == FUSE_ROOT_ID)
+        request->when_stalled = answer_stalled_statfs;
     request->call.proc = PROC_FSSTAT;
     request_call(request, request->node, NULL, answer_statfs);
 }

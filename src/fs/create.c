@@ -30,7 +30,7 @@ static void open_created(struct request *request)
     if (request->call.error)
         request_finish(request, request->call.error);
     else
-        open_reply(request, request->other, request->node, &((struct creation *)request)->info);
+        open_reply(request, request->node, &((struct creation *)request)->info);
 }
 
 static void existing_file_checked(struct request *request)
@@ -43,6 +43,15 @@ static void existing_file_checked(struct request *request)
         open_created(request);
 }
 
+/* NFS does not say whether a CREATE found the file. If it did, this is an ordinary open. */
+static bool was_there_before(const struct request *request, const struct node *node)
+{
+    const struct attr *attr = &node->attrs.server;
+    bool anothers =
+        attr->uid != request->cred.uid && (attr->mode & ALLPERMS) != request->call.set.mode;
+    return !request->call.exclusive && (anothers || node_stat(node).st_size > 0);
+}
+
 static void created(struct request *request)
 {
     const struct creation *creation = (struct creation *)request;
@@ -51,8 +60,9 @@ static void created(struct request *request)
         request_finish(request, request->call.error);
     } else if (!S_ISREG(node->attrs.server.mode)) {
         request_finish(request, ESTALE); /* Another client was first; the kernel looks again. */
-    } else if (node_stat(node).st_size > 0 && !request->call.exclusive) {
-        /* Another client was first, so this is an ordinary open after all. */
+    } else if (!(request->open = open_create(node, &request->cred))) {
+        request_finish(request, ENOMEM);
+    } else if (was_there_before(request, node)) {
         access_check(request, node, open_rights(creation->info.flags), ACCESS_FROM_SERVER,
                      existing_file_checked);
     } else {

@@ -12,6 +12,7 @@
 #include "fs/open.h"
 #include "fs/operations.h"
 #include "fs/pages.h"
+#include "fs/reprieve.h"
 #include "fs/session.h"
 
 /* For unlocking and for removing silly names, which are not worth hanging for. */
@@ -41,6 +42,7 @@ static void check_drained(struct timer *timer)
             requests_abandon(fs, ENOTCONN);
         if (notifier_idle(fs->notifier)) {
             session_detach(fs);
+            reprieves_end(fs);
             opens_close_all(fs);
             directories_close_all(fs);
         }
@@ -104,6 +106,7 @@ struct fs *fs_mount(const struct fs_options *options, const struct fs_parts *par
     idmap_load(&fs->gids, "/proc/self/gid_map");
     TAILQ_INIT(&fs->requests);
     TAILQ_INIT(&fs->awaiting_silly_removals);
+    TAILQ_INIT(&fs->awaiting_removals);
     if ((fs->cache =
              cache_create(fs->backend, fs->timers, fs->tuning, fs->stats, &node_file_events)) &&
         (fs->root = node_obtain(fs, root, root_attr, fs_now(fs))) &&

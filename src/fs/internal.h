@@ -38,12 +38,17 @@ struct fs {
 
     TAILQ_HEAD(, request) requests; /* Oldest first. */
     struct timer watchdog;
-    bool root_stalled; /* A GETATTR of the root has gone unanswered. */
+    struct space space; /* As the server last gave it. */
+    bool root_stalled;  /* A GETATTR of the root has gone unanswered. */
 
     LIST_HEAD(, usage) usages;
     LIST_HEAD(, directory) directories;
     unsigned silly_removals;
     struct waiter_queue awaiting_silly_removals;
+    nanos contended_until; /* For these four, see reprieve.h. */
+    LIST_HEAD(, reprieve) reprieves;
+    unsigned unguarded_removals;
+    struct waiter_queue awaiting_removals;
 
     unsigned stop_requests;
     struct timer drain_timer;

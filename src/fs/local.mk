@@ -23,6 +23,7 @@ libfs_a_SOURCES = \
 	src/fs/pages.c src/fs/pages.h \
 	src/fs/reclaim.c \
 	src/fs/remove.c \
+	src/fs/reprieve.c src/fs/reprieve.h \
 	src/fs/request.c src/fs/request.h \
 	src/fs/session.c src/fs/session.h \
 	src/fs/silly.c src/fs/silly.h

@@ -25,7 +25,6 @@ struct lock_change {
     bool blocking;
     bool interrupted;
     struct lock_spares spares;
-    struct timer retry;
     nanos pause;
 };
 
@@ -141,18 +140,10 @@ static void attempt(struct request *request);
 static void try_again(struct request *request)
 {
     struct lock_change *change = change_of(request);
-    timer_cancel(request->fs->timers, &change->retry);
     if (change->interrupted || (!request->req && !request->housekeeping))
         finish(request, EINTR);
     else
         take_turn(request, attempt);
-}
-
-static void pause_over(struct timer *timer)
-{
-    struct request *request = &CONTAINER_OF(timer, struct lock_change, retry)->request;
-    waiter_cancel(&request->waiter);
-    try_again(request);
 }
 
 /* libfuse 3.14 calls this holding the request's mutex, so the reply has to come from the loop. */
@@ -161,8 +152,8 @@ static void interrupt(fuse_req_t req, void *context)
     (void)req;
     struct lock_change *change = context;
     change->interrupted = true;
-    if (timer_armed(&change->retry))
-        timer_defer(change->request.fs->timers, &change->retry);
+    if (timer_armed(&change->request.timer))
+        timer_defer(change->request.fs->timers, &change->request.timer);
 }
 
 /* Chance keeps two clients that poll from falling into step. A local unlock cuts the pause short.
@@ -173,8 +164,7 @@ static void pause_and_retry(struct request *request)
     nanos now = fs_now(request->fs);
     change->pause = min_i64(max_i64(2 * change->pause, FIRST_PAUSE), LONGEST_PAUSE);
     nanos pause = change->interrupted ? 0 : change->pause / 2 + now % (change->pause / 2);
-    change->retry.fire = pause_over;
-    timer_arm(request->fs->timers, &change->retry, now + pause);
+    request_sleep(request, now + pause, try_again);
     waiter_enqueue(&locks_of(request)->blocked, request_wait(request, try_again));
     end_turn(request);
 }

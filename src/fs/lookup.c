@@ -8,6 +8,8 @@
 
 /* The kernel cannot be told cheaply that a directory has changed, so it soon asks again. */
 #define KERNEL_ENTRY_TIME SECOND
+/* It rounds that up to its clock's tick. */
+#define KERNEL_TICKS (30 * MILLISECOND)
 
 struct node *lookup_conclude(struct request *request, struct node *dir)
 {
@@ -31,19 +33,21 @@ struct node *lookup_conclude(struct request *request, struct node *dir)
     return child;
 }
 
-struct fuse_entry_param entry_of(const struct node *dir, const struct node *child)
+struct fuse_entry_param entry_of(struct node *dir, const struct node *child)
 {
     /* The kernel would let any user through a cached entry, whatever the directory's mode. */
     const struct fs_options *options = &dir->fs->options;
     bool cacheable = !options->many_users && options->lookupcache != LOOKUPCACHE_NONE;
     nanos time = cacheable ? min_i64(node_time_left(dir), KERNEL_ENTRY_TIME) : 0;
+    if (time > 0)
+        dir->entries_expire = fs_now(dir->fs) + KERNEL_ENTRY_TIME + KERNEL_TICKS;
     return (struct fuse_entry_param){.ino = node_ino(child),
                                      .attr = node_stat(child),
                                      .attr_timeout = node_attr_timeout(child),
                                      .entry_timeout = (double)time / SECOND};
 }
 
-void entry_reply(struct request *request, const struct node *dir, struct node *child)
+void entry_reply(struct request *request, struct node *dir, struct node *child)
 {
     struct fuse_entry_param entry = entry_of(dir, child);
     fuse_req_t req = request_take(request);

@@ -190,7 +190,9 @@ void node_end_change(struct node *node, const struct report *report, nanos submi
 
 void node_went_stale(struct node *node)
 {
-    names_forget(node);
+    /* The kernel starts over only once, and a directory above may have been replaced too. */
+    for (struct node *above = node; above; above = above->parent)
+        names_forget(above);
     forget_derived(node);
     node->attrs.expired = true;
 }

@@ -12,14 +12,16 @@ struct node {
     uint64_t lookups; /* The kernel's. */
     uint32_t holds;
     bool hashed;
+    bool name_removed; /* By us, with no silly name, since it last proved to exist. */
     struct handle handle;
     struct attrs attrs;
     struct grant *grants;
     LIST_HEAD(, name) names; /* The cached names that lead here. */
-    struct node *parent;     /* Held. With `name`, where it was last seen: for the log only. */
+    struct node *parent; /* Held. With `name`, where it was last seen, which may be out of date. */
     char *name;
 
-    uint64_t generation; /* A directory's cached names are those made under this number. */
+    uint64_t generation;  /* A directory's cached names are those made under this number. */
+    nanos entries_expire; /* When the kernel will have none of a directory's entries cached. */
     char *link_text;
     struct file *file;      /* While it is open or has cached data. */
     struct usage *usage;    /* While it is open. */

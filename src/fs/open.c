@@ -10,6 +10,7 @@
 #include "fs/lookup.h"
 #include "fs/operations.h"
 #include "fs/pages.h"
+#include "fs/reprieve.h"
 #include "fs/silly.h"
 
 /* The kernel's __FMODE_EXEC, among the flags of an open by execve. */
@@ -126,7 +127,7 @@ static void closed_and_flushed(struct waiter *waiter)
 static void close_file(struct open_file *open)
 {
     struct node *node = open->node;
-    open->released = true;
+    open->kernels = false;
     node->usage->paged_opens -= open->paged;
     locks_close_file(open);
     open->closing.done = closed_and_flushed;
@@ -144,7 +145,7 @@ void opens_close_all(struct fs *fs)
         struct open_file *open;
         struct open_file *next;
         LIST_FOREACH_SAFE(open, &usage->opens, link, next)
-            if (!open->released)
+            if (open->kernels)
                 close_file(open);
     }
 }
@@ -153,7 +154,7 @@ bool usage_has_paged_writer(const struct usage *usage)
 {
     const struct open_file *open;
     LIST_FOREACH(open, &usage->opens, link)
-        if (open->paged && open->writable && !open->released)
+        if (open->paged && open->writable && open->kernels)
             return true;
     return false;
 }
@@ -169,7 +170,7 @@ static bool uses_page_cache(const struct usage *usage, int flags)
            ((flags & O_ACCMODE) != O_WRONLY || usage_has_paged_writer(usage));
 }
 
-static struct open_file *open_create(struct node *node, const struct cred *cred, int flags)
+struct open_file *open_create(struct node *node, const struct cred *cred)
 {
     struct open_file *open = malloc(sizeof *open);
     struct usage *usage = !open || node->usage ? node->usage : usage_begin(node);
@@ -177,35 +178,40 @@ static struct open_file *open_create(struct node *node, const struct cred *cred,
         free(open);
         return NULL;
     }
-    *open = (struct open_file){.node = node,
-                               .cred = file_cred(node->file, cred),
-                               .holds = 1,
-                               .writable = (flags & O_ACCMODE) != O_RDONLY,
-                               .paged = uses_page_cache(usage, flags)};
+    *open = (struct open_file){.node = node, .cred = file_cred(node->file, cred), .holds = 1};
     LIST_INSERT_HEAD(&usage->opens, open, link);
     if (open->cred)
         open->reader = reader_create(node->file, open->cred);
-    if (!open->reader) {
-        open_release(open);
-        return NULL;
-    }
-    if (open->paged && usage->paged_opens++ == 0)
-        pages_watch(node);
-    return open;
+    if (open->reader)
+        return open;
+    open_release(open);
+    return NULL;
 }
 
-void open_reply(struct request *request, struct node *node, const struct node *dir,
-                struct fuse_file_info *info)
+static void give_to_kernel(struct open_file *open, int flags)
 {
-    if (node->file && file_take_doubt(node->file)) {
+    struct node *node = open->node;
+    if (file_take_doubt(node->file)) {
         file_invalidate(node->file);
         node->pages_version++;
     }
-    struct open_file *open = request->req ? open_create(node, &request->cred, info->flags) : NULL;
-    if (!open) {
-        request_finish(request, ENOMEM);
+    open->paged = uses_page_cache(node->usage, flags);
+    open->writable = (flags & O_ACCMODE) != O_RDONLY;
+    open->kernels = true;
+    open_hold(open);
+    if (open->paged && node->usage->paged_opens++ == 0)
+        pages_watch(node);
+}
+
+void open_reply(struct request *request, struct node *dir, struct fuse_file_info *info)
+{
+    struct open_file *open = request->open;
+    struct node *node = open->node;
+    if (!request->req) {
+        request_finish(request, 0);
         return;
     }
+    give_to_kernel(open, info->flags);
     open->pages_version = node->pages_version;
     info->fh = (uintptr_t)open;
     info->direct_io = !open->paged;
@@ -238,14 +244,21 @@ static void open_checked(struct request *request)
     struct node *node = request->node;
     int error = request->call.error;
     /* A server can go on answering for a deleted file; ESTALE has the kernel look the name up. */
-    if (!error && node->attrs.server.nlink == 0 && !node->usage) {
+    if (!error && node->attrs.server.nlink == 0) {
         node_went_stale(node);
         error = ESTALE;
     }
     if (error)
         request_finish(request, error);
     else
-        open_reply(request, node, NULL, &((struct opening *)request)->info);
+        open_reply(request, NULL, &((struct opening *)request)->info);
+}
+
+static void check_open(struct request *request)
+{
+    bool ask = request->fs->options.cto || request->node->name_removed;
+    access_check(request, request->node, open_rights(((struct opening *)request)->info.flags),
+                 ask ? ACCESS_FROM_SERVER : ACCESS_MAY_BE_CACHED, open_checked);
 }
 
 void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
@@ -255,9 +268,12 @@ void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
         return;
     struct request *request = &opening->request;
     opening->info = *info;
-    access_check(request, request->node, open_rights(info->flags),
-                 request->fs->options.cto ? ACCESS_FROM_SERVER : ACCESS_MAY_BE_CACHED,
-                 open_checked);
+    /* It counts as open from here, so that an unlink meanwhile leaves it a name. */
+    request->open = open_create(request->node, &request->cred);
+    if (request->open)
+        reprieve_await(request, check_open);
+    else
+        request_finish(request, ENOMEM);
 }
 
 void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)

@@ -10,8 +10,8 @@ struct open_file {
     const struct cred *cred; /* For all its I/O: mapped writes come with none. */
     struct reader *reader;
     LIST_ENTRY(open_file) link;
-    unsigned holds; /* One is the kernel's. */
-    bool released;  /* By the kernel. */
+    unsigned holds;
+    bool kernels; /* One of the holds is the kernel's. */
     struct waiter closing;
     bool writable;
     bool paged;             /* It uses the page cache. */
@@ -44,9 +44,10 @@ struct open_file *open_of(const struct fuse_file_info *info);
 struct file *node_file(struct node *node);
 
 unsigned open_rights(int flags);
-/* Finishes the request by opening `node`; with `dir`, as the reply to a CREATE there. */
-void open_reply(struct request *request, struct node *node, const struct node *dir,
-                struct fuse_file_info *info);
+/* With one hold. Null if memory ran out. */
+struct open_file *open_create(struct node *node, const struct cred *cred);
+/* Finishes the request by giving its open file to the kernel; with `dir`, as created there. */
+void open_reply(struct request *request, struct node *dir, struct fuse_file_info *info);
 struct open_file *open_hold(struct open_file *open);
 void open_release(struct open_file *open);
 /* Releases those that the kernel never will. */

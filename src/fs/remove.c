@@ -2,10 +2,12 @@
 #include <errno.h>
 #include <limits.h>
 
+#include "fs/access.h"
 #include "fs/lookup.h"
 #include "fs/names.h"
 #include "fs/open.h"
 #include "fs/operations.h"
+#include "fs/reprieve.h"
 #include "fs/silly.h"
 
 /* A name, and what it stands for. */
@@ -24,6 +26,7 @@ struct removal {
     request_step *when_found;
     struct silly *silly; /* For the file that loses its name, if it is open. */
     bool moved_aside;    /* It has the silly name instead of its own, not beside it. */
+    bool unguarded;      /* That file is not open, and gets no silly name. */
     int error;
     char to_name[NAME_MAX + 1];
 };
@@ -42,6 +45,8 @@ static void finish(struct removal *removal, int error)
 {
     if (removal->silly)
         silly_discard(removal->silly);
+    if (removal->unguarded)
+        reprieve_end_removal(removal->request.fs);
     if (removal->from.child)
         node_release(removal->from.child);
     if (removal->to.child)
@@ -90,10 +95,12 @@ static void note_outcome(struct removal *removal, struct place *place, struct no
     const struct call *call = &removal->request.call;
     if (place->child)
         node_end_change(place->child, &(struct report){0}, call->submitted);
-    if (call->error)
+    if (call->error) {
         names_remove(place->dir, place->name);
-    else
-        names_set(place->dir, place->name, now_there);
+        return;
+    }
+    names_set(place->dir, place->name, now_there);
+    access_note(place->dir, &removal->request.cred, RIGHT_LOOKUP);
 }
 
 /* The silly name exists: it is the file's until the last close, which may have come already. */
@@ -122,7 +129,13 @@ static int prepare_silly(struct removal *removal)
     if (is_silly_name(&removal->from) || is_silly_name(&removal->to))
         return EBUSY;
     const struct place *victim = victim_of(removal);
-    if (!victim->child || !victim->child->usage || victim->child->usage->silly)
+    if (!victim->child)
+        return 0;
+    reprieve_consider(victim->child, &removal->request.cred);
+    removal->unguarded = !victim->child->usage && S_ISREG(victim->child->attrs.server.mode);
+    if (removal->unguarded)
+        reprieve_begin_removal(victim->child);
+    if (!victim->child->usage || victim->child->usage->silly)
         return 0;
     removal->silly = silly_prepare(victim->dir, &removal->request.cred);
     return removal->silly ? 0 : ENOMEM;
@@ -270,7 +283,9 @@ static void protect_target(struct request *request)
 static void drain_source(struct request *request)
 {
     struct node *source = removal_of(request)->from.child;
-    if (source)
+    if (source && node_is_dir(source))
+        silly_await_removals(request, protect_target); /* A target directory must be empty. */
+    else if (source)
         request_flush_node(request, source, protect_target);
     else
         protect_target(request);
@@ -279,11 +294,6 @@ static void drain_source(struct request *request)
 static void find_target(struct request *request)
 {
     find_child(removal_of(request), &removal_of(request)->to, drain_source);
-}
-
-static void find_source(struct request *request)
-{
-    find_child(removal_of(request), &removal_of(request)->from, find_target);
 }
 
 void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t to_parent,
@@ -301,5 +311,5 @@ void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t t
     request->other = node_hold(node_of(request->fs, to_parent));
     snprintf(removal->to_name, sizeof removal->to_name, "%s", to_name);
     removal->to = (struct place){request->other, removal->to_name, NULL};
-    silly_await_removals(request, find_source);
+    find_child(removal, &removal->from, find_target);
 }

@@ -37,7 +37,7 @@ static void watch_callers(struct timer *timer)
         if (request->req && now - request->started >= WATCHDOG_PERIOD / 2) {
             if (request->when_stalled)
                 request->when_stalled(request);
-            else if (caller_is_dying(request->caller))
+            if (request->req && caller_is_dying(request->caller))
                 abandon(request, EINTR);
         }
         waiting |= request->req != NULL;
@@ -144,6 +144,9 @@ static void take_report(struct request *request, struct node *node, const struct
         node_end_change(node, report, call->submitted);
     else if (report->has_after)
         node_observe(node, &report->after, call->submitted, request->kernel);
+    if (report->has_after && report->after.nlink > 0 &&
+        !attrs_overtaken(&node->attrs, call->submitted))
+        node->name_removed = false;
     if (call->error == ESTALE)
         node_went_stale(node);
 }
@@ -186,6 +189,7 @@ void request_call(struct request *request, struct node *node, struct node *to_di
 static void wait_over(struct waiter *waiter)
 {
     struct request *request = CONTAINER_OF(waiter, struct request, waiter);
+    timer_cancel(request->fs->timers, &request->timer);
     request->next(request);
 }
 
@@ -194,6 +198,20 @@ struct waiter *request_wait(struct request *request, request_step *next)
     request->next = next;
     request->waiter.done = wait_over;
     return &request->waiter;
+}
+
+static void sleep_over(struct timer *timer)
+{
+    struct request *request = CONTAINER_OF(timer, struct request, timer);
+    waiter_cancel(&request->waiter);
+    request->next(request);
+}
+
+void request_sleep(struct request *request, nanos until, request_step *next)
+{
+    request->next = next;
+    request->timer.fire = sleep_over;
+    timer_arm(request->fs->timers, &request->timer, until);
 }
 
 void request_flush(struct request *request, request_step *next)

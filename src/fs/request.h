@@ -39,6 +39,7 @@ struct request {
     request_step *next;
     struct waiter waiter;
     struct notice notice;
+    struct timer timer;
     struct call call;
     struct node *subject; /* Those that the call in flight reports on. */
     struct node *second_subject;
@@ -69,6 +70,8 @@ void request_call(struct request *request, struct node *node, struct node *to_di
                   request_step *next);
 /* The waiter to pass to whatever the request waits for. */
 struct waiter *request_wait(struct request *request, request_step *next);
+/* If it also waits for something, whichever comes first ends both. */
+void request_sleep(struct request *request, nanos until, request_step *next);
 /* Goes on once the data written to its node is committed or lost; at once if there is none. */
 void request_flush(struct request *request, request_step *next);
 void request_flush_node(struct request *request, struct node *node, request_step *next);

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "fs/names.h"
 #include "fs/pages.h"
+#include "fs/reprieve.h"
 
 struct silly *silly_prepare(struct node *dir, const struct cred *cred)
 {
@@ -37,10 +38,9 @@ static void removed(struct request *request)
                     strerror(error));
     names_remove(request->node, silly->name);
     pages_expire_attrs(request->node);
-    if (request->other) {
-        node_end_change(request->other, &(struct report){0}, request->call.submitted);
-        pages_expire_attrs(request->other);
-    }
+    node_end_change(request->other, &(struct report){0}, request->call.submitted);
+    pages_expire_attrs(request->other);
+    reprieve_end_removal(fs);
     if (--fs->silly_removals == 0)
         cache_wake_all(fs->cache, &fs->awaiting_silly_removals);
     request_finish(request, 0);
@@ -50,14 +50,15 @@ void silly_remove(struct silly *silly)
 {
     struct request *request = &silly->request;
     request->fs->silly_removals++;
-    if (request->other)
-        attrs_begin_change(&request->other->attrs);
+    attrs_begin_change(&request->other->attrs);
+    reprieve_begin_removal(request->other);
     request->call = (struct call){.proc = PROC_REMOVE, .name = silly->name};
     request_call(request, request->node, NULL, removed);
 }
 
 void silly_await_removals(struct request *request, request_step *next)
 {
+    reprieves_end(request->fs);
     if (request->fs->silly_removals > 0)
         waiter_enqueue(&request->fs->awaiting_silly_removals, request_wait(request, next));
     else

@@ -5,7 +5,7 @@
 
 /* A request of its own from the start, so that removing the name cannot fail for lack of memory. */
 struct silly {
-    struct request request; /* Its node is the directory. */
+    struct request request; /* Its node is the directory, and its other the file. */
     char name[32];
 };
 

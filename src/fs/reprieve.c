@@ -1,0 +1,64 @@
+#include "fs/reprieve.h"
+
+#include "fs/open.h"
+
+/* Far longer than the kernel takes from a lookup to the open, even on a busy machine. */
+#define REPRIEVE_TIME SECOND
+
+struct reprieve {
+    struct request request;
+    LIST_ENTRY(reprieve) link;
+};
+
+void reprieve_await(struct request *request, request_step *next)
+{
+    struct fs *fs = request->fs;
+    bool raced = request->node->name_removed;
+    if (raced)
+        fs->contended_until = fs_now(fs) + REPRIEVE_TIME;
+    if (raced && fs->unguarded_removals > 0)
+        waiter_enqueue(&fs->awaiting_removals, request_wait(request, next));
+    else
+        next(request);
+}
+
+static void expire(struct request *request)
+{
+    LIST_REMOVE((struct reprieve *)request, link);
+    timer_cancel(request->fs->timers, &request->timer);
+    request_finish(request, 0);
+}
+
+void reprieve_consider(struct node *victim, const struct cred *cred)
+{
+    struct fs *fs = victim->fs;
+    if (!S_ISREG(victim->attrs.server.mode) || fs_now(fs) >= fs->contended_until)
+        return;
+    struct open_file *open = open_create(victim, cred);
+    if (!open)
+        return;
+    struct reprieve *reprieve = request_start_open(NULL, open, sizeof *reprieve);
+    open_release(open);
+    if (!reprieve)
+        return;
+    LIST_INSERT_HEAD(&fs->reprieves, reprieve, link);
+    request_sleep(&reprieve->request, fs_now(fs) + REPRIEVE_TIME, expire);
+}
+
+void reprieve_begin_removal(struct node *victim)
+{
+    victim->name_removed = true;
+    victim->fs->unguarded_removals++;
+}
+
+void reprieve_end_removal(struct fs *fs)
+{
+    if (--fs->unguarded_removals == 0)
+        cache_wake_all(fs->cache, &fs->awaiting_removals);
+}
+
+void reprieves_end(struct fs *fs)
+{
+    while (!LIST_EMPTY(&fs->reprieves))
+        expire(&LIST_FIRST(&fs->reprieves)->request);
+}
