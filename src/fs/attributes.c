@@ -177,6 +177,22 @@ static void answer_setattr(struct request *request)
         answer_attr(request);
 }
 
+static void change_if_allowed(struct request *request)
+{
+    if (request->call.error)
+        answer_attr(request);
+    else
+        attr_change_run((struct attr_change *)request, request->node, answer_setattr);
+}
+
+/* Servers let an owner truncate whatever the mode, and trust the client to have checked at open. */
+static bool truncates_unopened(const struct attr_change *change, const struct fuse_file_info *info)
+{
+    const struct request *request = &change->request;
+    return change->set.fields & SET_SIZE && !info &&
+           !usage_has_writer(request->node, request->cred.uid);
+}
+
 void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *values, int to_set,
                 struct fuse_file_info *info)
 {
@@ -194,6 +210,8 @@ void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *values, int to_set,
         request_finish(request, EFBIG);
     else if (!change->set.fields)
         answer_attr(request);
+    else if (truncates_unopened(change, info))
+        access_check(request, request->node, RIGHT_MODIFY, ACCESS_MAY_BE_CACHED, change_if_allowed);
     else
         attr_change_run(change, request->node, answer_setattr);
 }
