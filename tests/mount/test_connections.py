@@ -1,8 +1,6 @@
 """nconnect, source ports, and servers that offer something other than what was asked for."""
-import os
 import subprocess
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -92,15 +90,10 @@ def test_udp_is_named_and_never_chosen(build, scratch, server, closed_ports, mou
 @pytest.mark.once
 @pytest.mark.own_server
 def test_a_server_with_only_version_4_is_named(build, scratch, server):
+    server.flags = ["-4"]
     server.stop()
     server.unregister()
-    state = Path(os.environ["SCRATCH"], f"ganesha-{server.port}")
-    config, log = scratch / "v4.conf", scratch / "v4.log"
-    config.write_text(state.with_suffix(".conf").read_text().replace("cols = 3", "cols = 4"))
-    log.touch()
-    command = ["ganesha.nfsd", "-F", "-f", config, "-L", log, "-p", scratch / "v4.pid"]
-    server.process = subprocess.Popen(command)
-    wait_until(lambda: "SERVER INITIALIZED" in log.read_text())
+    server.start()
     assert "only NFSv4" in refusal(build, scratch, server.source)
 
 
