@@ -51,7 +51,7 @@ void channel_submit(struct channel *channel, struct request *request)
 
 void channel_resend(struct request *request)
 {
-    request->replayed = true;
+    request->replayed = request->transmissions > 0;
     enqueue(request, true);
 }
 

@@ -90,6 +90,17 @@ static struct request *blame(struct lane *lane)
     return lane->sent_count == 1 ? TAILQ_FIRST(&lane->sent) : NULL;
 }
 
+/* If even the answer to the opening NULL comes in fragments, no call can ever succeed. The calls
+ * fail in turn, except that written data waits for a better server. */
+static struct request *first_to_give_up(const struct channel *channel)
+{
+    struct request *request;
+    TAILQ_FOREACH(request, &channel->urgent, link)
+        if (request->proc != PROC_WRITE && request->proc != PROC_COMMIT)
+            break;
+    return request;
+}
+
 static bool any_open(const struct channel *channel)
 {
     for (unsigned i = 0; i < channel->policy.lanes; i++)
@@ -117,8 +128,10 @@ static void recover(struct lane *lane)
     log_debug("connection to %s: %s", channel->policy.server, fault_text(fault));
     bool unreadable = lane->opened && (fault == FAULT_MALFORMED || fault == FAULT_FRAGMENTED);
     struct request *culprit = unreadable ? blame(lane) : NULL;
+    if (!lane->opened && fault == FAULT_FRAGMENTED)
+        culprit = first_to_give_up(channel);
     struct request *oldest = fault == ETIMEDOUT ? TAILQ_FIRST(&lane->sent) : NULL;
-    lane->failures = unreadable ? 0 : lane->failures + 1;
+    lane->failures = unreadable || culprit ? 0 : lane->failures + 1;
     lane_close(lane);
     rest(lane);
 

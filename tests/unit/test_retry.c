@@ -183,6 +183,20 @@ static void an_unreadable_stream_fails_only_the_culprit(void **state)
     assert_int_equal(last()->lane->sent_count, 2);
 }
 
+static void a_server_whose_every_reply_is_fragmented_fails_all_but_written_data(void **state)
+{
+    (void)state;
+    start_tcp(NFS_HARD);
+    dial_fault = FAULT_FRAGMENTED;
+    send_new(0, PROC_COMMIT);
+    send_new(1, PROC_WRITE);
+    send_new(2, PROC_READ);
+    pass(60 * SECOND);
+    assert_false(finished(&calls[0]) || finished(&calls[1]));
+    assert_int_equal(calls[2].error, EIO);
+    assert_true(stats.now.server_down);
+}
+
 static void small_calls_overtake_writes_on_a_congested_link(void **state)
 {
     (void)state;
@@ -279,6 +293,7 @@ int main(void)
         TEST(jukebox_is_retried_for_ever_under_new_xids),
         TEST(the_third_bad_reply_is_final),
         TEST(an_unreadable_stream_fails_only_the_culprit),
+        TEST(a_server_whose_every_reply_is_fragmented_fails_all_but_written_data),
         TEST(small_calls_overtake_writes_on_a_congested_link),
         TEST(connections_share_the_calls_and_stand_in_for_each_other),
         TEST(datagrams_are_retransmitted_by_the_round_trip_with_back_off),
