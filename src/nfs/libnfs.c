@@ -12,7 +12,7 @@ void rpc_set_timeout(struct rpc_context *rpc, int milliseconds);
 struct rpc_pdu;
 void rpc_free_pdu(struct rpc_context *rpc, struct rpc_pdu *pdu);
 
-enum { XID_BUCKETS = 1024, PIECES_MAX = 512 };
+enum { XID_BUCKETS = 1024, PIECES_MAX = 512, PADDED_PIECES_MAX = 3 };
 
 const char *nfs_library_version(void)
 {
@@ -105,7 +105,9 @@ bool libnfs_start_write3(struct rpc_context *rpc, rpc_cb callback, void *argumen
     WRITE3args *write = arguments;
     const struct io *io = &request->call->io;
 #ifdef LIBNFS_API_V2
-    if (io->piece_count <= PIECES_MAX)
+    /* It counts one vector too few for the padding, which only its built-in eight make up for. */
+    size_t most_pieces = io->length % 4 ? PADDED_PIECES_MAX : PIECES_MAX;
+    if (io->piece_count <= most_pieces)
         return LIBNFS_START(request, nfs3_writev, rpc, callback, write, io->pieces,
                             (int)io->piece_count);
 #endif
