@@ -12,6 +12,13 @@ void rpc_set_timeout(struct rpc_context *rpc, int milliseconds);
 struct rpc_pdu;
 void rpc_free_pdu(struct rpc_context *rpc, struct rpc_pdu *pdu);
 
+/* Version 5.0.3 began to refer to the caller's data, and only its symbols show that. */
+#if defined(HAVE_RPC_ALLOCATE_PDU2) && !defined(HAVE_RPC_ADD_IOVECTOR)
+#define COPIES_WRITES true
+#else
+#define COPIES_WRITES false
+#endif
+
 enum { XID_BUCKETS = 1024, PIECES_MAX = 512, PADDED_PIECES_MAX = 3 };
 
 const char *nfs_library_version(void)
@@ -19,7 +26,7 @@ const char *nfs_library_version(void)
 #ifdef LIBNFS_API_V2
     return "6";
 #else
-    return libnfs_copies_writes() ? "4.0-5.0.2" : "5";
+    return COPIES_WRITES ? "4.0-5.0.2" : "5";
 #endif
 }
 
@@ -74,16 +81,6 @@ void libnfs_end_batch(struct rpc_context *rpc)
     hold_back(rpc, false);
 }
 
-bool libnfs_copies_writes(void)
-{
-    /* Version 5.0.3 began to refer to the caller's data, and only its symbols show that. */
-#if defined(HAVE_RPC_ALLOCATE_PDU2) && !defined(HAVE_RPC_ADD_IOVECTOR)
-    return true;
-#else
-    return false;
-#endif
-}
-
 char *libnfs_write_data(struct request *request)
 {
     static char until_copied[TRANSFER_MAX];
@@ -91,7 +88,7 @@ char *libnfs_write_data(struct request *request)
     if (io->piece_count == 1)
         return io->pieces[0].iov_base;
     char *data = until_copied;
-    if (!libnfs_copies_writes() || io->length > sizeof until_copied)
+    if (!COPIES_WRITES || io->length > sizeof until_copied)
         data = request->gathered = malloc(io->length);
     char *next = data;
     for (size_t i = 0; data && i < io->piece_count; i++)

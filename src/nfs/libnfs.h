@@ -36,8 +36,6 @@ void libnfs_destroy(struct rpc_context *rpc, struct request_queue *requests);
 void libnfs_begin_batch(struct rpc_context *rpc);
 void libnfs_end_batch(struct rpc_context *rpc);
 
-/* Whether the library holds its own copy of a WRITE's data until the reply. */
-bool libnfs_copies_writes(void);
 /* The data of a WRITE in one piece, valid for as long as the library needs it. Null if memory is
  * short. The link frees `request->gathered`. */
 char *libnfs_write_data(struct request *request);

@@ -8,9 +8,6 @@
 #include "nfs/program.h"
 #include "nfs/route.h"
 
-/* Where libnfs copies WRITE data, the copies lie outside the cache's budget. */
-#define COPIED_BYTES_MAX (16 * MIB)
-
 enum { KEEPALIVE_IDLE_SECONDS = 30, KEEPALIVE_INTERVAL_SECONDS = 10, KEEPALIVE_PROBES = 3 };
 
 struct tcp_link {
@@ -21,7 +18,6 @@ struct tcp_link {
     struct cred cred; /* What the context sends, if `has_cred`. */
     bool has_cred;
     bool failed;
-    uint64_t copied_bytes;
 };
 
 static struct tcp_link *link_of(const struct request *request)
@@ -66,8 +62,7 @@ static void fail(struct tcp_link *tcp, int fault)
 static void update_congestion(struct tcp_link *tcp)
 {
     bool was_congested = tcp->link.congested;
-    uint64_t share = COPIED_BYTES_MAX / tcp->link.lane->channel->policy.lanes;
-    tcp->link.congested = (rpc_which_events(tcp->rpc) & POLLOUT) || tcp->copied_bytes >= share;
+    tcp->link.congested = rpc_which_events(tcp->rpc) & POLLOUT;
     if (was_congested && !tcp->link.congested)
         lane_drained(tcp->link.lane);
 }
@@ -80,15 +75,8 @@ static void service(struct tcp_link *tcp, short revents)
         update_congestion(tcp);
 }
 
-static uint64_t copied_bytes(const struct request *request)
+static void let_go(struct request *request)
 {
-    bool copied = request->proc == PROC_WRITE && (libnfs_copies_writes() || request->gathered);
-    return copied ? request->call->io.length : 0;
-}
-
-static void let_go(struct tcp_link *tcp, struct request *request)
-{
-    tcp->copied_bytes -= copied_bytes(request);
     free(request->gathered);
     request->gathered = NULL;
 }
@@ -106,7 +94,7 @@ static void replied(struct rpc_context *rpc, int status, void *data, void *conte
         outcome = program_procedure(tcp->route->program, request)->unmarshal(request, data);
     if (outcome == ECONNRESET || tcp->link.lane->state != LANE_OPEN)
         return; /* The lane has heard, or rpc_service is about to say why. */
-    let_go(tcp, request);
+    let_go(request);
     lane_replied(tcp->link.lane, request, outcome);
     /* After such a reply, libnfs 6 may have lost its place in the stream. */
     if (status == RPC_STATUS_ERROR && outcome == FAULT_MALFORMED)
@@ -132,10 +120,9 @@ static int send_request(struct link *link, struct request *request)
     libnfs_begin_batch(tcp->rpc);
     bool started = procedure->start(tcp->rpc, replied, &arguments, request);
     libnfs_end_batch(tcp->rpc);
-    tcp->copied_bytes += copied_bytes(request);
     if (started)
         return 0;
-    let_go(tcp, request);
+    let_go(request);
     return request->proc == PROC_SYMLINK ? ENAMETOOLONG : ENOMEM;
 }
 
@@ -174,7 +161,7 @@ static void close_link(struct link *link)
     libnfs_destroy(tcp->rpc, lane_requests(link->lane));
     struct request *request;
     TAILQ_FOREACH(request, lane_requests(link->lane), link)
-        let_go(tcp, request);
+        let_go(request);
     free(tcp);
 }
 
