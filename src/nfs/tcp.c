@@ -8,6 +8,8 @@
 #include "nfs/program.h"
 #include "nfs/route.h"
 
+/* File data waits in the channel, where small calls can overtake it, and not in the socket. */
+enum { UNSENT_BYTES_MAX = 256 * 1024 };
 enum { KEEPALIVE_IDLE_SECONDS = 30, KEEPALIVE_INTERVAL_SECONDS = 10, KEEPALIVE_PROBES = 3 };
 
 struct tcp_link {
@@ -186,6 +188,7 @@ static void set_options(int fd)
         int level, name, value;
     } options[] = {
         {IPPROTO_TCP, TCP_NODELAY, 1},
+        {IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_BYTES_MAX},
         {SOL_SOCKET, SO_KEEPALIVE, 1},
         {IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS},
         {IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS},
