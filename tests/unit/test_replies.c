@@ -27,10 +27,11 @@ static int decode(const struct program *program, enum proc proc, const uint32_t 
     call = (struct call){.proc = proc, .context = &limits};
     if (proc == PROC_READ || proc == PROC_WRITE)
         call.io = (struct io){.length = ASKED, .buffer = buffer};
-    struct request request = {.proc = proc, .call = &call};
+    static struct locker locker;
+    struct lock_job job = {.request = {.proc = proc, .call = &call}, .locker = &locker};
     ZDR zdr;
     zdrmem_create(&zdr, (char *)wire, (HEADER_WORDS + count) * sizeof *wire, ZDR_DECODE);
-    int outcome = program_decode(program, &request, &zdr);
+    int outcome = program_decode(program, &job.request, &zdr);
     free(buffer);
     free(wire);
     return outcome;
