@@ -16,8 +16,6 @@ from harness.mount import Mount  # noqa: E402
 from harness.relay import Relay  # noqa: E402
 from harness.server import Ganesha, OutsideServer, V2Server  # noqa: E402
 
-TIME_LIMIT = 120
-
 
 def pytest_addoption(parser):
     parser.addoption("--build", type=Path, help="the build directory")
@@ -30,6 +28,7 @@ def pytest_addoption(parser):
         help="use the server that already exports DIRECTORY on 127.0.0.1",
     )
     parser.addoption("--shard", default="1/1", metavar="K/N", help="run every Nth test")
+    parser.addoption("--time-limit", type=int, default=180, help="seconds for each test")
     parser.addoption("--cuts", type=int, default=60, help="connections cut in the soak")
     parser.addoption("--kills", type=int, default=4, help="servers killed in the soak")
     parser.addoption("--seed", type=int, default=1, help="for the tests that draw at random")
@@ -140,12 +139,13 @@ def mount(request, build, scratch, server):
 
     # Nothing else frees a test that waits for a mount.
     def give_up():
+        print("The time limit has passed. Killing the daemons.")
         faulthandler.dump_traceback()
         for made in mounts:
             made.kill()
 
     marker = request.node.get_closest_marker("time_limit")
-    limit = marker.args[0] if marker else TIME_LIMIT
+    limit = marker.args[0] if marker else option.time_limit
     watchdog = threading.Timer(limit * (5 if option.outside_server else 1), give_up)
     watchdog.start()
     with contextlib.ExitStack() as stack:

@@ -90,7 +90,7 @@ def test_uncommitted_data_survives_a_server_crash(server, mount, app, then):
 
 @pytest.mark.own_server
 def test_a_hard_mount_waits_quietly_and_logs_once(server, mount, app):
-    mnt = mount("timeo=1,retrans=1")
+    mnt = mount("timeo=15,retrans=1")
     fd = app.create(mnt / "f", b"patient")
     server.stop()
     app.begin(os.fsync, fd)

@@ -1,7 +1,7 @@
 """
 Verified I/O from several processes while connections are cut and the server crashes.
 
-    tests/mount/run BUILD test_soak.py -s --cuts 1000 --kills 50
+    tests/mount/run BUILD test_soak.py -s --cuts 1000 --kills 50 --time-limit 1800
 """
 import contextlib
 import fcntl
@@ -140,7 +140,6 @@ def retune(mnt, draw, largest):
 
 
 @pytest.mark.own_server
-@pytest.mark.time_limit(3600)
 def test_no_byte_is_lost(request, server, relay, mount, scratch):
     option = request.config.option
     draw = random.Random(option.seed)
