@@ -4,6 +4,8 @@
 #include "ctl/reproduce.h"
 
 #define DAGGER "\u2020"
+/* The part of a run's time that the model may fall behind without a warning. */
+#define OVERRUN_SHARE 0.02
 
 static const char *const unit_names[] = {
     [UNIT_KIB_PER_SECOND] = "K/s", [UNIT_SECONDS] = "s", [UNIT_BLOCKS_PER_SECOND] = "/s"};
@@ -198,7 +200,8 @@ static void warn_of_spoilt_runs(struct reproduction *run)
     size_t disturbed = 0;
     for (size_t i = 0; i < run->report.cells.count; i++) {
         const struct cell *cell = run->report.cells.items[i];
-        overrun += snapshot_get(&cell->traffic, "model.overrun_us") > 0;
+        double behind = (double)snapshot_get(&cell->traffic, "model.overrun_us") / 1e6;
+        overrun += behind > OVERRUN_SHARE * cell_seconds(cell).median;
         disturbed += cell->disturbed_runs;
     }
     if (overrun)

@@ -9,7 +9,7 @@ server_rpc_time = 100us
 server_transfer_max = 32k
 disk_write_rate = 6M/s      # Fitted to the block write.
 disk_seek_time = 7.3ms      # Fitted to the seeks.
-disk_sync_time = 12ms       # Fitted to the sequential creates.
+disk_sync_time = 12ms       # A seek and half a turn; not fitted.
 
 # The test's file was far larger than the client's memory.
 rsize = 8k
