@@ -51,7 +51,7 @@ static const struct command commands[] = {
     {"reproduce", command_reproduce, "NAME PATH [OPTION]...",
      "Repeat a classic block-size experiment on a modelled link",
      "  --brief            only a few of the figures\n"
-     "  --full             files of the original size, which takes up to an hour\n" OUTPUT_HELP
+     "  --full             files of the original size, which takes up to half an hour\n" OUTPUT_HELP
      "\nNAME is sco-1995, sun-1989, linux-1999 or xfs-2001. Each takes up to two minutes.\n"},
 };
 

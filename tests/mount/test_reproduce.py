@@ -46,7 +46,6 @@ def test_an_interrupted_run_reports_no_figure_that_it_did_not_measure(mnt, serve
 
 
 @pytest.mark.v2
-@pytest.mark.udp
 def test_a_real_v2_mount_runs_the_v2_half(mnt, build):
     report = run(build / "nfschunkctl", "reproduce", "linux-1999", mnt, "--json", "-")
     figures = json.loads(report)["findings"]["figures"]
