@@ -3,8 +3,8 @@
  *
  * The library decodes a reply before it calls us back. Its own primitives take a length of 2^31 or
  * more for a small one, copy fixed arrays from beyond the buffer, hand out misaligned memory and
- * recurse without limit. The dynamic linker prefers the executable's definitions, so the library
- * calls these instead, unless it was linked with -Bsymbolic, of which configure warns.
+ * recurse without limit. Linkers prefer the executable's definitions, so the library calls these
+ * instead. configure links so that it does.
  */
 #include "nfs/guard.h"
 

@@ -20,9 +20,14 @@ AC_CHECK_DECL([rpc_set_timeout],
 AC_CHECK_FUNCS([rpc_add_iovector rpc_allocate_pdu2 rpc_disable_socket rpc_free_pdu])
 AC_CHECK_FUNCS([rpc_set_hash_size])
 
-dnl src/nfs/guard.c replaces functions of the library, which takes a library that lets it.
-AC_MSG_CHECKING([whether libnfs's decoders can be guarded])
-AC_RUN_IFELSE([AC_LANG_PROGRAM(NFS_HEADERS[[
+dnl src/nfs/guard.c replaces functions of the library. A shared one that was linked with
+dnl -Bsymbolic-functions, as is Ubuntu's habit, goes on calling its own. The static one lets it.
+AC_MSG_CHECKING([how libnfs's decoders can be guarded])
+nfs_guard=no
+nfs_static_libs=`$PKG_CONFIG --static --libs libnfs | sed 's/-lnfs/-l:libnfs.a/'`
+for nfs_libs in "$NFS_LIBS" "$nfs_static_libs -Wl,--allow-multiple-definition"; do
+    LIBS="$nfs_libs $nfs_saved_LIBS"
+    AC_RUN_IFELSE([AC_LANG_PROGRAM(NFS_HEADERS[[
 #include <nfsc/libnfs-raw-nfs.h>
 bool_t libnfs_zdr_string(ZDR *zdr, char **text, uint32_t most) { return 0; }
 ]], [[
@@ -32,10 +37,12 @@ bool_t libnfs_zdr_string(ZDR *zdr, char **text, uint32_t most) { return 0; }
     zdrmem_create(&zdr, (char *)words, sizeof words, ZDR_DECODE);
     return zdr_filename3(&zdr, &text);
 ]])],
-    [AC_MSG_RESULT([yes])],
-    [AC_MSG_RESULT([no])
-     AC_MSG_WARN([with this libnfs, a malformed reply can crash the daemon: see doc/faults.md])],
-    [AC_MSG_RESULT([unknown])])
+        [nfs_guard="by linking with $nfs_libs"; NFS_LIBS=$nfs_libs; break], [],
+        [nfs_guard="unknown, when cross-compiling"; break])
+done
+AC_MSG_RESULT([$nfs_guard])
+AS_IF([test "$nfs_guard" = no],
+    [AC_MSG_WARN([with this libnfs, a malformed reply can crash the daemon: see doc/faults.md])])
 
 CPPFLAGS=$nfs_saved_CPPFLAGS
 LIBS=$nfs_saved_LIBS
