@@ -3,11 +3,11 @@
 #include <limits.h>
 
 #include "fs/access.h"
-#include "fs/attributes.h"
 #include "fs/lookup.h"
 #include "fs/names.h"
 #include "fs/open.h"
 #include "fs/operations.h"
+#include "fs/setattr.h"
 
 struct creation {
     struct attr_change change;

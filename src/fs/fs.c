@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "fs/locks.h"
+#include "fs/locking.h"
 #include "fs/names.h"
 #include "fs/open.h"
 #include "fs/operations.h"

@@ -7,6 +7,7 @@
 #include "fs/open.h"
 #include "fs/operations.h"
 #include "fs/pages.h"
+#include "fs/reclaim.h"
 
 struct reading {
     struct request request;

@@ -13,6 +13,7 @@ libfs_a_SOURCES = \
 	src/fs/io.c \
 	src/fs/libfuse.c src/fs/libfuse.h \
 	src/fs/lock_table.c src/fs/lock_table.h \
+	src/fs/locking.c src/fs/locking.h \
 	src/fs/locks.c src/fs/locks.h \
 	src/fs/lookup.c src/fs/lookup.h \
 	src/fs/names.c src/fs/names.h \
@@ -21,9 +22,12 @@ libfs_a_SOURCES = \
 	src/fs/open.c src/fs/open.h \
 	src/fs/operations.h \
 	src/fs/pages.c src/fs/pages.h \
-	src/fs/reclaim.c \
+	src/fs/reclaim.c src/fs/reclaim.h \
 	src/fs/remove.c \
 	src/fs/reprieve.c src/fs/reprieve.h \
 	src/fs/request.c src/fs/request.h \
 	src/fs/session.c src/fs/session.h \
-	src/fs/silly.c src/fs/silly.h
+	src/fs/setattr.c src/fs/setattr.h \
+	src/fs/silly.c src/fs/silly.h \
+	src/fs/statfs.c \
+	src/fs/usage.c src/fs/usage.h

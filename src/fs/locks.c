@@ -5,12 +5,12 @@
 #include "fs/locks.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/file.h>
 
-#include "base/log.h"
+#include "fs/locking.h"
 #include "fs/operations.h"
 #include "fs/pages.h"
+#include "fs/reclaim.h"
 
 #define FIRST_PAUSE MILLISECOND
 #define LONGEST_PAUSE (250 * MILLISECOND)
@@ -33,95 +33,6 @@ static struct lock_change *change_of(struct request *request)
     return (struct lock_change *)request;
 }
 
-static void print_settings(struct tuning_listener *listener, FILE *out)
-{
-    const struct locking_state *locking = CONTAINER_OF(listener, struct locking_state, listener);
-    enum locking asked = locking->fs->options.locking;
-    const char *in_force = asked == LOCKING_AUTO && !locking->confirmed ? "auto" : "server";
-    fprintf(out, "lock=%s\n", asked == LOCKING_LOCAL || locking->no_service ? "local" : in_force);
-}
-
-struct locking_state *locking_create(struct fs *fs)
-{
-    struct locking_state *locking = malloc(sizeof *locking);
-    if (!locking)
-        return NULL;
-    *locking = (struct locking_state){
-        .fs = fs, .listener.print_settings = print_settings, .watcher.in_doubt = locks_in_doubt};
-    tuning_listen(fs->tuning, &locking->listener);
-    return locking;
-}
-
-void locking_destroy(struct locking_state *locking)
-{
-    tuning_unlisten(locking->fs->tuning, &locking->listener);
-    free(locking);
-}
-
-/* The backend watches the server from before a lock is asked for until the last is gone. */
-static void update_watch(struct fs *fs, struct file_locks *locks)
-{
-    struct locking_state *locking = fs->locking;
-    bool active = locks->busy || !TAILQ_EMPTY(&locks->held);
-    locking->active_files = locking->active_files + active - locks->counted;
-    locks->counted = active;
-    bool wanted = locking->active_files > 0 && !locking->no_service;
-    if (wanted != locking->watching)
-        fs->backend->watch_locks(fs->backend, wanted ? &locking->watcher : NULL);
-    locking->watching = wanted;
-}
-
-static void take_turn(struct request *request, request_step *next)
-{
-    struct file_locks *locks = locks_of(request);
-    if (locks->busy) {
-        waiter_enqueue(&locks->awaiting_turn, request_wait(request, next));
-        return;
-    }
-    locks->busy = true;
-    update_watch(request->fs, locks);
-    next(request);
-}
-
-static void end_turn(struct request *request)
-{
-    struct file_locks *locks = locks_of(request);
-    struct waiter *next = TAILQ_FIRST(&locks->awaiting_turn);
-    locks->busy = next != NULL;
-    if (next)
-        cache_wake_one(request->fs->cache, next);
-    update_watch(request->fs, locks);
-}
-
-struct call lock_call(enum proc proc, const struct lock *lock)
-{
-    /* The kernel scrambles owners with a key of the mount's, so any 31 bits of them will do. */
-    return (struct call){.proc = proc,
-                         .lock = {.owner = (uint32_t)(lock->owner ^ lock->owner >> 32) & INT32_MAX,
-                                  .range = lock->range,
-                                  .exclusive = lock->exclusive}};
-}
-
-/* The call's error, once the lack of a lock service has been dealt with. */
-static int verdict(const struct request *request)
-{
-    struct locking_state *locking = request->fs->locking;
-    locks_of(request)->calling = false;
-    cache_wake_all(request->fs->cache, &locks_of(request)->awaiting_answer);
-    int error = request->call.error;
-    locking->confirmed |= !locking->no_service && (!error || error == EAGAIN);
-    if (error != EPROTONOSUPPORT)
-        return error;
-    if (request->fs->options.locking != LOCKING_AUTO || locking->confirmed)
-        return ENOLCK;
-    if (!locking->no_service)
-        log_warning("%s has no lock service, so locks exclude only the processes of this mount; "
-                    "start rpc.statd and lockd there, or mount with nolock",
-                    request->fs->options.source);
-    locking->no_service = true;
-    return 0;
-}
-
 static void finish(struct request *request, int error)
 {
     struct lock_change *change = change_of(request);
@@ -131,7 +42,7 @@ static void finish(struct request *request, int error)
 
 static void end_turn_and_finish(struct request *request, int error)
 {
-    end_turn(request);
+    locking_end_turn(request);
     finish(request, error);
 }
 
@@ -143,7 +54,7 @@ static void try_again(struct request *request)
     if (change->interrupted || (!request->req && !request->housekeeping))
         finish(request, EINTR);
     else
-        take_turn(request, attempt);
+        locking_take_turn(request, attempt);
 }
 
 /* libfuse 3.14 calls this holding the request's mutex, so the reply has to come from the loop. */
@@ -166,7 +77,7 @@ static void pause_and_retry(struct request *request)
     nanos pause = change->interrupted ? 0 : change->pause / 2 + now % (change->pause / 2);
     request_sleep(request, now + pause, try_again);
     waiter_enqueue(&locks_of(request)->blocked, request_wait(request, try_again));
-    end_turn(request);
+    locking_end_turn(request);
 }
 
 static void refused(struct request *request, int error)
@@ -201,7 +112,7 @@ static void revalidate(struct request *request)
 static void lock_answered(struct request *request)
 {
     struct lock_change *change = change_of(request);
-    int error = verdict(request);
+    int error = locking_verdict(request);
     if (error) {
         refused(request, error);
         return;
@@ -217,7 +128,7 @@ static void lock_answered(struct request *request)
 static void unlock_answered(struct request *request)
 {
     struct lock_change *change = change_of(request);
-    int error = verdict(request);
+    int error = locking_verdict(request);
     if (error == EBUSY && request->fs->state == FS_SERVING) {
         pause_and_retry(request);
         return;
@@ -249,7 +160,7 @@ static void test_answered(struct request *request)
 {
     const struct lock_request *found = &request->call.lock;
     struct lock holder = {.range = found->range, .exclusive = found->exclusive};
-    int error = verdict(request);
+    int error = locking_verdict(request);
     if (!error || error == EAGAIN)
         answer_test(request, error ? &holder : NULL);
     else
@@ -335,7 +246,7 @@ static void run(struct lock_change *change, bool blocking)
     change->blocking = blocking;
     if (!change->unlock)
         fuse_req_interrupt_func(change->request.req, interrupt, change);
-    take_turn(&change->request, attempt);
+    locking_take_turn(&change->request, attempt);
 }
 
 void op_getlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, struct flock *lock)

@@ -1,8 +1,8 @@
 /* Open files. One stays open here until what was written through it is committed or lost. */
 #pragma once
 
-#include "fs/lock_table.h"
 #include "fs/request.h"
+#include "fs/usage.h"
 
 /* One open file description. */
 struct open_file {
@@ -20,29 +20,7 @@ struct open_file {
     int sync_error;         /* For each close, until an fsync has reported it. */
 };
 
-/* What a node has while it is open. */
-struct usage {
-    struct node *node;
-    LIST_ENTRY(usage) link;
-    LIST_HEAD(, open_file) opens;
-    struct silly *silly;
-    struct file_locks locks;
-
-    unsigned paged_opens;
-    bool outdating;
-    bool outdated_again;
-    struct waiter_queue awaiting_outdating;
-    struct timer watch_timer;
-
-    uint64_t lost_bytes; /* Not yet logged. */
-    int lost_error;
-    bool loss_untold;
-};
-
 struct open_file *open_of(const struct fuse_file_info *info);
-/* The node's file, made if need be, with a hold. Null if memory ran out. */
-struct file *node_file(struct node *node);
-
 unsigned open_rights(int flags);
 /* With one hold. Null if memory ran out. */
 struct open_file *open_create(struct node *node, const struct cred *cred);
@@ -52,9 +30,3 @@ struct open_file *open_hold(struct open_file *open);
 void open_release(struct open_file *open);
 /* Releases those that the kernel never will. */
 void opens_close_all(struct fs *fs);
-
-bool usage_has_writer(const struct node *node, uint32_t uid);
-/* Whether the kernel may hold dirty mapped pages. */
-bool usage_has_paged_writer(const struct usage *usage);
-void usage_note_loss(struct node *node, uint64_t bytes, int error);
-void usage_log_loss(struct usage *usage);

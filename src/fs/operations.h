@@ -9,9 +9,13 @@ void op_forget(fuse_req_t req, fuse_ino_t ino, uint64_t lookups);
 
 /* attributes.c */
 void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
+void op_readlink(fuse_req_t req, fuse_ino_t ino);
+
+/* setattr.c */
 void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *values, int to_set,
                 struct fuse_file_info *info);
-void op_readlink(fuse_req_t req, fuse_ino_t ino);
+
+/* statfs.c */
 void op_statfs(fuse_req_t req, fuse_ino_t ino);
 
 /* access.c */

@@ -3,10 +3,12 @@
  * period. Refused that, it must be shown to be still ours, or its holder gets EIO. Meanwhile the
  * file's I/O and lock calls wait, so its table stands still.
  */
+#include "fs/reclaim.h"
+
 #include <errno.h>
 
 #include "base/log.h"
-#include "fs/locks.h"
+#include "fs/locking.h"
 #include "fs/pages.h"
 
 struct reclaim {
