@@ -85,6 +85,8 @@ int file_write(struct file *file, const struct cred *writer, uint64_t offset, co
                size_t length);
 /* Whether the writer should wait before it is answered. If so, pass a waiter to file_throttle. */
 bool file_congested(struct file *file);
+/* The part of that which is for want of memory. */
+bool cache_congested(struct cache *cache);
 void file_throttle(struct file *file, struct waiter *waiter);
 /* Waits until all that was written to the file is committed or lost. */
 void file_flush(struct file *file, struct waiter *waiter);

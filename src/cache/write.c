@@ -193,8 +193,12 @@ void write_lose(struct extent *extent, int error)
 /* Writers wait for a flush of their file too, or they could keep it from ever ending. */
 bool file_congested(struct file *file)
 {
-    return !TAILQ_EMPTY(&file->flushers) || !TAILQ_EMPTY(&file->cache->held) ||
-           budget_holds_writers(file->cache);
+    return !TAILQ_EMPTY(&file->flushers) || cache_congested(file->cache);
+}
+
+bool cache_congested(struct cache *cache)
+{
+    return !TAILQ_EMPTY(&cache->held) || budget_holds_writers(cache);
 }
 
 void file_throttle(struct file *file, struct waiter *waiter)

@@ -25,6 +25,7 @@ struct fs {
 
     enum fs_state state;
     struct fuse_session *session;
+    dev_t device;
     bool attached; /* The kernel can still be answered. */
     struct watch watch;
     struct fuse_buf incoming;

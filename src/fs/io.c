@@ -18,6 +18,7 @@ struct writing {
     struct request request;
     struct range range;
     bool synchronous;
+    bool mapped;    /* The kernel is writing a mapped page back. */
     bool displaced; /* An append that did not land where the kernel thinks. */
 };
 
@@ -133,9 +134,13 @@ static void show_write_to_readers(struct request *request)
 static void finish_write(struct request *request)
 {
     struct file *file = request->node->file;
-    if (((struct writing *)request)->synchronous)
+    const struct writing *writing = (struct writing *)request;
+    /* Nobody who waits for a page to be written back can be killed, so only memory holds that up.
+     */
+    bool congested = writing->mapped ? cache_congested(request->fs->cache) : file_congested(file);
+    if (writing->synchronous)
         request_flush(request, show_write_to_readers);
-    else if (request->fs->state == FS_SERVING && file_congested(file))
+    else if (congested && request->fs->state == FS_SERVING)
         file_throttle(file, request_wait(request, show_write_to_readers));
     else
         show_write_to_readers(request);
@@ -154,7 +159,8 @@ void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t size, off
     stats_app_request(request->fs->stats, WRITING, size);
 
     /* The kernel's idea of the end of the file may predate another client's append. */
-    bool appends = info->flags & O_APPEND && !info->writepage;
+    writing->mapped = info->writepage;
+    bool appends = info->flags & O_APPEND && !writing->mapped;
     uint64_t start = appends ? file_attr(node->file).size : (uint64_t)offset;
     writing->range = (struct range){start, start + size};
     writing->displaced = start != (uint64_t)offset;
@@ -163,7 +169,7 @@ void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t size, off
                            node->attrs.server.mode & (S_ISUID | S_ISGID);
 
     int error = locks_lost(open) ? EIO : 0;
-    if (!error && open->write_error && !info->writepage)
+    if (!error && open->write_error && !writing->mapped)
         error = take_error(open, &open->write_error);
     if (!error)
         error = file_write(node->file, open->cred, start, data, size);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -151,6 +152,15 @@ static bool check_mountpoint(const char *path, struct error *error)
     return true;
 }
 
+/* This asks nothing of the filesystem that is mounted there. 0 if there is none. */
+static dev_t device_at(const char *path)
+{
+    struct statx status;
+    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &status) != 0)
+        return 0;
+    return makedev(status.stx_dev_major, status.stx_dev_minor);
+}
+
 static bool create_and_mount(struct fs *fs)
 {
     const struct fs_options *options = &fs->options;
@@ -210,6 +220,7 @@ bool session_open(struct fs *fs, struct error *error)
     if (!fs->attached)
         return false;
 
+    fs->device = device_at(fs->options.mountpoint);
     fuse_set_log_func(log_from_libfuse);
     int fd = fuse_session_fd(fs->session);
     fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
@@ -217,6 +228,20 @@ bool session_open(struct fs *fs, struct error *error)
     fs->pause_timer.fire = wake_loop;
     loop_add(fs->loop, &fs->watch);
     return true;
+}
+
+/*
+ * After a lazy unmount something else may be mounted on our path, and libfuse would unmount that.
+ * It leaves the path alone if its descriptor polls as failed, as a pipe without a reader does.
+ */
+static void sever(struct fs *fs)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return;
+    dup3(ends[1], fuse_session_fd(fs->session), O_CLOEXEC);
+    close(ends[0]);
+    close(ends[1]);
 }
 
 void session_detach(struct fs *fs)
@@ -227,6 +252,8 @@ void session_detach(struct fs *fs)
     fs->attached = false;
     loop_remove(fs->loop, &fs->watch);
     timer_cancel(fs->timers, &fs->pause_timer);
+    if (fs->device && device_at(fs->options.mountpoint) != fs->device)
+        sever(fs);
     fuse_session_unmount(fs->session);
 }
 

@@ -1,8 +1,11 @@
 """Processes of one mount that get in each other's way see what they would on a local disk."""
 import os
+import subprocess
 import threading
 
-from harness.tools import background, wait_until
+import pytest
+from harness.mount import is_mounted
+from harness.tools import background, opened, run, wait_until
 
 
 def test_a_file_that_keeps_being_replaced_can_always_be_read(mnt, server):
@@ -50,3 +53,18 @@ def test_an_open_against_an_unlink_gives_the_file_or_enoent(mnt):
         done.set()
     reader.result()
     (mnt / "dir").rmdir()
+
+
+@pytest.mark.once
+def test_stopping_a_detached_daemon_leaves_the_next_mount_alone(mnt):
+    with opened(mnt / "file", os.O_RDONLY | os.O_CREAT) as fd:
+        keeper = subprocess.Popen(["sleep", "60"], stdin=fd)
+    try:
+        mnt.detach(mnt.path)
+        run("mount", "-t", "tmpfs", "next", mnt.path)
+        mnt.process.terminate()
+        mnt.wait()
+        assert is_mounted(mnt.path)
+    finally:
+        keeper.kill()
+        keeper.wait()
