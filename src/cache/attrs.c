@@ -35,6 +35,11 @@ bool attrs_overtaken(const struct attrs *attrs, nanos submitted)
     return attrs->changing > 0 || submitted <= attrs->changed;
 }
 
+bool attrs_changed_since(const struct attrs *attrs, nanos submitted)
+{
+    return attrs_overtaken(attrs, submitted) || attrs->steady_since > submitted;
+}
+
 bool attrs_match(const struct attrs *attrs, const struct attr *attr)
 {
     /* The ctime alone would miss a change within one tick of the server's clock. */

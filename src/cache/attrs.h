@@ -26,6 +26,8 @@ void attrs_init(struct attrs *attrs, const struct attr *attr, nanos submitted);
 nanos attrs_expiry(const struct attrs *attrs, nanos shortest, nanos longest);
 /* Whether a change of ours may have reached the server after a call submitted then. */
 bool attrs_overtaken(const struct attrs *attrs, nanos submitted);
+/* The same, or another client's change has been seen since. */
+bool attrs_changed_since(const struct attrs *attrs, nanos submitted);
 /* Whether `attr` shows the same contents as the cached ones. */
 bool attrs_match(const struct attrs *attrs, const struct attr *attr);
 

@@ -42,7 +42,8 @@ struct file *file_create(struct cache *cache, const struct handle *handle, struc
                          void *owner);
 void file_hold(struct file *file);
 void file_release(struct file *file);
-/* Calls in flight and uncommitted data hold a file too. Only one not held may be destroyed. */
+/* Calls in flight and uncommitted data hold a file too, and the last hold lasts until `idle`. Only
+ * a file that is not held may be destroyed. */
 bool file_held(const struct file *file);
 void file_destroy(struct file *file);
 
@@ -50,6 +51,8 @@ void file_destroy(struct file *file);
 const struct cred *file_cred(struct file *file, const struct cred *cred);
 /* The server's attributes, with what it has not seen yet. */
 struct attr file_attr(const struct file *file);
+/* All that was written is committed or lost, and no call for it is in flight. */
+bool file_settled(const struct file *file);
 /* Bytes written and not yet committed. */
 uint64_t file_unsettled(const struct file *file);
 
@@ -58,11 +61,14 @@ void file_invalidate(struct file *file);
 /* Whether, since last asked, another client's change may have hidden among our own. */
 bool file_take_doubt(struct file *file);
 
-/* Bracket a SETATTR, after a flush: no WRITE goes out in between, so none can race with it. */
+/* No WRITE goes out in between. Around a SETATTR, after a flush, none can race with it. */
 void file_pause(struct file *file);
 void file_resume(struct file *file);
 /* Before resuming: the server has cut or extended the file to `size`. */
 void file_truncated(struct file *file, uint64_t size);
+
+/* Gives up what was written to `range` and is not yet safe. False if memory ran out. */
+bool file_abandon(struct file *file, struct range range, int error);
 
 /* Waits for something; all zero but for `done` when it is not waiting. */
 struct waiter {
@@ -98,5 +104,5 @@ void reader_destroy(struct reader *reader);
 /* The pieces are valid during the call only. Fewer bytes than asked for means end of file. */
 typedef void read_done(void *context, int error, const struct iovec *pieces, size_t count);
 
-/* Calls `done` before it returns if the bytes are cached. `done` must not destroy the reader. */
+/* Calls `done` before it returns if the bytes are cached. */
 void reader_read(struct reader *reader, struct range range, read_done *done, void *context);

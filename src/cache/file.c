@@ -35,7 +35,7 @@ void file_release(struct file *file)
 
 bool file_held(const struct file *file)
 {
-    return file->holds > 0;
+    return file->holds > 0 || file->idle_link.queued;
 }
 
 /* The owner hears of it from the pump, so that no caller has the file destroyed under it. */
@@ -90,6 +90,11 @@ struct attr file_attr(const struct file *file)
     attr.used = max_u64(attr.used, min_u64(attr.used + file->unsettled_bytes, file_size(file)));
     attr.size = file_size(file);
     return attr;
+}
+
+bool file_settled(const struct file *file)
+{
+    return !file->written_link.queued;
 }
 
 uint64_t file_unsettled(const struct file *file)

@@ -190,6 +190,20 @@ void write_lose(struct extent *extent, int error)
     file->cache->events->lost(file->owner, range, error);
 }
 
+bool file_abandon(struct file *file, struct range range, int error)
+{
+    range.end = min_u64(range.end, file->written_end);
+    if (range_empty(range))
+        return true;
+    if (!extents_isolate(file, range) || !clusters_forget(&file->clusters, range))
+        return false;
+    EXTENTS_IN(extent, file, range)
+        if (extent_unsettled(extent))
+            write_lose(extent, error);
+    write_step(file);
+    return true;
+}
+
 /* Writers wait for a flush of their file too, or they could keep it from ever ending. */
 bool file_congested(struct file *file)
 {

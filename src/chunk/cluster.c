@@ -171,6 +171,14 @@ bool clusters_redo(struct clusters *clusters, struct range range, const struct c
     return add(clusters, range, writer, now, sealed);
 }
 
+bool clusters_forget(struct clusters *clusters, struct range range)
+{
+    struct cluster *cover = add(clusters, range, NULL, 0, SHORT_GAP);
+    if (cover)
+        discard(clusters, cover);
+    return cover != NULL;
+}
+
 static struct cut front_of(const struct clusters *clusters, struct cluster *cluster)
 {
     struct range range = cluster->span.range;

@@ -40,6 +40,9 @@ bool clusters_write(struct clusters *clusters, struct range range, const struct 
 bool clusters_redo(struct clusters *clusters, struct range range, const struct cred *writer,
                    nanos now, enum short_reason sealed);
 
+/* Bytes that are not to be sent after all. */
+bool clusters_forget(struct clusters *clusters, struct range range);
+
 /* The next WRITE that overlaps nothing in `in_flight`: its cluster, or null if none is due. */
 struct cluster *clusters_next(const struct clusters *clusters, bool flushing,
                               const struct spans *in_flight, struct cut *cut);

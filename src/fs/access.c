@@ -82,7 +82,7 @@ static void judge(struct request *request)
     /* With close-to-open every open asks anew, so a grant on each file would only take memory. */
     bool worth_keeping = request->access.source == ACCESS_MAY_BE_CACHED || node_is_dir(node) ||
                          (!call->error && node->grants);
-    if (!call->error && worth_keeping && !attrs_overtaken(&node->attrs, call->submitted))
+    if (!call->error && worth_keeping && !attrs_changed_since(&node->attrs, call->submitted))
         replace(node, &request->cred, call->rights);
     if (!call->error && (call->rights & request->access.rights) != request->access.rights)
         call->error = EACCES;

@@ -2,9 +2,10 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 
-/* PF_SIGNALED, among the flags in /proc/PID/stat. */
-enum { KILLED_BY_SIGNAL = 0x400 };
+/* In /proc/PID/stat. */
+enum { EXIT_CODE_FIELD = 52 };
 
 struct cred caller_cred(fuse_req_t req)
 {
@@ -36,39 +37,43 @@ static uint64_t signal_bit(int signal)
     return UINT64_C(1) << (signal - 1);
 }
 
-/* The kernel turns every fatal signal into SIGKILL, apart from those that dump core. */
-static bool has_fatal_signal(pid_t thread)
-{
-    FILE *status = open_proc(thread, "status");
-    if (!status)
-        return false;
-    uint64_t pending = 0;
-    uint64_t harmless = 0;
-    char line[256];
-    while (fgets(line, sizeof line, status)) {
-        pending |= mask_in(line, "SigPnd:") | mask_in(line, "ShdPnd:");
-        harmless |= mask_in(line, "SigBlk:") | mask_in(line, "SigIgn:") | mask_in(line, "SigCgt:");
-    }
-    fclose(status);
-    return pending & ~harmless & (signal_bit(SIGKILL) | signal_bit(SIGQUIT) | signal_bit(SIGABRT));
-}
-
-/* Such a thread has no signal pending any more, but still has its files to close. */
-static bool is_exiting_by_signal(pid_t thread)
+/* A thread that is closing its files on the way out has no signal of its own pending any more. */
+static bool exit_is_by_signal(pid_t thread)
 {
     FILE *stat = open_proc(thread, "stat");
     if (!stat)
         return false;
-    char text[512];
+    char text[1024];
     text[fread(text, 1, sizeof text - 1, stat)] = '\0';
     fclose(stat);
-    const char *field = strrchr(text, ')'); /* The flags are the seventh field after the name. */
-    for (int i = 0; field && i < 7; i++)
+    const char *field = strrchr(text, ')'); /* That ends the second, the name. */
+    for (int number = 2; field && number < EXIT_CODE_FIELD; number++)
         field = strchr(field + 1, ' ');
-    return field && strtoul(field, NULL, 10) & KILLED_BY_SIGNAL;
+    return field && WIFSIGNALED((int)strtol(field, NULL, 10));
 }
 
 bool caller_is_dying(pid_t thread)
 {
-    return thread > 0 && (has_fatal_signal(thread) || is_exiting_by_signal(thread));
+    FILE *status = thread > 0 ? open_proc(thread, "status") : NULL;
+    if (!status)
+        return false;
+    uint64_t own = 0;
+    uint64_t shared = 0;
+    uint64_t harmless = 0;
+    bool has_memory = false;
+    char line[256];
+    while (fgets(line, sizeof line, status)) {
+        own |= mask_in(line, "SigPnd:");
+        shared |= mask_in(line, "ShdPnd:");
+        harmless |= mask_in(line, "SigBlk:") | mask_in(line, "SigIgn:") | mask_in(line, "SigCgt:");
+        has_memory |= mask_in(line, "VmSize:") != 0;
+    }
+    fclose(status);
+
+    /* Only once it is exiting may `stat` be read: that waits for an exec, which may wait for us. */
+    if (!has_memory)
+        return shared & signal_bit(SIGKILL) || exit_is_by_signal(thread);
+    /* The kernel turns every fatal signal into SIGKILL, apart from those that dump core. */
+    return (own | shared) & ~harmless &
+           (signal_bit(SIGKILL) | signal_bit(SIGQUIT) | signal_bit(SIGABRT));
 }

@@ -37,19 +37,32 @@ static void existing_file_checked(struct request *request)
 {
     struct creation *creation = (struct creation *)request;
     creation->change.set = (struct new_attr){.fields = SET_SIZE};
-    if (!request->call.error && creation->info.flags & O_TRUNC)
+    if (!request->call.error && creation->info.flags & O_TRUNC &&
+        file_attr(request->other->file).size > 0)
         attr_change_run(&creation->change, request->other, open_created);
     else
         open_created(request);
 }
 
-/* NFS does not say whether a CREATE found the file. If it did, this is an ordinary open. */
-static bool was_there_before(const struct request *request, const struct node *node)
+/*
+ * NFS does not say whether a CREATE found the file, which makes this an ordinary open. An empty
+ * file of another owner may also be ours, squashed: that must pass for what its mode allows an
+ * owner.
+ */
+static unsigned rights_to_check(const struct creation *creation, const struct node *node)
 {
+    const struct request *request = &creation->change.request;
     const struct attr *attr = &node->attrs.server;
-    bool anothers =
-        attr->uid != request->cred.uid && (attr->mode & ALLPERMS) != request->call.set.mode;
-    return !request->call.exclusive && (anothers || node_stat(node).st_size > 0);
+    unsigned rights = request->call.exclusive ? 0 : open_rights(creation->info.flags);
+    if (file_attr(node->file).size > 0)
+        return rights;
+    if (attr->uid == request->cred.uid)
+        return 0;
+    if ((attr->mode & ALLPERMS) != request->call.set.mode)
+        return rights;
+    unsigned owners =
+        (attr->mode & S_IRUSR ? RIGHT_READ : 0) | (attr->mode & S_IWUSR ? RIGHT_MODIFY : 0);
+    return request->fs->options.many_users ? rights & owners : 0;
 }
 
 static void created(struct request *request)
@@ -62,8 +75,8 @@ static void created(struct request *request)
         request_finish(request, ESTALE); /* Another client was first; the kernel looks again. */
     } else if (!(request->open = open_create(node, &request->cred))) {
         request_finish(request, ENOMEM);
-    } else if (was_there_before(request, node)) {
-        access_check(request, node, open_rights(creation->info.flags), ACCESS_FROM_SERVER,
+    } else if (rights_to_check(creation, node)) {
+        access_check(request, node, rights_to_check(creation, node), ACCESS_FROM_SERVER,
                      existing_file_checked);
     } else {
         open_created(request);

@@ -145,8 +145,7 @@ static struct node *describe(const struct dir_reading *reading, const struct dir
     nanos fetched = reading->directory->fetched;
     bool is_dot = strcmp(entry->name, ".") == 0 || strcmp(entry->name, "..") == 0;
     /* After a change to the directory, the entry could bring a removed name back. */
-    if (!reading->plus || !entry->described || is_dot || attrs_overtaken(&dir->attrs, fetched) ||
-        dir->attrs.steady_since > fetched)
+    if (!reading->plus || !entry->described || is_dot || attrs_changed_since(&dir->attrs, fetched))
         return NULL;
     struct node *child = node_obtain(dir->fs, &entry->handle, &entry->attr, fetched);
     if (child)

@@ -79,7 +79,7 @@ void fs_stop(struct fs *fs)
         fs->backend->abort(fs->backend);
     struct usage *usage;
     LIST_FOREACH(usage, &fs->usages, link)
-        if (fs->state == FS_SERVING && usage_has_paged_writer(usage))
+        if (fs->state == FS_SERVING && usage_may_be_dirtied(usage))
             pages_outdate(usage->node); /* Dropping dirty pages writes them back first. */
     fs_begin_draining(fs);
 }

@@ -10,6 +10,9 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
+/* More threads than this are seldom between an ESTALE and their second try. */
+enum { RETRIERS = 256 };
+
 struct fs {
     struct fs_options options;
     struct loop *loop;
@@ -26,6 +29,7 @@ struct fs {
     enum fs_state state;
     struct fuse_session *session;
     dev_t device;
+    bool maps_direct_files;
     bool attached; /* The kernel can still be answered. */
     struct watch watch;
     struct fuse_buf incoming;
@@ -39,6 +43,8 @@ struct fs {
 
     TAILQ_HEAD(, request) requests; /* Oldest first. */
     struct timer watchdog;
+    pid_t retriers[RETRIERS];
+    size_t next_retrier;
     struct space space; /* As the server last gave it. */
     bool root_stalled;  /* A GETATTR of the root has gone unanswered. */
 

@@ -18,6 +18,8 @@ struct writing {
     struct request request;
     struct range range;
     bool synchronous;
+    bool shielded; /* It is direct, and the kernel may have pages of its range. */
+    LIST_ENTRY(writing) link;
     bool mapped;    /* The kernel is writing a mapped page back. */
     bool displaced; /* An append that did not land where the kernel thinks. */
 };
@@ -105,12 +107,19 @@ static int take_error(struct open_file *open, int *error)
     return taken;
 }
 
+static void note_kernels_growth(struct node *node, uint64_t end)
+{
+    end = min_u64(end, file_attr(node->file).size);
+    node->kernel_size = max_u64(node->kernel_size, end);
+    node->usage->least_kernel_size = max_u64(node->usage->least_kernel_size, end);
+}
+
 static void answer_write(struct request *request)
 {
     struct writing *writing = (struct writing *)request;
     struct open_file *open = request->open;
-    int error = 0;
-    if (writing->synchronous && request->req) {
+    int error = locks_lost(open) ? EIO : 0;
+    if (!error && writing->synchronous && request->req) {
         error = take_error(open, &open->write_error);
         pages_expire_attrs(request->node);
     }
@@ -119,16 +128,21 @@ static void answer_write(struct request *request)
         fuse_reply_write(req, range_length(writing->range));
     if (writing->displaced)
         pages_outdate(request->node);
+    else if (req && !writing->mapped)
+        note_kernels_growth(request->node, writing->range.end);
+    if (writing->shielded)
+        LIST_REMOVE(writing, link);
     request_finish(request, error);
 }
 
 /* Older kernels leave the pages of cached readers as they were after a direct write. */
 static void show_write_to_readers(struct request *request)
 {
-    if (request->open->paged)
-        answer_write(request);
+    const struct writing *writing = (struct writing *)request;
+    if (writing->shielded)
+        pages_drop(request, writing->range, answer_write);
     else
-        pages_drop(request, ((struct writing *)request)->range, answer_write);
+        answer_write(request);
 }
 
 static void finish_write(struct request *request)
@@ -146,6 +160,46 @@ static void finish_write(struct request *request)
         show_write_to_readers(request);
 }
 
+/* A mapped page that predates a direct write must not put the old bytes back. */
+static int write_around_shields(const struct writing *writing, const char *data)
+{
+    const struct open_file *open = writing->request.open;
+    int error = 0;
+    for (uint64_t at = writing->range.start; !error && at < writing->range.end;) {
+        struct range next = {writing->range.end, writing->range.end};
+        const struct writing *direct;
+        LIST_FOREACH(direct, &open->node->usage->shielded, link)
+            if (direct->request.req && direct->range.end > at && direct->range.start < next.start)
+                next = direct->range;
+        if (next.start > at)
+            error = file_write(open->node->file, open->cred, at, data + (at - writing->range.start),
+                               next.start - at);
+        at = next.end;
+    }
+    return error;
+}
+
+static int take_in(struct writing *writing, const char *data)
+{
+    struct open_file *open = writing->request.open;
+    if (locks_lost(open))
+        return EIO;
+    if (writing->mapped)
+        return write_around_shields(writing, data);
+    if (open->write_error)
+        return take_error(open, &open->write_error);
+    int error = file_write(open->node->file, open->cred, writing->range.start, data,
+                           range_length(writing->range));
+    if (error || open->paged)
+        return error;
+    writing->shielded = open->node->usage->paged_opens > 0;
+    if (writing->shielded)
+        LIST_INSERT_HEAD(&open->node->usage->shielded, writing, link);
+    else
+        open->node->pages_version++;
+    return 0;
+}
+
 void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t size, off_t offset,
               struct fuse_file_info *info)
 {
@@ -160,7 +214,8 @@ void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t size, off
 
     /* The kernel's idea of the end of the file may predate another client's append. */
     writing->mapped = info->writepage;
-    bool appends = info->flags & O_APPEND && !writing->mapped;
+    bool appends = info->flags & O_APPEND && !writing->mapped &&
+                   (uint64_t)offset >= node->usage->least_kernel_size;
     uint64_t start = appends ? file_attr(node->file).size : (uint64_t)offset;
     writing->range = (struct range){start, start + size};
     writing->displaced = start != (uint64_t)offset;
@@ -168,11 +223,7 @@ void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t size, off
     writing->synchronous = request->fs->options.sync || info->flags & O_DSYNC ||
                            node->attrs.server.mode & (S_ISUID | S_ISGID);
 
-    int error = locks_lost(open) ? EIO : 0;
-    if (!error && open->write_error && !writing->mapped)
-        error = take_error(open, &open->write_error);
-    if (!error)
-        error = file_write(node->file, open->cred, start, data, size);
+    int error = take_in(writing, data);
     if (error)
         request_finish(request, error);
     else

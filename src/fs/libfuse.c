@@ -17,13 +17,15 @@ void libfuse_want(struct fuse_conn_info *connection, unsigned capability, bool w
 #endif
 }
 
-void libfuse_want_newer(struct fuse_conn_info *connection)
+bool libfuse_want_newer(struct fuse_conn_info *connection)
 {
 #if FUSE_VERSION >= FUSE_MAKE_VERSION(3, 17)
     libfuse_want(connection, FUSE_CAP_DIRECT_IO_ALLOW_MMAP, true);
     libfuse_want(connection, FUSE_CAP_HANDLE_KILLPRIV_V2, true);
+    return fuse_get_feature_flag(connection, FUSE_CAP_DIRECT_IO_ALLOW_MMAP);
 #else
     (void)connection;
+    return false;
 #endif
 }
 

@@ -9,5 +9,5 @@
 /* Turns a FUSE_CAP_ flag on, where the kernel offers it, or off. */
 void libfuse_want(struct fuse_conn_info *connection, unsigned capability, bool wanted);
 /* Asks for what only newer versions can: shared mappings of direct files, and writes that cost
- * no GETXATTR each. */
-void libfuse_want_newer(struct fuse_conn_info *connection);
+ * no GETXATTR each. True if direct files can be mapped. */
+bool libfuse_want_newer(struct fuse_conn_info *connection);

@@ -49,8 +49,8 @@ const struct lock *lock_table_conflict(const struct file_locks *locks, const str
 {
     const struct lock *lock;
     TAILQ_FOREACH(lock, &locks->held, link)
-        if (lock->owner != wanted->owner && overlaps(lock, wanted->range) &&
-            (lock->exclusive || wanted->exclusive))
+        if (lock->owner != wanted->owner && lock->apart == wanted->apart &&
+            overlaps(lock, wanted->range) && (lock->exclusive || wanted->exclusive))
             return lock;
     return NULL;
 }

@@ -10,7 +10,8 @@ struct lock {
     uint64_t owner;
     struct range range;
     bool exclusive;
-    bool lost; /* The server no longer has it. It stays so that its holder can be told. */
+    bool apart; /* A flock that stays local: it meets no fcntl lock, as on a local disk. */
+    bool lost;  /* The server no longer has it. It stays so that its holder can be told. */
     pid_t pid;
     struct open_file *open; /* Which it was taken through. */
 };

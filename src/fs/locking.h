@@ -7,6 +7,7 @@ struct locking_state {
     struct fs *fs;
     struct tuning_listener listener;
     struct lock_watcher watcher;
+    LIST_HEAD(, lock_change) blocked; /* The fcntl requests that wait. */
     unsigned active_files;
     bool watching;
     bool confirmed;  /* The lock service has answered. */

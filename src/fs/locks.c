@@ -15,11 +15,17 @@
 #define FIRST_PAUSE MILLISECOND
 #define LONGEST_PAUSE (250 * MILLISECOND)
 
+enum { DEADLOCK_STEPS = 10 }; /* As far as Linux looks. */
+
 struct lock_change {
     struct request request;
     struct lock lock;
     bool unlock;
     bool test;
+    bool is_flock;
+    bool yielding; /* A flock is giving up the lock that it is to convert. */
+    bool listed;
+    LIST_ENTRY(lock_change) link;
     bool closes_file; /* It unlocks for each owner that has locked through the file. */
     int close_error;  /* What the close that it is part of has to report. */
     bool blocking;
@@ -36,6 +42,8 @@ static struct lock_change *change_of(struct request *request)
 static void finish(struct request *request, int error)
 {
     struct lock_change *change = change_of(request);
+    if (change->listed)
+        LIST_REMOVE(change, link);
     lock_spares_free(&change->spares);
     request_finish(request, change->close_error ? change->close_error : error);
 }
@@ -51,7 +59,7 @@ static void attempt(struct request *request);
 static void try_again(struct request *request)
 {
     struct lock_change *change = change_of(request);
-    if (change->interrupted || (!request->req && !request->housekeeping))
+    if (change->interrupted || (!request->req && !change->unlock))
         finish(request, EINTR);
     else
         locking_take_turn(request, attempt);
@@ -80,10 +88,45 @@ static void pause_and_retry(struct request *request)
     locking_end_turn(request);
 }
 
+/* Follows who waits for whom among this mount's processes. Other clients' waits cannot be seen. */
+static bool would_deadlock(const struct lock_change *change)
+{
+    const struct lock_change *waiter = change;
+    for (int steps = 0; waiter && steps < DEADLOCK_STEPS; steps++) {
+        const struct lock *holder = lock_table_conflict(locks_of(&waiter->request), &waiter->lock);
+        if (!holder || holder->owner == change->lock.owner)
+            return holder != NULL;
+        LIST_FOREACH(waiter, &change->request.fs->locking->blocked, link)
+            if (waiter->lock.owner == holder->owner)
+                break;
+    }
+    return false;
+}
+
+static void commit_first(struct request *request);
+
+static void block(struct request *request)
+{
+    struct lock_change *change = change_of(request);
+    if (change->is_flock && lock_table_holds(locks_of(request), change->lock.owner, WHOLE_FILE)) {
+        change->yielding = true; /* Or two holders who both convert would wait for ever. */
+        commit_first(request);
+    } else if (!change->is_flock && would_deadlock(change)) {
+        end_turn_and_finish(request, EDEADLK);
+    } else {
+        if (!change->is_flock && !change->listed)
+            LIST_INSERT_HEAD(&request->fs->locking->blocked, change, link);
+        change->listed = !change->is_flock;
+        pause_and_retry(request);
+    }
+}
+
 static void refused(struct request *request, int error)
 {
-    if (error == EBUSY || (error == EAGAIN && change_of(request)->blocking))
-        pause_and_retry(request); /* EBUSY is the server's grace period, which all wait out. */
+    if (error == EBUSY)
+        pause_and_retry(request); /* The server's grace period, which all wait out. */
+    else if (error == EAGAIN && change_of(request)->blocking)
+        block(request);
     else
         end_turn_and_finish(request, error);
 }
@@ -117,6 +160,7 @@ static void lock_answered(struct request *request)
         refused(request, error);
         return;
     }
+    change->lock.apart = change->is_flock && request->fs->locking->no_service;
     lock_table_set(locks_of(request), &change->lock, &change->spares);
     cache_wake_all(request->fs->cache, &locks_of(request)->blocked); /* It may be a downgrade. */
     if (request->fs->locking->no_service)
@@ -129,13 +173,15 @@ static void unlock_answered(struct request *request)
 {
     struct lock_change *change = change_of(request);
     int error = locking_verdict(request);
+    bool yielded = change->yielding;
+    change->yielding = false;
     if (error == EBUSY && request->fs->state == FS_SERVING) {
         pause_and_retry(request);
         return;
     }
     lock_table_clear(locks_of(request), change->lock.owner, change->lock.range, &change->spares);
     cache_wake_all(request->fs->cache, &locks_of(request)->blocked);
-    if (change->closes_file)
+    if (change->closes_file || (yielded && !error))
         attempt(request);
     else
         end_turn_and_finish(request, error == ESTALE ? 0 : error);
@@ -175,10 +221,10 @@ static void send_change(struct request *request)
         locks_await_certainty(request, send_change);
         return;
     }
-    enum proc proc = change->test ? PROC_TESTLOCK : change->unlock ? PROC_UNLOCK : PROC_LOCK;
-    request_step *next = change->test     ? test_answered
-                         : change->unlock ? unlock_answered
-                                          : lock_answered;
+    bool unlocks = change->unlock || change->yielding;
+    enum proc proc = change->test ? PROC_TESTLOCK : unlocks ? PROC_UNLOCK : PROC_LOCK;
+    request_step *next = change->test ? test_answered : unlocks ? unlock_answered : lock_answered;
+    request->housekeeping = unlocks; /* A lock must go though its holder is killed. */
     request->call = lock_call(proc, &change->lock);
     locks->calling = true;
     if (request->fs->locking->no_service)
@@ -200,6 +246,7 @@ static void attempt(struct request *request)
         const struct lock *left = lock_table_taken_through(locks, request->open);
         change->lock.owner = left ? left->owner : 0;
     }
+    change->lock.apart = change->is_flock && request->fs->locking->no_service;
     const struct lock *local = change->unlock ? NULL : lock_table_conflict(locks, &change->lock);
     bool releases = lock_table_holds(locks, change->lock.owner, change->lock.range);
     if (change->test && local)
@@ -210,7 +257,7 @@ static void attempt(struct request *request)
         end_turn_and_finish(request, 0);
     else if (change->test || !releases || request->fs->locking->no_service)
         send_change(request);
-    else if (usage_has_paged_writer(request->node->usage))
+    else if (usage_may_be_dirtied(request->node->usage))
         pages_drop(request, WHOLE_FILE, commit_first); /* Which writes mapped pages back. */
     else
         commit_first(request);
@@ -228,7 +275,6 @@ static struct lock_change *start(fuse_req_t req, struct open_file *open, uint64_
                                  .pid = change->request.caller,
                                  .open = open};
     change->unlock = type == F_UNLCK;
-    change->request.housekeeping = change->unlock; /* A lock must go though its holder is killed. */
     if (lock_spares_get(&change->spares))
         return change;
     finish(&change->request, ENOLCK);
@@ -277,8 +323,10 @@ void op_flock(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, int o
     (void)ino;
     int type = operation & LOCK_UN ? F_UNLCK : operation & LOCK_EX ? F_WRLCK : F_RDLCK;
     struct lock_change *change = start(req, open_of(info), info->lock_owner, WHOLE_FILE, type);
-    if (change)
-        run(change, !(operation & LOCK_NB));
+    if (!change)
+        return;
+    change->is_flock = true;
+    run(change, !(operation & LOCK_NB));
 }
 
 void locks_close_owner(struct request *request, uint64_t owner, int error)

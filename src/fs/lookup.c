@@ -15,7 +15,7 @@ struct node *lookup_conclude(struct request *request, struct node *dir)
 {
     struct call *call = &request->call;
     bool is_lookup = call->proc == PROC_LOOKUP;
-    bool current = !is_lookup || !attrs_overtaken(&dir->attrs, call->submitted);
+    bool current = !is_lookup || !attrs_changed_since(&dir->attrs, call->submitted);
     if (current && (!call->error || (is_lookup && call->error == ENOENT)))
         access_note(dir, &request->cred, RIGHT_LOOKUP);
 
@@ -33,7 +33,7 @@ struct node *lookup_conclude(struct request *request, struct node *dir)
     return child;
 }
 
-struct fuse_entry_param entry_of(struct node *dir, const struct node *child)
+struct fuse_entry_param entry_of(struct node *dir, struct node *child)
 {
     /* The kernel would let any user through a cached entry, whatever the directory's mode. */
     const struct fs_options *options = &dir->fs->options;

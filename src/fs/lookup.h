@@ -7,6 +7,6 @@
  * with its name cached. Null with the error in the call. */
 struct node *lookup_conclude(struct request *request, struct node *dir);
 
-struct fuse_entry_param entry_of(struct node *dir, const struct node *child);
+struct fuse_entry_param entry_of(struct node *dir, struct node *child);
 /* Finishes the request with the entry for `child`. */
 void entry_reply(struct request *request, struct node *dir, struct node *child);

@@ -154,6 +154,8 @@ static void drop_contents(struct node *node, enum kernel_copy kernel)
     if (node->file)
         file_invalidate(node->file);
     node->pages_version++;
+    if (node->usage)
+        node->usage->least_kernel_size = 0;
     if (kernel == KERNEL_IS_UNAWARE)
         pages_outdate(node);
 }
@@ -168,6 +170,7 @@ bool node_observe(struct node *node, const struct attr *attr, nanos submitted,
     bool resized = attr->size != node->attrs.server.size;
     if (attrs_observe(&node->attrs, attr, submitted) != FOREIGN)
         return false;
+    node->changed_elsewhere |= resized;
     /* Told of a new size, the kernel drops its pages itself; a notice would make it ignore the
      * reply. */
     drop_contents(node, resized || !pages_in_use(node) ? kernel : KERNEL_IS_UNAWARE);
@@ -211,9 +214,10 @@ static struct timespec timespec_of(nanos time)
     return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
 }
 
-struct stat node_stat(const struct node *node)
+struct stat node_stat(struct node *node)
 {
     struct attr attr = node->file ? file_attr(node->file) : node->attrs.server;
+    node->kernel_size = attr.size;
     bool silly_named = node->usage && node->usage->silly && attr.nlink > 0;
     return (struct stat){.st_ino = attr.fileid,
                          .st_mode = attr.mode,
@@ -232,12 +236,14 @@ struct stat node_stat(const struct node *node)
 /* Write-behind changes the times without the kernel's knowledge. */
 double node_attr_timeout(const struct node *node)
 {
-    return node->file && file_unsettled(node->file) ? 0 : (double)node_time_left(node) / SECOND;
+    return node->file && !file_settled(node->file) ? 0 : (double)node_time_left(node) / SECOND;
 }
 
 static void file_outdated(void *owner)
 {
-    drop_contents(owner, KERNEL_IS_UNAWARE);
+    struct node *node = owner;
+    node->changed_elsewhere = true;
+    drop_contents(node, KERNEL_IS_UNAWARE);
 }
 
 static void file_lost(void *owner, struct range range, int error)

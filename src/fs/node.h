@@ -12,7 +12,8 @@ struct node {
     uint64_t lookups; /* The kernel's. */
     uint32_t holds;
     bool hashed;
-    bool name_removed; /* By us, with no silly name, since it last proved to exist. */
+    bool changed_elsewhere; /* Ever. */
+    bool name_removed;      /* By us, with no silly name, since it last proved to exist. */
     struct handle handle;
     struct attrs attrs;
     struct grant *grants;
@@ -23,6 +24,7 @@ struct node {
     uint64_t generation;  /* A directory's cached names are those made under this number. */
     nanos entries_expire; /* When the kernel will have none of a directory's entries cached. */
     char *link_text;
+    uint64_t kernel_size;   /* What the kernel was last told, and probably believes. */
     struct file *file;      /* While it is open or has cached data. */
     struct usage *usage;    /* While it is open. */
     uint32_t pages_version; /* Moves whenever the kernel's pages may have gone stale... */
@@ -64,7 +66,8 @@ void node_went_stale(struct node *node);
 
 /* How much longer the attributes may be trusted; 0 once they have expired. */
 nanos node_time_left(const struct node *node);
-struct stat node_stat(const struct node *node);
+/* For the kernel. */
+struct stat node_stat(struct node *node);
 double node_attr_timeout(const struct node *node);
 
 static inline bool node_is_dir(const struct node *node)

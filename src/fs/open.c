@@ -54,9 +54,10 @@ static void close_file(struct open_file *open)
     struct node *node = open->node;
     open->kernels = false;
     node->usage->paged_opens -= open->paged;
+    node->usage->mappable_opens -= open->mappable;
     locks_close_file(open);
     open->closing.done = closed_and_flushed;
-    if (open->writable && file_unsettled(node->file))
+    if (open->writable && !file_settled(node->file))
         file_flush(node->file, &open->closing);
     else
         open_release(open);
@@ -82,8 +83,8 @@ static bool uses_page_cache(const struct usage *usage, int flags)
     enum auto_switch setting = usage->node->fs->tuning->values.pagecache;
     if (setting != SWITCH_AUTO)
         return setting == SWITCH_ON;
-    return !(flags & O_DIRECT) &&
-           ((flags & O_ACCMODE) != O_WRONLY || usage_has_paged_writer(usage));
+    return !(flags & O_DIRECT) && ((flags & O_ACCMODE) != O_WRONLY ||
+                                   (usage->paged_opens > 0 && usage_may_be_dirtied(usage)));
 }
 
 struct open_file *open_create(struct node *node, const struct cred *cred)
@@ -112,7 +113,12 @@ static void give_to_kernel(struct open_file *open, int flags)
         node->pages_version++;
     }
     open->paged = uses_page_cache(node->usage, flags);
+    open->mappable =
+        open->paged || (node->fs->maps_direct_files && (flags & O_ACCMODE) != O_WRONLY);
+    node->usage->mappable_opens += open->mappable;
     open->writable = (flags & O_ACCMODE) != O_RDONLY;
+    if (!node->changed_elsewhere && node->kernel_size == file_attr(node->file).size)
+        node->usage->least_kernel_size = node->kernel_size;
     open->kernels = true;
     open_hold(open);
     if (open->paged && node->usage->paged_opens++ == 0)
@@ -155,6 +161,14 @@ unsigned open_rights(int flags)
     return (flags & O_ACCMODE) == O_RDONLY ? rights : rights | RIGHT_MODIFY;
 }
 
+/* Page faults, exec, splice and appends go by the kernel's size without asking, and the reply to an
+ * open cannot correct it. The lookup that follows ESTALE does. */
+static void start_over(struct request *request)
+{
+    request->node->changed_elsewhere = true;
+    request_finish(request, ESTALE);
+}
+
 static void open_checked(struct request *request)
 {
     struct node *node = request->node;
@@ -164,8 +178,11 @@ static void open_checked(struct request *request)
         node_went_stale(node);
         error = ESTALE;
     }
+    bool retry = request_is_retry(request);
     if (error)
         request_finish(request, error);
+    else if (!retry && node->kernel_size != file_attr(node->file).size)
+        pages_await_outdating(request, start_over);
     else
         open_reply(request, NULL, &((struct opening *)request)->info);
 }

@@ -15,6 +15,7 @@ struct open_file {
     struct waiter closing;
     bool writable;
     bool paged;             /* It uses the page cache. */
+    bool mappable;          /* It does, or the kernel lets it be mapped all the same. */
     uint32_t pages_version; /* The node's, when it was opened. */
     int write_error;        /* For the next write. */
     int sync_error;         /* For each close, until an fsync has reported it. */

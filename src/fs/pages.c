@@ -9,7 +9,7 @@
 
 bool pages_in_use(const struct node *node)
 {
-    return node->usage && node->usage->paged_opens > 0;
+    return node->usage && node->usage->mappable_opens > 0;
 }
 
 void pages_expire_attrs(const struct node *node)
@@ -88,7 +88,7 @@ static void watched(struct request *request)
 static void watch_due(struct timer *timer)
 {
     const struct usage *usage = CONTAINER_OF(timer, struct usage, watch_timer);
-    if (!pages_in_use(usage->node))
+    if (usage->paged_opens == 0)
         return;
     struct request *request =
         request_start_housekeeping(usage->node, LIST_FIRST(&usage->opens)->cred, sizeof *request);

@@ -47,8 +47,10 @@ static void lose(struct node *node, struct lock *lock)
                   "unlocks",
                   node->fs->options.mountpoint, node_path(node).text, lock->pid);
     lock->lost = true;
-    lock->open->sync_error = EIO; /* In case it unlocks before any I/O. */
-    pages_outdate(node);          /* So that reads come here. */
+    if (lock->exclusive)
+        file_abandon(node->file, lock->range, EIO); /* It could land on the next holder's data. */
+    lock->open->sync_error = EIO;                   /* In case it unlocks before any I/O. */
+    pages_outdate(node);                            /* So that reads come here. */
 }
 
 static void reclaim_from(struct request *request, struct lock *lock);
@@ -121,6 +123,7 @@ static void reclaim_from(struct request *request, struct lock *lock)
         lock = TAILQ_NEXT(lock, link);
     if (!lock) {
         locks->in_doubt = false;
+        file_resume(request->node->file);
         cache_wake_all(request->fs->cache, &locks->awaiting_certainty);
         request_finish(request, 0);
         return;
@@ -152,6 +155,7 @@ static void doubt(struct usage *usage)
         return;
     }
     locks->in_doubt = true;
+    file_pause(usage->node->file);
     /* A lock call in flight is answered first, or an UNLOCK could be undone. */
     if (locks->calling)
         waiter_enqueue(&locks->awaiting_answer, request_wait(request, reclaim_all));

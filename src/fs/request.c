@@ -18,6 +18,19 @@ static void abandon(struct request *request, int error)
     fuse_req_t req = request_take(request);
     if (req)
         fuse_reply_err(req, error);
+    struct fs *fs = request->fs;
+    if (req && error == ESTALE)
+        fs->retriers[fs->next_retrier++ % RETRIERS] = request->caller;
+}
+
+bool request_is_retry(const struct request *request)
+{
+    bool found = request->caller == 0; /* Out of sight, so it may be. */
+    for (pid_t *slot = request->fs->retriers; slot < request->fs->retriers + RETRIERS; slot++) {
+        found |= *slot == request->caller;
+        *slot = *slot == request->caller ? 0 : *slot;
+    }
+    return found;
 }
 
 void requests_abandon(struct fs *fs, int error)
@@ -222,7 +235,7 @@ void request_flush(struct request *request, request_step *next)
 void request_flush_node(struct request *request, struct node *node, request_step *next)
 {
     struct file *file = node->file;
-    if (file && file_unsettled(file))
+    if (file && !file_settled(file))
         file_flush(file, request_wait(request, next));
     else
         next(request);

@@ -60,6 +60,9 @@ void *request_start_housekeeping(struct node *node, const struct cred *cred, siz
 
 bool name_too_long(const struct fs *fs, const char *name);
 
+/* Whether its caller has had ESTALE since this was last asked. The kernel retries only once. */
+bool request_is_retry(const struct request *request);
+
 /* Takes `req` for a reply; null if the caller is gone. */
 fuse_req_t request_take(struct request *request);
 /* Answers `error` unless there has been an answer, and frees the operation's state. */

@@ -36,7 +36,7 @@ static void op_init(void *data, struct fuse_conn_info *connection)
     libfuse_want(connection, FUSE_CAP_POSIX_LOCKS, server_locks && !options->local_posix);
     libfuse_want(connection, FUSE_CAP_FLOCK_LOCKS, server_locks && !options->local_flock);
     libfuse_want(connection, FUSE_CAP_IOCTL_DIR, true);
-    libfuse_want_newer(connection);
+    fs->maps_direct_files = libfuse_want_newer(connection);
     if (fs->state == FS_STARTING)
         fs->state = FS_SERVING;
 }

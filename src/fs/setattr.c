@@ -19,6 +19,8 @@ static void attr_changed(struct request *request)
         access_forget(node);
     if (node->file && resized && !request->call.error)
         file_truncated(node->file, change->set.size);
+    if (node->usage && resized)
+        node->usage->least_kernel_size = 0;
     if (change->paused) {
         file_resume(change->paused);
         file_release(change->paused);
@@ -153,6 +155,10 @@ void op_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *values, int to_set,
         attr_reply(request);
     else if (truncates_unopened(change, info))
         access_check(request, request->node, RIGHT_MODIFY, ACCESS_MAY_BE_CACHED, change_if_allowed);
+    /* Mapped pages go first too. During a truncation the kernel would not write them back. */
+    else if (!(change->set.fields & SET_SIZE) && request->node->usage &&
+             usage_may_be_dirtied(request->node->usage))
+        pages_drop(request, WHOLE_FILE, change_if_allowed);
     else
         attr_change_run(change, request->node, answer_setattr);
 }

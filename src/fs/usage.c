@@ -58,11 +58,11 @@ bool usage_has_writer(const struct node *node, uint32_t uid)
     return false;
 }
 
-bool usage_has_paged_writer(const struct usage *usage)
+bool usage_may_be_dirtied(const struct usage *usage)
 {
     const struct open_file *open;
     LIST_FOREACH(open, &usage->opens, link)
-        if (open->paged && open->writable && open->kernels)
+        if (open->mappable && open->writable && open->kernels)
             return true;
     return false;
 }
@@ -77,6 +77,7 @@ void usage_note_loss(struct node *node, uint64_t bytes, int error)
     LIST_FOREACH(open, &usage->opens, link)
         open->write_error = open->sync_error = error;
     pages_outdate(node);
+    usage->least_kernel_size = 0; /* The size is about to shrink. */
 }
 
 void usage_log_loss(struct usage *usage)

@@ -11,7 +11,10 @@ struct usage {
     struct silly *silly;
     struct file_locks locks;
 
+    uint64_t least_kernel_size; /* A write below this is no append, whatever its flags. */
     unsigned paged_opens;
+    unsigned mappable_opens;
+    LIST_HEAD(, writing) shielded; /* Direct writes whose range the kernel may still have mapped. */
     bool outdating;
     bool outdated_again;
     struct waiter_queue awaiting_outdating;
@@ -32,6 +35,6 @@ void usage_end(struct usage *usage);
 
 bool usage_has_writer(const struct node *node, uint32_t uid);
 /* Whether the kernel may hold dirty mapped pages. */
-bool usage_has_paged_writer(const struct usage *usage);
+bool usage_may_be_dirtied(const struct usage *usage);
 void usage_note_loss(struct node *node, uint64_t bytes, int error);
 void usage_log_loss(struct usage *usage);

@@ -276,8 +276,9 @@ def test_without_a_lock_service_locks_are_local_with_one_warning(mount, locker):
     assert mnt.settings()["lock"] == "auto"
     first(lock, "posix", F_WRLCK)
     assert not second(is_free)
-    first(lock, "posix", F_UNLCK)
     assert second(is_free, "flock")
+    first(lock, "posix", F_UNLCK)
+    assert second(is_free)
     assert mnt.settings()["lock"] == "local"
     assert mnt.log().count("no lock service") == 1
 
@@ -310,6 +311,59 @@ def test_options_choose_which_locks_stay_local(locking, mount, locker, option, l
         assert not neighbour(is_free, style)
         assert stranger(is_free, style) == (style in local)
         holder(lock, style, F_UNLCK)
+
+
+@once
+@own_server
+def test_a_write_under_a_lost_lock_does_not_land(server, locking, mount, locker):
+    mnt = mount("dirty_age=1h")
+    holder = locker(mnt / "file")
+    holder(lock, "posix", F_WRLCK)
+    holder(os.pwrite, b"stale", 0)
+    mnt.process.send_signal(signal.SIGSTOP)
+    server.restart()
+    locker(mount() / "file")(store, "write", b"rival")
+    mnt.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: "lost the lock" in mnt.log())
+    with fails_with(errno.EIO):
+        holder(os.fsync)
+    assert (server.dir / "file").read_bytes() == b"rival"
+
+
+def upgrade(fd):
+    lock(fd, "flock", F_WRLCK, True)
+    lock(fd, "flock", F_UNLCK)
+
+
+@once
+def test_two_holders_can_both_upgrade_a_flock(pair):
+    for each in pair:
+        each(lock, "flock", F_RDLCK)
+    for each in pair:
+        each.begin(upgrade)
+    for each in pair:
+        each.result()
+    assert pair[0](is_free)
+
+
+def wait_for_byte(fd, offset):
+    try:
+        fcntl.lockf(fd, fcntl.LOCK_EX, 1, offset)
+    finally:
+        fcntl.lockf(fd, fcntl.LOCK_UN)
+
+
+@once
+def test_a_circle_of_local_waits_gives_edeadlk(locking, mount, locker):
+    mnt = mount()
+    first, second = locker(mnt / "file"), locker(mnt / "file")
+    first(lock_range, F_WRLCK, 0, 1)
+    second(lock_range, F_WRLCK, 1, 1)
+    first.begin(wait_for_byte, 1)
+    second.begin(wait_for_byte, 0)
+    with fails_with(errno.EDEADLK):
+        first.result()
+        second.result()
 
 
 @pytest.fixture

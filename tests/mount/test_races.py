@@ -1,11 +1,14 @@
-"""Processes of one mount that get in each other's way see what they would on a local disk."""
+"""Operations that overlap in time, or whose replies come late, give what some order would."""
+import errno
 import os
 import subprocess
 import threading
+import time
 
 import pytest
 from harness.mount import is_mounted
-from harness.tools import background, opened, run, wait_until
+from harness.tools import background, fails_with, opened, run, same, wait_until
+from harness.users import ALICE, BOB
 
 
 def test_a_file_that_keeps_being_replaced_can_always_be_read(mnt, server):
@@ -68,3 +71,53 @@ def test_stopping_a_detached_daemon_leaves_the_next_mount_alone(mnt):
     finally:
         keeper.kill()
         keeper.wait()
+
+
+def become(user):
+    os.setgroups(user.groups)
+    os.setgid(user.gid)
+    os.setuid(user.uid)
+
+
+@pytest.mark.once
+def test_create_of_anothers_empty_file_is_checked(mount, app):
+    m, other = mount("allow_other,actimeo=60"), mount("allow_other")
+    (m / "d").mkdir()
+    (m / "d").chmod(0o777)
+    app.call(become, BOB)
+    assert not app.call(os.path.exists, m / "d/f")
+    ALICE.do((other / "d/f").touch, 0o600)
+    with fails_with(errno.EACCES):
+        app.open(m / "d/f", os.O_RDWR | os.O_CREAT, 0o600)
+
+
+@pytest.mark.once
+def test_a_late_enoent_is_not_cached_as_current(server, relay, mount, app):
+    (server.dir / "d").mkdir()
+    mnt, other = mount("actimeo=1", via=relay), mount()
+    with opened(mnt / "d", os.O_RDONLY) as directory:
+        relay.fault("lookup", "hold_reply", 2500)
+        app.begin(os.path.exists, mnt / "d/x")
+        wait_until(lambda: any(call.status for call in relay.faulted("lookup")))
+        (other / "d/x").touch()
+        while not app.done(0.1):
+            os.fstat(directory)
+    assert app.result() is False
+    # Lookups of other names keep the directory's attributes from expiring.
+    wait_until(lambda: (mnt / f"d/{time.monotonic()}").exists() or (mnt / "d/x").exists(), 10)
+
+
+@pytest.mark.once
+def test_truncate_while_an_emptied_commit_is_in_flight(server, relay, mount, app):
+    mnt = mount("dirty_age=100ms", via=relay)
+    relay.fault("commit", "hold_reply", 2000)
+    fd = app.create(mnt / "f", b"a" * 1000)
+    wait_until(lambda: relay.faulted("commit"))
+    app.pwrite(fd, b"b" * 1000, 0)
+    app.begin(os.close, fd)
+    wait_until(lambda: (server.dir / "f").read_bytes()[:1] == b"b")
+    time.sleep(0.3)
+    with opened(mnt / "f", os.O_WRONLY | os.O_TRUNC | os.O_APPEND) as fd:
+        os.write(fd, b"new")
+    app.result()
+    same((server.dir / "f").read_bytes(), b"new")
