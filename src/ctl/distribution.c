@@ -121,7 +121,7 @@ static double answered(const struct snapshot *snapshot, const char *proc)
 
 double latency_quantile(const struct snapshot *snapshot, const char *proc, double fraction)
 {
-    double rank = fraction * answered(snapshot, proc);
+    double rank = ceil(fraction * answered(snapshot, proc));
     double slowest = (double)snapshot_get(snapshot, "rpc.%s.latency_max_us", proc);
     for (size_t i = 0; i < LATENCY_BUCKETS; i++) {
         double count = bucket_count(snapshot, proc, i);

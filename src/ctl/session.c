@@ -149,12 +149,11 @@ static bool make_room(struct session *session, struct cell *const *cells, size_t
 
 static void show_progress(const struct session *session, const struct cell *cell, double done)
 {
-    char *settings = settings_join(&cell->settings, " ");
     char *activity =
-        text_printf("%s %s", workload_name(cell->workload), cell->label ? cell->label : settings);
+        text_printf("%s %s %s", workload_name(cell->workload),
+                    format_size(cell_rpc_size(cell)).text, cell->label ? cell->label : "");
     progress_show(&session->progress, done, activity);
     free(activity);
-    free(settings);
 }
 
 /* A new order in each round spreads drift, and what one cell leaves to the next, over all. */
