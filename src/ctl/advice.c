@@ -76,7 +76,7 @@ static char *plain_source(const char *source)
     const char *path = strchr(host, '/');
     char *plain = text_printf("%.*s:", (int)length, host);
     for (path = path ? path : "/"; *path; path++) {
-        long byte = *path;
+        long byte = (unsigned char)*path;
         if (byte == '%' && strspn(path + 1, "0123456789abcdefABCDEF") >= 2) {
             byte = strtol((char[]){path[1], path[2], '\0'}, NULL, 16);
             path += 2;

@@ -83,6 +83,20 @@ struct estimate cell_seconds(const struct cell *cell)
     return estimate_median(seconds, cell->run_count);
 }
 
+struct run cell_total(const struct cell *cell)
+{
+    struct run total = cell->pooled;
+    for (size_t i = 0; i < cell->run_count; i++)
+        total = run_sum(total, cell->runs[i]);
+    return total;
+}
+
+double cell_overall_rate(const struct cell *cell)
+{
+    struct run total = cell_total(cell);
+    return total.elapsed ? (double)total.bytes / to_seconds(total.elapsed) : 0;
+}
+
 uint64_t cell_rpc_size(const struct cell *cell)
 {
     return cell->rpc_size[workload_uses(cell->workload, READING) ? READING : WRITING];
@@ -96,7 +110,7 @@ bool cell_sizes_differ(const struct cell *cell)
         uint64_t exact =
             snapshot_get(&cell->traffic, "rpc.%s.size.%" PRIu64, name, cell->rpc_size[direction]);
         if (workload_uses(cell->workload, direction) && calls &&
-            (!exact || calls - exact > cell->run_count))
+            (!exact || calls - exact > cell->run_count + cell->extra_pieces))
             return true;
     }
     return false;
@@ -105,12 +119,6 @@ bool cell_sizes_differ(const struct cell *cell)
 bool cell_is_modelled(const struct cell *cell)
 {
     return snapshot_get(&cell->traffic, "model.on") != 0;
-}
-
-uint64_t cell_retransmissions(const struct cell *cell)
-{
-    return snapshot_total(&cell->traffic, "retrans") +
-           snapshot_get(&cell->traffic, "model.retrans");
 }
 
 struct unit_text cell_figure(const struct cell *cell)
@@ -138,5 +146,6 @@ bool cell_ties(const struct cell *cell, const struct cell *best)
 
 bool cell_is_lossy(const struct cell *cell)
 {
-    return LOSSY_ONE_IN * cell_retransmissions(cell) > snapshot_total(&cell->traffic, "calls");
+    return LOSSY_ONE_IN * snapshot_retransmissions(&cell->traffic) >
+           snapshot_total(&cell->traffic, "calls");
 }

@@ -22,6 +22,11 @@ struct run {
     nanos elapsed;
 };
 
+static inline struct run run_sum(struct run a, struct run b)
+{
+    return (struct run){a.bytes + b.bytes, a.elapsed + b.elapsed};
+}
+
 /* Strings belong to the caller and must outlive the cell. */
 struct cell {
     /* What to measure. */
@@ -47,9 +52,12 @@ struct cell {
     struct snapshot traffic; /* Summed over the runs. */
 
     /* The session's notes. */
-    struct run pilot; /* The last run that only served to size the next. */
-    bool piloted;     /* That run was long enough to predict from. */
-    bool overshot;    /* A run was left out as too long; only one is. */
+    struct run pilot;  /* The last run that only served to size the next. */
+    bool piloted;      /* That run was long enough to predict from. */
+    bool overshot;     /* A run was left out as too long; only one is. */
+    struct run pooled; /* The pieces so far of a run on a lossy link. */
+    bool pool_disturbed;
+    size_t extra_pieces; /* Beyond one for each run. */
     uint64_t next_bytes;
     nanos overhead; /* Untimed work around a run. */
 };
@@ -74,13 +82,15 @@ const char *direction_depth_name(enum direction direction);
 /* Bytes a second; for a command, runs a second. Higher is better for both. */
 struct estimate cell_rate(const struct cell *cell);
 struct estimate cell_seconds(const struct cell *cell);
+/* The sum of its runs, an unfinished one included. */
+struct run cell_total(const struct cell *cell);
+/* The rate of that sum; 0 if there is none. */
+double cell_overall_rate(const struct cell *cell);
 /* The rsize, or for a workload that only writes the wsize. */
 uint64_t cell_rpc_size(const struct cell *cell);
 /* Whether the RPCs had other sizes than those set, beyond the last one of each run. */
 bool cell_sizes_differ(const struct cell *cell);
 bool cell_is_modelled(const struct cell *cell);
-/* Real ones, and those of a modelled link. */
-uint64_t cell_retransmissions(const struct cell *cell);
 /* The median rate, or a command's median time. */
 struct unit_text cell_figure(const struct cell *cell);
 

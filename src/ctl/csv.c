@@ -38,7 +38,7 @@ static void print_row(const struct report *report, const struct cell *cell, FILE
     print_and_free(sizes_summary(&cell->traffic, "read"), out);
     print_and_free(sizes_summary(&cell->traffic, "write"), out);
     fprintf(out, ",%d,%zu,%" PRIu64 ",%d,", cell_sizes_differ(cell), cell->disturbed_runs,
-            cell_retransmissions(cell), cell_is_modelled(cell));
+            snapshot_retransmissions(&cell->traffic), cell_is_modelled(cell));
     if (cell->reference_rate > 0)
         fprintf(out, "%.9g", cell->reference_rate);
     print_text(cell->reference_note, out);

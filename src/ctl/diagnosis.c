@@ -90,7 +90,9 @@ static enum limit limit_of(const struct cell *cell, const struct diagnosis *diag
 struct diagnosis diagnose(const struct search *search, double idle_latency)
 {
     double best = search_peak_rate(scan_fastest(&search->deep));
-    struct diagnosis diagnosis = {.slow_above = find_cliff(&search->deep, best)};
+    struct diagnosis diagnosis = {0};
+    if (!cell_is_lossy(search->chosen))
+        diagnosis.slow_above = find_cliff(&search->deep, best);
     for (size_t i = 0; i < search->single.count; i++) {
         const struct cell *cell = search->single.cells[i];
         if (diagnosis.slow_above && cell_rpc_size(cell) > diagnosis.slow_above)

@@ -227,7 +227,7 @@ static bool add_section(struct grid *grid, enum workload workload, struct cells 
         struct settings settings = {0};
         if (!combine(grid, section, i, &settings, error))
             return false;
-        for (size_t j = 0; j < section->block_sizes; j++)
+        for (size_t j = 0; j < grid->block_sizes.count; j++)
             add_row(grid, workload, &settings, section->combination_names.items[i],
                     grid->block_sizes.items[j], cells);
     }

@@ -96,7 +96,7 @@ static json_t *cell_to_json(const struct cell *cell)
     json_object_set_new(object, "sizes_differ", json_boolean(cell_sizes_differ(cell)));
     put_number(object, "disturbed_runs", cell->disturbed_runs);
     put_number(object, "commits", snapshot_get(&cell->traffic, "rpc.commit.calls"));
-    put_number(object, "retransmissions", cell_retransmissions(cell));
+    put_number(object, "retransmissions", snapshot_retransmissions(&cell->traffic));
     json_object_set_new(object, "model_on", json_boolean(cell_is_modelled(cell)));
     if (cell->reference_rate > 0)
         json_object_set_new(object, "reference_bytes_per_second", json_real(cell->reference_rate));

@@ -32,11 +32,14 @@ static void probe_once(struct prober *prober)
         *APPEND(prober->seconds, prober->count) = to_seconds(monotonic_now() - started);
 }
 
-static struct small_latency summarize(struct prober *prober)
+/* A wait in a queue would have hit any request at that time; a loss hits only the one. */
+static struct small_latency summarize(struct prober *prober, bool queueing)
 {
     struct small_latency latency = {0};
     if (prober->count) {
-        latency.median = median_over_time(prober->seconds, prober->count, to_seconds(PAUSE));
+        latency.median = queueing
+                             ? median_over_time(prober->seconds, prober->count, to_seconds(PAUSE))
+                             : estimate_median(prober->seconds, prober->count).median;
         latency.worst = prober->seconds[prober->count - 1];
     }
     free(prober->seconds);
@@ -48,7 +51,7 @@ struct small_latency probe_idle(const struct mount *mount)
     struct prober prober = {.mount = mount};
     for (size_t i = 0; i < IDLE_PROBES && !interrupted(); i++)
         probe_once(&prober);
-    return summarize(&prober);
+    return summarize(&prober, false);
 }
 
 static uint64_t stream_calls(const struct prober *prober)
@@ -97,7 +100,7 @@ bool probe_under_load(struct session *session, const struct mount *mount, const 
     bool ok = session_measure(session, load.items, 1, plan, error);
     prober.stop = true;
     pthread_join(thread, NULL);
-    *latency = summarize(&prober);
+    *latency = summarize(&prober, !cell_is_lossy(model));
     cells_free(&load);
     return ok;
 }

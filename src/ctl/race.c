@@ -1,15 +1,15 @@
 #include "ctl/race.h"
 
+#include "base/timer.h"
 #include "ctl/figures.h"
+#include "ctl/interrupt.h"
 
 /* However noisy the race, a finalist below this share of the best is not called equal. */
 #define NOISE_FLOOR 0.96
 /* Below this share, the mount's own settings have lost already. */
 #define CONTENDER 0.6
-/* And below this share, even luck does not explain a size's run on a lossy link. */
-#define LOSSY_CONTENDER 0.3
 
-enum { FINALISTS_MAX = 5, REPEATS = 9 };
+enum { FINALISTS_MAX = 5, REPEATS = 9, FIRST_HEAT_RUNS = 2 };
 
 /* From the smallest settings up, and then the mount's own. */
 struct field {
@@ -72,19 +72,6 @@ static void judge(struct search *search, const struct field *field)
     }
 }
 
-static bool race(struct search *search, struct field *field, double best_rate, struct error *error)
-{
-    if (!try_as_mounted(search, field, best_rate, error))
-        return false;
-    level(field, best_rate * to_seconds(search->run_time));
-    struct plan plan = {
-        .repeats = REPEATS, .run_time = search->run_time, .deadline = search->deadline};
-    if (!session_measure(search->session, field->cells, field->count, &plan, error))
-        return false;
-    judge(search, field);
-    return true;
-}
-
 bool race_neighbours(struct search *search, struct choice smallest, double best_rate,
                      struct error *error)
 {
@@ -96,21 +83,86 @@ bool race_neighbours(struct search *search, struct choice smallest, double best_
     if (2 * smallest.size < fastest_size)
         enter(search, &field, choice_roomy(search, 2 * smallest.size, deeper), best_rate);
     enter(search, &field, choice_roomy(search, fastest_size, DEEPEST), best_rate);
-    return race(search, &field, best_rate, error);
+    if (!try_as_mounted(search, &field, best_rate, error))
+        return false;
+    level(&field, best_rate * to_seconds(search->run_time));
+    struct plan plan = {
+        .repeats = REPEATS, .run_time = search->run_time, .deadline = search->deadline};
+    if (!session_measure(search->session, field.cells, field.count, &plan, error))
+        return false;
+    judge(search, &field);
+    return true;
 }
 
-bool race_sizes(struct search *search, double best_rate, struct error *error)
+/* A lost COMMIT costs a long timeout whatever the size, so it is noise in a race of sizes. */
+static double standing(const struct cell *cell)
 {
-    const struct scan *scan = &search->deep;
-    struct field field = {0};
-    for (size_t i = 0; i < scan->count && field.count < FINALISTS_MAX - 1; i++) {
-        double rate = search_peak_rate(scan->cells[i]);
-        size_t faster = 0;
-        for (size_t j = 0; j < scan->count; j++)
-            faster += search_peak_rate(scan->cells[j]) > rate;
-        if (faster < FINALISTS_MAX - 1 && rate >= LOSSY_CONTENDER * best_rate)
-            enter(search, &field, choice_roomy(search, cell_rpc_size(scan->cells[i]), DEEPEST),
-                  rate);
+    struct run total = cell_total(cell);
+    if (snapshot_get(&cell->traffic, "rpc.commit.retrans") ||
+        snapshot_get(&cell->traffic, "model.retrans"))
+        total.elapsed -= (nanos)snapshot_get(&cell->traffic, "rpc.commit.latency_us") * MICROSECOND;
+    return total.elapsed > 0 ? (double)total.bytes / to_seconds(total.elapsed)
+                             : cell_overall_rate(cell);
+}
+
+/* Keeps the order. */
+static void drop_slowest(struct scan *field)
+{
+    size_t slowest = 0;
+    for (size_t i = 1; i < field->count; i++)
+        if (standing(field->cells[i]) < standing(field->cells[slowest]))
+            slowest = i;
+    for (field->count--; slowest < field->count; slowest++)
+        field->cells[slowest] = field->cells[slowest + 1];
+}
+
+/* Each heat gets an equal part of the time left, so the sizes that stay get ever more runs. */
+static bool run_heats(const struct search *search, struct scan *field, struct error *error)
+{
+    do {
+        nanos now = monotonic_now();
+        nanos heats = max_i64((nanos)field->count - 1, 1);
+        struct plan plan = {.repeats =
+                                (size_t)max_u64(field->cells[0]->run_count + 1, FIRST_HEAT_RUNS),
+                            .run_time = search->run_time,
+                            .deadline = search->deadline};
+        nanos due = now + (search->deadline - now) / heats;
+        do {
+            if (!session_measure(search->session, field->cells, field->count, &plan, error))
+                return false;
+        } while (++plan.repeats <= RUNS_MAX && monotonic_now() < due && !interrupted());
+        if (field->count > 1)
+            drop_slowest(field);
+    } while (field->count > 1);
+    return true;
+}
+
+bool race_sizes(struct search *search, struct error *error)
+{
+    struct scan *scan = &search->deep;
+    uint64_t most = settings_size_max(search->mounted, direction_size_name(search->direction));
+    struct choice mounted = choice_as_mounted(search);
+    search->as_mounted = choice_add_cell(search, "as mounted", mounted, 0);
+    bool stands_in = false;
+    scan->count = 0;
+    for (uint64_t size = cell_rpc_size(search->single.cells[0]); size <= most; size *= 2) {
+        bool same = size == mounted.size && mounted.depth == AUTO;
+        scan->cells[scan->count++] =
+            same ? search->as_mounted
+                 : choice_add_cell(search, "heats", choice_roomy(search, size, DEEPEST), 0);
+        stands_in |= same;
     }
-    return race(search, &field, best_rate, error);
+    struct scan field = *scan;
+    if (!stands_in)
+        field.cells[field.count++] = search->as_mounted;
+    if (!run_heats(search, &field, error))
+        return false;
+    size_t measured = 0;
+    for (size_t i = 0; i < scan->count; i++)
+        if (scan->cells[i]->run_count)
+            scan->cells[measured++] = scan->cells[i];
+    search->cut_short = measured < scan->count;
+    scan->count = measured;
+    search->best = search->chosen = field.cells[0]->run_count ? field.cells[0] : scan_fastest(scan);
+    return true;
 }

@@ -11,8 +11,8 @@
  */
 #define SHORTEST_SHARE 0.7
 #define LONGEST_SHARE 2.0
-/* A link may let a short burst through far above its rate. */
-#define GROWTH_MAX 64.0
+/* A short run may get through far above the true rate: as a burst, or by losing nothing. */
+#define GROWTH_MAX 8.0
 /* How far beyond proportion a step may go, and so how far it can overshoot the run time. */
 #define BOLDNESS_MAX 2.0
 
@@ -84,6 +84,26 @@ bool runs_record(struct cell *cell, struct run run, nanos run_time, bool longest
     if (sized_by_us)
         cell->next_bytes = (uint64_t)(cell_rate(cell).median * to_seconds(run_time));
     return true;
+}
+
+bool runs_pool(struct cell *cell, struct run piece, nanos run_time)
+{
+    cell->pilot = cell->pooled = run_sum(cell->pooled, piece);
+    cell->next_bytes =
+        min_u64(2 * piece.bytes, (uint64_t)(cell_overall_rate(cell) * to_seconds(run_time)) + 1);
+    if ((double)cell->pooled.elapsed < SHORTEST_SHARE * (double)run_time) {
+        cell->extra_pieces++;
+        return false;
+    }
+    cell->runs[cell->run_count++] = cell->pooled;
+    cell->pooled = (struct run){0};
+    return true;
+}
+
+void runs_raise_piece(struct cell *cell, struct run all, nanos run_time)
+{
+    double bytes = (double)all.bytes * (double)run_time / (double)max_i64(all.elapsed, run_time);
+    cell->next_bytes = max_u64(cell->next_bytes, (uint64_t)(bytes / 2));
 }
 
 static uint64_t metadata_rpcs(const struct snapshot *traffic)

@@ -14,5 +14,15 @@ nanos runs_expected_cost(const struct cell *cell, uint64_t bytes);
  */
 bool runs_record(struct cell *cell, struct run run, nanos run_time, bool longest_possible);
 
+/*
+ * The same for a link that loses RPCs. One loss costs as much as hundreds of RPCs, so a short run
+ * is all luck, and no pilot predicts the next. Instead, pieces add up until they have taken the run
+ * time, and none is left out.
+ */
+bool runs_pool(struct cell *cell, struct run piece, nanos run_time);
+
+/* Each piece risks the loss of its COMMIT, so none should be tiny. `all` is those of all cells. */
+void runs_raise_piece(struct cell *cell, struct run all, nanos run_time);
+
 /* Whether the traffic of a run shows that something else used the mount, or that the link broke. */
 bool runs_was_disturbed(const struct cell *cell, struct run run, const struct snapshot *traffic);

@@ -17,6 +17,8 @@
 #define PIECE_BLOCK MIB
 /* Short enough that Ctrl-C does not wait long for a piece to drain. */
 #define PIECE_SECONDS 0.5
+/* Times what the file holds: on a lossy link a short piece may have been lucky. */
+#define PIECE_GROWTH 4
 /* A file that was just closed can linger under a temporary name, until the mount hears of it. */
 #define REMOVE_PATIENCE (5 * SECOND)
 
@@ -103,9 +105,10 @@ static bool write_piece(int fd, struct payload *payload, uint64_t from, uint64_t
 }
 
 /* Writes return before they are sent, so only the rate of the last piece keeps the next in time. */
-static uint64_t piece_size(const struct scratch *scratch, nanos left)
+static uint64_t piece_size(const struct scratch *scratch, uint64_t written, nanos left)
 {
-    double bytes = scratch->write_rate * fmin(PIECE_SECONDS, to_seconds(left));
+    double bytes = fmin(scratch->write_rate * fmin(PIECE_SECONDS, to_seconds(left)),
+                        PIECE_GROWTH * (double)written);
     return max_u64((uint64_t)bytes / FIRST_PIECE * FIRST_PIECE, FIRST_PIECE);
 }
 
@@ -115,7 +118,7 @@ bool scratch_grow(struct scratch *scratch, const char *path, struct payload *pay
     int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     bool ok = fd >= 0;
     for (nanos now; ok && *size < wanted && !interrupted() && (now = monotonic_now()) < deadline;) {
-        uint64_t piece = min_u64(wanted - *size, piece_size(scratch, deadline - now));
+        uint64_t piece = min_u64(wanted - *size, piece_size(scratch, *size, deadline - now));
         ok = write_piece(fd, payload, *size, *size + piece);
         *size += piece;
         /* A short piece is mostly round trips, and says too little of the link. */

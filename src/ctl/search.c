@@ -13,15 +13,21 @@
 #define AS_GOOD 0.97
 #define NEAR 0.85
 
-enum { SINGLE_SIZE_STEP = 4, SINGLE_RPCS = 3 };
+enum { SINGLE_SIZE_STEP = 4, SINGLE_RPCS = 3, SINGLE_RPCS_MAX = 16 };
 
 double search_rpc_seconds(const struct search *search, const struct cell *cell)
 {
-    return fmax(latency_round_trip(&cell->traffic, direction_name(search->direction)), 1e-6);
+    const char *proc = direction_name(search->direction);
+    /* The wait for a lost RPC says nothing of the link's speed, and would swamp the mean. */
+    return fmax(cell_is_lossy(cell) ? latency_quantile(&cell->traffic, proc, 0.25)
+                                    : latency_round_trip(&cell->traffic, proc),
+                1e-6);
 }
 
 double search_peak_rate(const struct cell *cell)
 {
+    if (cell_is_lossy(cell))
+        return cell_overall_rate(cell);
     return cell->run_count ? cell_rate(cell).high : 0;
 }
 
@@ -62,7 +68,7 @@ static bool time_single_rpcs(struct search *search, struct error *error)
         struct cell *cell =
             choice_add_cell(search, "single", (struct choice){size, 1, 0}, (double)size / seconds);
         double rpcs = fmin(fmax(budget / 6 / seconds, SINGLE_RPCS), budget / seconds);
-        cell->run_bytes = size * (uint64_t)fmax(rpcs, 1);
+        cell->run_bytes = size * (uint64_t)fmin(fmax(rpcs, 1), SINGLE_RPCS_MAX);
         if (!screen(search, cell, 1, error))
             return false;
         if (!cell->run_count)
@@ -72,6 +78,8 @@ static bool time_single_rpcs(struct search *search, struct error *error)
         double growth = fmax(0, measured - search_rpc_seconds(search, scan->cells[0]));
         uint64_t next = next_single_size(search, size, growth);
         seconds = measured + growth * ((double)next / (double)size - 1);
+        if (cell_is_lossy(cell)) /* Larger RPCs will fare worse: time only a few. */
+            seconds = fmax(seconds, budget / SINGLE_RPCS);
         size = next;
     }
     return true;
@@ -133,7 +141,7 @@ static bool scan_sizes(struct search *search, double *best, struct error *error)
         if (!(contender ? try_cell(search, cell, best, error) : screen(search, cell, 1, error)))
             return false;
         search->cut_short = !cell->run_count;
-        if (search->cut_short)
+        if (search->cut_short || cell_is_lossy(cell))
             break;
         for (size_t i = scan->count++; i > 0; i--)
             scan->cells[i] = scan->cells[i - 1];
@@ -187,20 +195,29 @@ static bool find_smallest(const struct search *search, struct choice *choice, do
                                                     choice->size * choice->depth, best, error);
 }
 
+static bool saw_loss(const struct search *search)
+{
+    for (size_t i = 0; i < search->cells->count; i++)
+        if (cell_is_lossy(search->cells->items[i]))
+            return true;
+    return false;
+}
+
 bool search_run(struct search *search, struct error *error)
 {
     double best = 0;
     search->window_max = min_u64(settings_number(search->mounted, "cache_size") / 4, GIB / 2);
-    if (!time_single_rpcs(search, error) ||
-        (search->single.count && !scan_sizes(search, &best, error)))
+    if (!time_single_rpcs(search, error))
         return false;
+    if (search->single.count && !saw_loss(search) && !scan_sizes(search, &best, error))
+        return false;
+    if (search->single.count && saw_loss(search))
+        return race_sizes(search, error);
     if (!search->deep.count)
         return true;
     /* A window that holds a whole run was measured as well as any larger one. */
     search->window_max =
         min_u64(search->window_max, (uint64_t)(2 * best * to_seconds(search->run_time)));
-    if (cell_is_lossy(scan_fastest(&search->deep)))
-        return race_sizes(search, best, error);
     struct choice smallest;
     return find_smallest(search, &smallest, &best, error) &&
            race_neighbours(search, smallest, best, error);

@@ -13,6 +13,8 @@
 /* Enough for a second on a fast link, and little enough for the server's memory. */
 #define RUN_BYTES_MAX GIB
 #define RUN_BYTES_MIN (2 * MIB)
+/* A datagram of this size gets through where larger ones mostly lose a fragment. */
+#define FEW_FRAGMENTS (4 * KIB)
 
 enum {
     SPACE_SHARE = 4,       /* Each of the two files that we size takes at most this part. */
@@ -26,6 +28,12 @@ static bool begin(struct session *session, struct error *error)
     if (!mount_settings(mount, &settings, error))
         return false;
     session->original = settings_live(&settings);
+    bool may_lose = settings_is(&settings, "proto", "udp") ||
+                    settings_is(&settings, "proto", "udp6") ||
+                    !settings_is(&settings, "link_loss", "0%");
+    if (may_lose)
+        settings_put_number(&session->preparation, "wsize",
+                            min_u64(settings_number(&settings, "wsize"), FEW_FRAGMENTS));
     /* Setting what is already set finds out whether this user may retune at all. */
     return mount_set(mount, &session->original, error) &&
            scratch_init(&session->scratch, mount, error) &&

@@ -60,6 +60,11 @@ uint64_t snapshot_total(const struct snapshot *snapshot, const char *field)
     return total;
 }
 
+uint64_t snapshot_retransmissions(const struct snapshot *snapshot)
+{
+    return snapshot_total(snapshot, "retrans") + snapshot_get(snapshot, "model.retrans");
+}
+
 bool snapshot_key_is_gauge(const char *key)
 {
     static const char *const gauges[] = {

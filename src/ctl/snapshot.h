@@ -18,6 +18,9 @@ uint64_t snapshot_get(const struct snapshot *snapshot, const char *format, ...) 
 /* The sum of rpc.PROC.`field` over all procedures. */
 uint64_t snapshot_total(const struct snapshot *snapshot, const char *field);
 
+/* Real ones, and those of a modelled link. */
+uint64_t snapshot_retransmissions(const struct snapshot *snapshot);
+
 /* The N of the size_le.N that counts this size when it is not counted exactly. */
 uint64_t size_bucket_bound(uint64_t size);
 /* Whether the key shows a present state, as opposed to a count that only grows. */

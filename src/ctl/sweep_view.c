@@ -63,11 +63,12 @@ static json_t *add_verdict(struct document *document, const struct results *resu
     size_t best_index = 0;
     for (size_t i = 0; i < results->count; i++) {
         const struct cell *cell = results->cells[i];
+        size_t index = results->section->first + i;
         if (cell == best)
-            best_index = results->section->first + i;
+            best_index = index;
         if (cell == best || !cell_ties(cell, best))
             continue;
-        json_array_append_new(ties, json_integer((json_int_t)(results->section->first + i)));
+        json_array_append_new(ties, json_integer((json_int_t)index));
         if (cell_rpc_size(cell) < cell_rpc_size(smallest))
             smallest = cell;
     }

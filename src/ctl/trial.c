@@ -151,7 +151,7 @@ static bool fits(const struct cell *cell, uint64_t bytes, nanos deadline)
     return !interrupted() && runs_expected_cost(cell, bytes) < deadline - monotonic_now();
 }
 
-static enum trial run_job(const struct session *session, struct cell *cell, const struct job *job,
+static enum trial run_job(struct session *session, struct cell *cell, const struct job *job,
                           nanos run_time, bool longest_possible, struct error *error)
 {
     nanos started = monotonic_now();
@@ -160,10 +160,19 @@ static enum trial run_job(const struct session *session, struct cell *cell, cons
     if (outcome != RUN_COMPLETE)
         return outcome == RUN_FAILED ? TRIAL_FAILED : TRIAL_NO_TIME;
     cell->overhead = monotonic_now() - started - seen.run.elapsed;
-    bool counted = runs_record(cell, seen.run, run_time, longest_possible);
-    if (counted) {
+    session->lossy |=
+        snapshot_retransmissions(&seen.traffic) && !snapshot_get(&seen.traffic, "server.connects");
+    bool pooling = session->lossy && job->bytes && !cell->file_size && !cell->run_bytes;
+    bool counted = pooling ? runs_pool(cell, seen.run, run_time)
+                           : runs_record(cell, seen.run, run_time, longest_possible);
+    if (session->lossy)
+        session->lossy_total = run_sum(session->lossy_total, seen.run);
+    if (counted || pooling)
         snapshot_add(&cell->traffic, &seen.traffic);
-        cell->disturbed_runs += seen.disturbed;
+    cell->pool_disturbed |= seen.disturbed && (counted || pooling);
+    if (counted) {
+        cell->disturbed_runs += cell->pool_disturbed;
+        cell->pool_disturbed = false;
     }
     snapshot_free(&seen.traffic);
     return counted ? TRIAL_COUNTED : TRIAL_PILOT;
@@ -172,6 +181,8 @@ static enum trial run_job(const struct session *session, struct cell *cell, cons
 enum trial trial_run(struct session *session, struct cell *cell, const struct plan *plan,
                      struct error *error)
 {
+    if (session->lossy)
+        runs_raise_piece(cell, session->lossy_total, plan->run_time);
     /* A write cannot be called back, so under a deadline a pilot must show that the file fits. */
     bool needs_pilot = plan->deadline != NEVER && plan->run_time && !cell->piloted;
     uint64_t limit = cell->file_size ? cell->file_size : session->bytes_limit;

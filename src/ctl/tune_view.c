@@ -11,6 +11,10 @@
 #include "ctl/memory.h"
 #include "ctl/view.h"
 
+/* On a lossy link, a cell that has run for less than this has seen too few losses to rank the
+ * sizes. */
+#define LOSSY_TIME_MIN (10 * SECOND)
+
 static void add_comparison_row(struct table *table, const struct search *search, const char *name,
                                const struct cell *cell, struct small_latency latency)
 {
@@ -56,7 +60,11 @@ static void add_explanation(struct document *document, const struct search *sear
     text_append(&text, " ", "One at a time, the cost is %s.", cost);
     document_add(document, BLOCK_PARAGRAPH, "%s", text);
     struct estimate chosen = cell_rate(search->chosen);
-    if (search->cut_short || !estimate_is_firm(&chosen))
+    if (cell_is_lossy(search->chosen) && cell_total(search->chosen).elapsed < LOSSY_TIME_MIN)
+        document_add(document, BLOCK_WARNING,
+                     "Losses make each run a matter of luck, and a neighbouring size may be "
+                     "better: give tune a few minutes of --time.");
+    else if (search->cut_short || !estimate_is_firm(&chosen))
         document_add(document, BLOCK_WARNING,
                      "There were too few runs to be sure of this: give tune more --time.");
     free(text);

@@ -83,7 +83,7 @@ void view_wire(struct table *table, const struct cell *cell)
         free(summary);
     }
     table_add(table, "%s", *seen || !cell->run_count ? seen : "none");
-    table_add(table, "%.0" PRIu64, cell_retransmissions(cell)); /* Empty for 0. */
+    table_add(table, "%.0" PRIu64, snapshot_retransmissions(&cell->traffic)); /* Empty for 0. */
     free(seen);
 }
 

@@ -134,6 +134,24 @@ static void no_page_of_the_payload_comes_twice(void **state)
     payload_free(&payload);
 }
 
+static void luck_with_losses_does_not_set_the_rate(void **state)
+{
+    (void)state;
+    /* 32k RPCs take 0.2 ms, and one in three a further 100 ms: 0.977 MB/s. */
+    struct cell cell = cell_of(WORKLOAD_WRITE, 32 * KIB);
+    uint64_t seed = 3;
+    while (cell.run_count < RUNS_MAX) {
+        struct run piece = {runs_next_bytes(&cell, RUN_TIME, GIB), 0};
+        for (uint64_t sent = 0; sent < piece.bytes; sent += 32 * KIB)
+            piece.elapsed += 200 * MICROSECOND + (random_next(&seed) % 3 ? 0 : 100 * MILLISECOND);
+        runs_pool(&cell, piece, RUN_TIME);
+    }
+    assert_in_range(cell_overall_rate(&cell), 850000, 1100000);
+    assert_in_range(cell_rate(&cell).median, 750000, 1200000);
+    for (size_t i = 0; i < cell.run_count; i++)
+        assert_in_range(cell.runs[i].elapsed, 0.7 * RUN_TIME, 5 * RUN_TIME);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -144,6 +162,7 @@ int main(void)
         cmocka_unit_test(only_the_last_rpc_of_a_run_may_have_another_size),
         cmocka_unit_test(a_shuffle_visits_everything_once),
         cmocka_unit_test(no_page_of_the_payload_comes_twice),
+        cmocka_unit_test(luck_with_losses_does_not_set_the_rate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
