@@ -83,11 +83,11 @@ static bool parse_chance(const char *text, uint64_t *value)
 static struct unit_text format_chance(uint64_t value)
 {
     struct unit_text result;
-    uint64_t fraction = value % PERCENT;
+    uint16_t fraction = (uint16_t)(value % PERCENT);
     int digits = 4;
     for (; digits && fraction % 10 == 0; digits--)
         fraction /= 10;
-    snprintf(result.text, sizeof result.text, "%" PRIu64 "%s%.*" PRIu64 "%%", value / PERCENT,
+    snprintf(result.text, sizeof result.text, "%u%s%.*u%%", (unsigned)(value / PERCENT),
              digits ? "." : "", digits, fraction);
     return result;
 }
