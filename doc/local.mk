@@ -1,5 +1,5 @@
 EXTRA_DIST += doc
-dist_man_MANS += doc/nfschunkfs.8 doc/mount.nfschunkfs.8
+dist_man_MANS += doc/nfschunkfs.8 doc/mount.nfschunkfs.8 doc/mount.fuse.nfschunkfs.8
 
 install-pages:
 	$(MKDIR_P) "$(DESTDIR)$(docdir)/doc"
