@@ -44,7 +44,7 @@ struct channel {
     struct channel_policy policy;
     struct route *route;
     struct timers *timers;
-    struct stats *stats; /* Null for the portmapper and MOUNT. */
+    struct stats *stats; /* Null for the portmapper and MOUNT, which are impatient. */
     /* Optional: a link was lost, so the server may have restarted. */
     void (*interrupted)(struct channel *channel);
 

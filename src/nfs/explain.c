@@ -66,7 +66,7 @@ static enum nfs_mount_result explain_absence(const struct server_route *route, i
     if (fault != ETIMEDOUT && !offers_what_was_asked(server) && name_alternative(server, error))
         return NFS_REFUSED;
 
-    if (fault == FAULT_NO_PORTMAPPER) {
+    if (portmapper_failed(route, fault)) {
         error_set(error,
                   "the portmapper of %s (%s port 111) refuses or does not answer: check the host "
                   "and its firewall, start rpcbind there, or give port= and mountport=",

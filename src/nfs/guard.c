@@ -50,6 +50,8 @@ static char *claim(ZDR *zdr, uint32_t size)
     return start;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the names are our own. */
+
 bool_t libnfs_zdr_opaque(ZDR *zdr, char *bytes, uint32_t size)
 {
     char *wire = claim(zdr, size);
@@ -78,8 +80,8 @@ bool_t libnfs_zdr_string(ZDR *zdr, char **text, uint32_t most)
     uint32_t size = zdr->x_op == ZDR_ENCODE ? (uint32_t)strlen(*text) : 0;
     if (zdr->x_op == ZDR_ENCODE)
         return zdr_bytes(zdr, text, &size, most);
-    char *wire;
-    if (!zdr_bytes(zdr, &wire, &size, most) || !(*text = zdr_malloc(zdr, size + 1)))
+    const char *wire = zdr_u_int(zdr, &size) ? claim(zdr, size) : NULL;
+    if (!wire || !(*text = zdr_malloc(zdr, size + 1)))
         return false;
     if (!memchr(wire, '\0', size))
         memcpy(*text, wire, size);
@@ -118,15 +120,13 @@ bool_t libnfs_zdr_pointer(ZDR *zdr, char **object, uint32_t size, zdrproc_t code
 int guard_reply_header(ZDR *zdr)
 {
     uint32_t xid, direction, accepted, flavor, length, status;
-    char *verifier;
     if (!zdr_u_int(zdr, &xid) || !zdr_u_int(zdr, &direction) || direction != REPLY ||
         !zdr_u_int(zdr, &accepted))
         return FAULT_MALFORMED;
     if (accepted == MSG_DENIED)
         return FAULT_DENIED;
-    if (accepted != MSG_ACCEPTED || !zdr_u_int(zdr, &flavor) ||
-        !zdr_bytes(zdr, &verifier, &length, VERIFIER_MAX) || length > VERIFIER_MAX ||
-        !zdr_u_int(zdr, &status))
+    if (accepted != MSG_ACCEPTED || !zdr_u_int(zdr, &flavor) || !zdr_u_int(zdr, &length) ||
+        length > VERIFIER_MAX || !claim(zdr, length) || !zdr_u_int(zdr, &status))
         return FAULT_MALFORMED;
     static const int outcomes[] = {
         [PROG_UNAVAIL] = FAULT_NO_PROGRAM,
@@ -174,3 +174,5 @@ bool_t libnfs_zdr_replymsg(struct rpc_context *rpc, ZDR *zdr, struct rpc_msg *me
     reply->stat = accept_status(outcome);
     return true;
 }
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -171,19 +171,20 @@ void lane_init(struct lane *lane, struct channel *channel)
     TAILQ_INIT(&lane->sent);
 }
 
-void lane_dial(struct lane *lane)
-{
-    struct channel *channel = lane->channel;
-    nanos allowed = min_i64(channel->policy.timeo, OPENING_STEP) * (lane->failures + 1);
-    lane->state = LANE_OPENING;
-    lane->opened = false;
-    arm(lane, now(lane) + min_i64(allowed, OPENING_MAX));
-    lane->link = channel->route->dial(channel->route, lane, lane->failures >= 2);
-}
-
 void lane_hand_over(struct lane *lane, struct link *link)
 {
+    nanos allowed = min_i64(lane->channel->policy.timeo, OPENING_STEP) * (lane->failures + 1);
     lane->link = link;
+    if (link && !link->stand_in && lane->state == LANE_OPENING)
+        arm(lane, now(lane) + min_i64(allowed, OPENING_MAX));
+}
+
+void lane_dial(struct lane *lane)
+{
+    struct route *route = lane->channel->route;
+    lane->state = LANE_OPENING;
+    lane->opened = false;
+    lane_hand_over(lane, route->dial(route, lane, lane->failures >= 2));
 }
 
 void lane_opened(struct lane *lane)

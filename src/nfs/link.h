@@ -62,6 +62,7 @@ struct request {
 /* A request leaves a link only with its reply, or when the link is closed. */
 struct link {
     struct lane *lane;
+    bool stand_in;  /* It only looks for the way, in a time that it bounds itself. */
     bool congested; /* No more file data for now. The link calls lane_drained when that ends. */
     /* 0, or why this request can never be sent. It may only queue the request. */
     int (*send)(struct link *link, struct request *request);
@@ -82,7 +83,7 @@ struct route {
 void lane_opened(struct lane *lane);
 void lane_drained(struct lane *lane);
 void lane_failed(struct lane *lane, int fault);
-/* Puts `link` in the place of one that is still opening, and that the caller frees. */
+/* Puts `link` in the place of a stand-in, which the caller frees. */
 void lane_hand_over(struct lane *lane, struct link *link);
 /* The requests that the link holds, oldest first. */
 struct request_queue *lane_requests(struct lane *lane);

@@ -115,7 +115,7 @@ static void continue_search(struct timer *timer)
 {
     struct locker *locker = CONTAINER_OF(timer, struct locker, search);
     int outcome = locker->search_outcome;
-    bool absent = outcome == FAULT_UNREGISTERED || outcome == FAULT_NO_PORTMAPPER;
+    bool absent = outcome == FAULT_UNREGISTERED || portmapper_failed(&locker->route, outcome);
     if (!outcome) {
         settle(locker);
     } else if (!locker->server_was_up) {

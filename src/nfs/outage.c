@@ -41,11 +41,14 @@ void outage_unwatch(struct request *request)
 void outage_major_timeout(struct request *request)
 {
     struct channel *channel = request->channel;
+    if (channel->policy.impatient) {
+        channel_fail_all(channel, ETIMEDOUT);
+        return;
+    }
     nanos now = timers_now(channel->timers);
-    if (channel->stats)
-        channel->stats->count.procs[request->proc].timeouts++;
+    channel->stats->count.procs[request->proc].timeouts++;
     bool silent = now - channel->last_reply >= patience(channel);
-    bool final = channel->policy.recovery != NFS_HARD || channel->policy.impatient;
+    bool final = channel->policy.recovery != NFS_HARD;
     if (silent)
         outage_begin(channel, ETIMEDOUT);
     else if (final)
@@ -92,7 +95,7 @@ void outage_init(struct channel *channel)
 
 void outage_begin(struct channel *channel, int fault)
 {
-    if (channel->down || channel->policy.impatient)
+    if (channel->down)
         return;
     channel->down = true;
     if (!channel->policy.secondary) {

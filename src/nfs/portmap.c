@@ -85,7 +85,7 @@ static void answered(struct request *request, int error)
 {
     struct port_query *query = query_of(request);
     if (error)
-        query->done(query, FAULT_NO_PORTMAPPER);
+        query->done(query, error == ETIMEDOUT ? error : FAULT_NO_PORTMAPPER);
     else
         query->done(query, query->port ? 0 : FAULT_UNREGISTERED);
 }

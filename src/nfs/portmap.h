@@ -17,8 +17,8 @@ struct port_query {
     struct request request;
 };
 
-/* `fault` is 0, FAULT_UNREGISTERED or FAULT_NO_PORTMAPPER. The portmapper is asked over the same
- * transport as is asked about. */
+/* `fault` is 0, FAULT_UNREGISTERED, FAULT_NO_PORTMAPPER or ETIMEDOUT. The portmapper is asked over
+ * the same transport as is asked about. */
 void port_query_start(struct port_query *query, const struct server *server, uint32_t program,
                       uint32_t version, enum nfs_transport transport);
 void port_query_close(struct port_query *query);

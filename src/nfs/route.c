@@ -62,7 +62,7 @@ static struct link *locate(struct server_route *route, struct lane *lane)
         return NULL;
     }
     *locator = (struct locator){
-        .link = {.lane = lane, .close = close_locator},
+        .link = {.lane = lane, .stand_in = true, .close = close_locator},
         .route = route,
         .query.done = note_answer,
         .answered.fire = follow_answer,

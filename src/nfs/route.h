@@ -41,6 +41,12 @@ void server_route_init(struct server_route *route, const struct server *server,
 /* For a single attempt of a few seconds. */
 struct channel_policy server_one_attempt(const struct server *server, enum nfs_transport transport);
 
+/* Whether `fault` means that the portmapper refused or was silent, and no port is known. */
+static inline bool portmapper_failed(const struct server_route *route, int fault)
+{
+    return fault == FAULT_NO_PORTMAPPER || (fault == ETIMEDOUT && route->port == 0);
+}
+
 /* For the transports. */
 
 struct link *tcp_dial(struct server_route *route, struct lane *lane);

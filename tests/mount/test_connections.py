@@ -1,4 +1,5 @@
 """nconnect, source ports, and servers that offer something other than what was asked for."""
+import fcntl
 import subprocess
 from collections import Counter
 
@@ -68,21 +69,45 @@ def test_a_server_without_version_2_gets_version_3_named(build, scratch, server)
 
 
 @pytest.fixture
-def closed_ports():
-    def close(*ports):
-        rules = "; ".join(f"tcp dport {port} reject with tcp reset" for port in ports)
+def firewall():
+    def add(*rules):
         hook = "type filter hook input priority 0"
-        run("nft", f"table ip closed {{ chain arriving {{ {hook}; {rules}; }}; }}")
+        run("nft", f"table ip wall {{ chain arriving {{ {hook}; {'; '.join(rules)}; }}; }}")
 
-    yield close
-    run("nft", "delete table ip closed")
+    yield add
+    run("nft", "delete table ip wall")
+
+
+@pytest.mark.once
+@pytest.mark.own_server
+def test_a_silent_portmapper_is_named(build, scratch, server, firewall):
+    firewall("tcp dport 111 drop")
+    assert "portmapper" in refusal(build, scratch, server.source, "timeo=2")
+
+
+@pytest.mark.once
+@pytest.mark.own_server
+def test_behind_a_silent_portmapper_locks_are_local(server, firewall, mount):
+    firewall("tcp dport 111 drop")
+    m = mount(f"port={server.port},mountport={server.mountport},timeo=2")
+    with open(m / "file", "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+    assert m.settings()["lock"] == "local"
+
+
+@pytest.mark.udp
+@pytest.mark.own_server
+def test_mounting_outlasts_lost_datagrams(server, firewall, mount):
+    ports = 111, server.mountport, server.port
+    firewall(*(f"udp dport {port} numgen inc mod 1000 < 1 drop" for port in ports))
+    assert mount().stats()["rpc.fsinfo.retrans"] >= 1
 
 
 @pytest.mark.once
 @pytest.mark.own_server
 @pytest.mark.parametrize("ports", [[2049], [111, 2049, 2050]])
-def test_udp_is_named_and_never_chosen(build, scratch, server, closed_ports, mount, ports):
-    closed_ports(*ports)
+def test_udp_is_named_and_never_chosen(build, scratch, server, firewall, mount, ports):
+    firewall(*(f"tcp dport {port} reject with tcp reset" for port in ports))
     assert "proto=udp" in refusal(build, scratch, server.source)
     assert not list(mount("proto=udp").path.iterdir())
 

@@ -7,7 +7,6 @@
 /* One file. A writer, a reader and a caller of fsync work on it at once. */
 struct open_file {
     size_t index;
-    struct handle handle;
     struct attrs attrs;
     struct file *file;
     struct reader *reader;
@@ -22,14 +21,16 @@ struct open_file {
     uint64_t write_position;
     struct call truncate;
 
-    bool reading;
     struct range read_range;
     uint32_t read_since;
+    bool reading;
 
-    bool syncing;
     struct waiter sync_wait;
     uint32_t sync_since;
+    bool syncing;
+
     bool closed;
+    struct handle handle;
 };
 
 static const struct cred users[] = {{.uid = 1}, {.uid = 2}};

@@ -57,7 +57,7 @@ void network_heal(void);
 
 /* app.c */
 
-void app_start(struct backend *backend, struct stats *stats, unsigned operations);
+void app_start(struct backend *server, struct stats *stats, unsigned operations);
 /* All operations are over, and a last fsync of each file too. */
 bool app_finished(void);
 bool app_winding_down(void);
