@@ -146,3 +146,12 @@ double latency_round_trip(const struct snapshot *snapshot, const char *proc)
     return fmax(0, latency_mean(snapshot, proc, "latency_us") -
                        latency_mean(snapshot, proc, "queue_us"));
 }
+
+double latency_of_opening(const struct snapshot *snapshot)
+{
+    static const char *const procs[] = {"access", "getattr", "lookup"};
+    double seconds = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(procs) && seconds <= 0; i++)
+        seconds = latency_round_trip(snapshot, procs[i]);
+    return seconds;
+}

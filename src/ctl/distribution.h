@@ -32,3 +32,5 @@ double latency_quantile(const struct snapshot *snapshot, const char *proc, doubl
 double latency_mean(const struct snapshot *snapshot, const char *proc, const char *field);
 /* The mean time from sending to the reply, without the wait in the client's queue. */
 double latency_round_trip(const struct snapshot *snapshot, const char *proc);
+/* That of the small RPC which opened a run's file, while the link was idle. 0 if there was none. */
+double latency_of_opening(const struct snapshot *snapshot);

@@ -166,10 +166,9 @@ static bool matters(const struct setting_axis *axis, enum workload workload)
 }
 
 /* The last axis varies fastest. */
-static bool combine(const struct grid *grid, struct section *section, size_t index,
-                    struct settings *settings, struct error *error)
+static bool combine(const struct grid *grid, const struct section *section, size_t index,
+                    struct settings *settings, char **name, struct error *error)
 {
-    char **name = APPEND(section->combination_names.items, section->combination_names.count);
     *name = allocate(1);
     size_t stride = section->combinations;
     for (size_t i = 0; i < grid->axis_count; i++) {
@@ -225,11 +224,11 @@ static bool add_section(struct grid *grid, enum workload workload, struct cells 
         return error_set(error, "the grid has more than %d cells: shorten a list", GRID_CELLS_MAX);
     for (size_t i = 0; i < section->combinations; i++) {
         struct settings settings = {0};
-        if (!combine(grid, section, i, &settings, error))
+        char **name = APPEND(section->combination_names.items, section->combination_names.count);
+        if (!combine(grid, section, i, &settings, name, error))
             return false;
         for (size_t j = 0; j < grid->block_sizes.count; j++)
-            add_row(grid, workload, &settings, section->combination_names.items[i],
-                    grid->block_sizes.items[j], cells);
+            add_row(grid, workload, &settings, *name, grid->block_sizes.items[j], cells);
     }
     return true;
 }

@@ -40,7 +40,7 @@ bool guardian_start(struct guardian *guardian, const struct mount *mount,
     sigset_t all;
     sigset_t old;
     sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &old);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
     pid_t pid = fork();
     if (pid == 0) {
         setsid(); /* Out of reach of a SIGKILL to the whole job. */
@@ -49,7 +49,7 @@ bool guardian_start(struct guardian *guardian, const struct mount *mount,
         _exit(clean_up(mount, original, scratch) ? EXIT_SUCCESS : EXIT_FAILURE);
     }
     int cause = errno;
-    sigprocmask(SIG_SETMASK, &old, NULL);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
     close(ends[0]);
     if (pid < 0) {
         close(ends[1]);

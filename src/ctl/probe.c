@@ -1,7 +1,5 @@
 #include "ctl/probe.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -83,12 +81,7 @@ bool probe_under_load(struct session *session, const struct mount *mount, const 
 {
     struct prober prober = {.mount = mount, .stream = workload_name(model->workload)};
     pthread_t thread;
-    sigset_t all;
-    sigset_t old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    int cause = pthread_create(&thread, NULL, keep_probing, &prober);
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    int cause = thread_start(&thread, keep_probing, &prober);
     if (cause)
         return error_set(error, "cannot start a thread: %s", strerror(cause));
     struct cells load = {0};

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "ctl/distribution.h"
 #include "ctl/figures.h"
 #include "ctl/workload.h"
 
@@ -16,7 +17,7 @@
 /* How far beyond proportion a step may go, and so how far it can overshoot the run time. */
 #define BOLDNESS_MAX 2.0
 
-enum { METADATA_RPCS_PER_FILE = 6 };
+enum { METADATA_RPCS_PER_FILE = 6, QUEUED_ROUND_TRIPS = 4 };
 
 static uint64_t unit_of(const struct cell *cell)
 {
@@ -104,6 +105,15 @@ void runs_raise_piece(struct cell *cell, struct run all, nanos run_time)
 {
     double bytes = (double)all.bytes * (double)run_time / (double)max_i64(all.elapsed, run_time);
     cell->next_bytes = max_u64(cell->next_bytes, (uint64_t)(bytes / 2));
+}
+
+double runs_saturated_rate(struct run run, const struct snapshot *traffic)
+{
+    double idle = latency_of_opening(traffic);
+    double loaded = fmax(latency_round_trip(traffic, "read"), latency_round_trip(traffic, "write"));
+    return idle > 0 && loaded > QUEUED_ROUND_TRIPS * idle
+               ? (double)run.bytes / to_seconds(run.elapsed)
+               : 0;
 }
 
 static uint64_t metadata_rpcs(const struct snapshot *traffic)

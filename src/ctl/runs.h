@@ -24,5 +24,8 @@ bool runs_pool(struct cell *cell, struct run piece, nanos run_time);
 /* Each piece risks the loss of its COMMIT, so none should be tiny. `all` is those of all cells. */
 void runs_raise_piece(struct cell *cell, struct run all, nanos run_time);
 
+/* The run's rate if its RPCs queued, so that larger ones could hardly go faster; otherwise 0. */
+double runs_saturated_rate(struct run run, const struct snapshot *traffic);
+
 /* Whether the traffic of a run shows that something else used the mount, or that the link broke. */
 bool runs_was_disturbed(const struct cell *cell, struct run run, const struct snapshot *traffic);

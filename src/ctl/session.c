@@ -164,14 +164,17 @@ static void show_progress(const struct session *session, const struct cell *cell
     free(activity);
 }
 
-/* A new order in each round spreads drift, and what one cell leaves to the next, over all. */
+/*
+ * A new order in each round spreads drift, and what one cell leaves to the next, over all. The
+ * first keeps the given order, so that small sizes show a slow link before a large one is begun.
+ */
 static bool run_round(struct session *session, struct cell *const *cells, size_t count,
                       const struct plan *plan, size_t round, struct error *error)
 {
     struct shuffle order = shuffle_start(count, random_seed());
     bool whole_session = plan->is_all || session->progress.deadline == NEVER;
     for (size_t i = 0; i < count && !interrupted(); i++) {
-        struct cell *cell = cells[shuffle_next(&order)];
+        struct cell *cell = cells[round ? shuffle_next(&order) : i];
         if (cell->run_count > round)
             continue;
         double done = (double)(round * count + i) / (double)(plan->repeats * count);

@@ -23,6 +23,7 @@ struct session {
     size_t source_count;
     bool lossy;             /* An RPC has had to be sent again, on a connection that held. */
     struct run lossy_total; /* All runs and pieces since then. */
+    double saturated_rate[WORKLOADS]; /* The highest; it predicts the first run of a cell. */
     uint64_t bytes_limit;   /* Of a run that the session sizes; set from the free space. */
     nanos preparation_left; /* Time that may still go into growing the file for such runs. */
 };

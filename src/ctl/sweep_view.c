@@ -93,12 +93,9 @@ static json_t *add_verdict(struct document *document, const struct results *resu
                      "no_measurable_difference", all_alike);
 }
 
-/* Opening the file takes a small RPC on an idle link, which gives the round trip. */
 static void warn_of_short_runs(struct document *document, const struct cell *best)
 {
-    double round_trip = latency_round_trip(&best->traffic, "access");
-    if (round_trip <= 0)
-        round_trip = latency_round_trip(&best->traffic, "getattr");
+    double round_trip = latency_of_opening(&best->traffic);
     double round_trips = round_trip > 0 ? cell_seconds(best).median / round_trip : INFINITY;
     if (!best->command && !best->file_size && !workload_is_random(best->workload) &&
         round_trips < FEWEST_ROUND_TRIPS)

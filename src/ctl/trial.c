@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "base/timer.h"
 #include "ctl/interrupt.h"
 #include "ctl/memory.h"
@@ -146,9 +148,25 @@ static enum outcome observe(const struct session *session, const struct job *job
     return outcome;
 }
 
-static bool fits(const struct cell *cell, uint64_t bytes, nanos deadline)
+static bool fits(const struct session *session, const struct job *job)
 {
-    return !interrupted() && runs_expected_cost(cell, bytes) < deadline - monotonic_now();
+    nanos cost = runs_expected_cost(job->cell, job->bytes);
+    double rate = session->saturated_rate[job->cell->workload];
+    if (!cost && rate > 0)
+        cost = (nanos)fmin((double)job->bytes / rate * SECOND, 1e18);
+    return !interrupted() && cost < job->deadline - monotonic_now();
+}
+
+static void learn_of_link(struct session *session, enum workload workload,
+                          const struct observation *seen)
+{
+    const struct snapshot *traffic = &seen->traffic;
+    session->lossy |=
+        snapshot_retransmissions(traffic) && !snapshot_get(traffic, "server.connects");
+    if (session->lossy)
+        session->lossy_total = run_sum(session->lossy_total, seen->run);
+    session->saturated_rate[workload] =
+        fmax(session->saturated_rate[workload], runs_saturated_rate(seen->run, traffic));
 }
 
 static enum trial run_job(struct session *session, struct cell *cell, const struct job *job,
@@ -160,16 +178,14 @@ static enum trial run_job(struct session *session, struct cell *cell, const stru
     if (outcome != RUN_COMPLETE)
         return outcome == RUN_FAILED ? TRIAL_FAILED : TRIAL_NO_TIME;
     cell->overhead = monotonic_now() - started - seen.run.elapsed;
-    session->lossy |=
-        snapshot_retransmissions(&seen.traffic) && !snapshot_get(&seen.traffic, "server.connects");
+    learn_of_link(session, cell->workload, &seen);
     bool pooling = session->lossy && job->bytes && !cell->file_size && !cell->run_bytes;
     bool counted = pooling ? runs_pool(cell, seen.run, run_time)
                            : runs_record(cell, seen.run, run_time, longest_possible);
-    if (session->lossy)
-        session->lossy_total = run_sum(session->lossy_total, seen.run);
-    if (counted || pooling)
+    if (counted || pooling) {
         snapshot_add(&cell->traffic, &seen.traffic);
-    cell->pool_disturbed |= seen.disturbed && (counted || pooling);
+        cell->pool_disturbed |= seen.disturbed;
+    }
     if (counted) {
         cell->disturbed_runs += cell->pool_disturbed;
         cell->pool_disturbed = false;
@@ -194,18 +210,18 @@ enum trial trial_run(struct session *session, struct cell *cell, const struct pl
         .cell = cell,
         .source = source.text,
         .target = target.text,
-        .bytes = cell->workload == WORKLOAD_COMMAND ? 0
-                 : file_size                        ? file_size
-                                                    : asked,
+        .bytes = file_size ? file_size : asked,
         .deadline = plan->deadline,
         .payload = &session->payload,
     };
-    if (!fits(cell, job.bytes, plan->deadline))
+    if (cell->workload == WORKLOAD_COMMAND)
+        job.bytes = 0;
+    if (!fits(session, &job))
         return TRIAL_NO_TIME;
     if (workload_needs_source(cell->workload)) {
         if (!place_in_source(session, &job, file_size, error))
             return TRIAL_FAILED;
-        if (!job.bytes || job.to < file_size || !fits(cell, job.bytes, plan->deadline))
+        if (!job.bytes || job.to < file_size || !fits(session, &job))
             return TRIAL_NO_TIME;
     }
     /* A run that is no longer than the pilot before it has met the end of the file or the space. */

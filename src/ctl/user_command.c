@@ -15,11 +15,9 @@
 
 /* How long a command gets to tidy up after SIGTERM. */
 #define GRACE SECOND
-/* Bounds the wait if an interrupt comes just before it. */
-#define LONGEST_NAP (100 * MILLISECOND)
 
 /* In a process group of its own, with no input, and with its output out of the report's way. */
-static int spawn(const struct cell *cell, const sigset_t *mask, pid_t *pid)
+static int spawn(const struct cell *cell, pid_t *pid)
 {
     char block_size[24];
     snprintf(block_size, sizeof block_size, "%" PRIu64, cell->block_size);
@@ -30,7 +28,9 @@ static int spawn(const struct cell *cell, const sigset_t *mask, pid_t *pid)
     posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, mask);
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
     int cause = posix_spawnp(pid, cell->command[0], &files, &attributes, cell->command, environ);
     posix_spawnattr_destroy(&attributes);
@@ -67,12 +67,12 @@ enum outcome user_command_run(const struct job *job, struct run *run, struct err
     sigset_t old;
     sigemptyset(&child_signal);
     sigaddset(&child_signal, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &child_signal, &old);
+    pthread_sigmask(SIG_BLOCK, &child_signal, &old);
     enum outcome outcome = RUN_CUT_SHORT;
     nanos started = monotonic_now();
     pid_t pid;
     int status = 0;
-    int cause = spawn(job->cell, &old, &pid);
+    int cause = spawn(job->cell, &pid);
     if (cause) {
         error_set(error, "cannot run %s: %s", program, strerror(cause));
         outcome = RUN_FAILED;
@@ -86,6 +86,6 @@ enum outcome user_command_run(const struct job *job, struct run *run, struct err
             waitpid(pid, &status, 0);
     }
     run->elapsed = monotonic_now() - started;
-    sigprocmask(SIG_SETMASK, &old, NULL);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
     return outcome;
 }

@@ -92,6 +92,13 @@ def test_a_file_that_cannot_be_written_in_time_is_not_begun(ctl, m, relay):
     assert m.stats()["app.write.bytes"] < 2 * MIB
 
 
+def test_an_rpc_that_cannot_be_sent_in_time_is_not_begun(ctl, m, relay):
+    relay.set(rate="40k")
+    report = ctl.report("sweep", m, "--workload=write", "--sizes=16k,1M", "--time=4s")
+    assert [bool(cell["runs"]) for cell in report["cells"]] == [True, False]
+    assert {call.count for call in relay.calls("write")} == {16 * KIB}
+
+
 def test_other_sizes_are_flagged(ctl, m):
     words = "--workload=write", "--sizes=32k", "--bs=8k", "--set=wcluster=on,off", *QUICK
     text = ctl("sweep", m, *words)
@@ -164,6 +171,20 @@ def test_every_way_out_puts_the_mount_back(ctl, m, relay, server, ending):
         os.killpg(sweep.pid, ending)
         sweep.communicate()  # The guardian holds the pipes until it has finished.
     assert sweep.returncode == -ending
+
+
+def test_a_second_interrupt_ends_it_during_an_outage(ctl, m, relay):
+    before = m.settings()
+    with ctl.start("sweep", m, "--sizes=4k", "--workload=write", "--time=60s") as sweep:
+        wait_until(lambda: m.stats()["rpc.write.calls"])
+        relay.command("freeze")
+        wait_until(lambda: m.stats()["server.in_flight"])
+        try:
+            wait_until(lambda: sweep.send_signal(signal.SIGINT) or m.settings() == before)
+        finally:
+            relay.command("thaw")
+        sweep.communicate()
+    assert sweep.returncode == -signal.SIGINT
 
 
 def test_a_failed_write_puts_the_mount_back(ctl, m, relay):
