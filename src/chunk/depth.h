@@ -10,7 +10,7 @@
 /* All zero is a fresh controller. */
 struct depth {
     uint64_t in_flight;
-    uint64_t grown;     /* The automatic limit, above its floor. */
+    uint64_t limit;     /* The automatic one. 0 until a call is back. */
     nanos lone_latency; /* The least since a call last went out alone. 0 until one is back. */
 };
 

@@ -156,7 +156,8 @@ static void the_depth_fills_the_link_and_no_long_queue(void **state)
 {
     (void)state;
     assert_in_range(settled_depth(20 * MILLISECOND, MILLISECOND), 21, 70);
-    assert_in_range(settled_depth(MILLISECOND, 100 * MILLISECOND), 8, 8);
+    assert_in_range(settled_depth(MILLISECOND, 100 * MILLISECOND), 3, 3);
+    assert_in_range(settled_depth(100 * MICROSECOND, 2 * MILLISECOND), 8, 8);
     assert_in_range(settled_depth(20 * MILLISECOND, MICROSECOND), 512, 512);
 }
 
