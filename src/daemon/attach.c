@@ -39,7 +39,7 @@ bool attach(const struct plan *plan, struct loop *loop, struct stats *stats,
             log_warning("%s (still trying%s, for retry=%u minutes)", error->text,
                         values->bg ? " in the background" : "", values->retry);
             if (values->bg)
-                background_detach();
+                background_detach(plan->fs.source, plan->fs.mountpoint);
         }
         pause_for(min_i64(pause, left));
     }

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "daemon/command.h"
+#include "daemon/status.h"
 
 /* The pipe on which the parent waits for one byte. */
 static int parent_fd = -1;
@@ -72,13 +72,15 @@ bool background_fork(const char *mountpoint, struct error *error)
     return true;
 }
 
-void background_detach(void)
+void background_detach(const char *source, const char *mountpoint)
 {
     if (parent_fd < 0)
         return;
     prctl(PR_SET_PDEATHSIG, 0);
     setsid();
     log_use_syslog();
+    /* Later lines carry only the process id, so this one ties it to its mount. */
+    log_notice("started for %s on %s", source, mountpoint);
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(null, fd);

@@ -9,4 +9,4 @@
  */
 bool background_fork(const char *mountpoint, struct error *error);
 /* Lets the caller go on, and logs to syslog from here. Does nothing unless a parent waits. */
-void background_detach(void);
+void background_detach(const char *source, const char *mountpoint);

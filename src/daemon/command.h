@@ -3,15 +3,6 @@
 
 #include "daemon/options.h"
 
-/* All but STATUS_DATA_LOST are those of mount(8). */
-enum exit_status {
-    STATUS_OK = 0,
-    STATUS_USAGE = 1,
-    STATUS_SYSTEM = 2,
-    STATUS_DATA_LOST = 3,
-    STATUS_MOUNT_FAILED = 32,
-};
-
 enum command_action { COMMAND_MOUNT, COMMAND_HELP, COMMAND_VERSION };
 
 struct command {

@@ -16,7 +16,8 @@ nfschunkfs_SOURCES = \
 	src/daemon/main.c \
 	src/daemon/mountpoint.c src/daemon/mountpoint.h \
 	src/daemon/serve.c src/daemon/serve.h \
-	src/daemon/signals.c src/daemon/signals.h
+	src/daemon/signals.c src/daemon/signals.h \
+	src/daemon/status.h
 nfschunkfs_LDADD = liboptions.a libfs.a libcache.a libchunk.a libemul.a libnfsclient.a \
 	libtune.a libbase.a $(FUSE_LIBS) $(NFS_LIBS)
 

@@ -10,6 +10,7 @@
 
 #include "base/log.h"
 #include "daemon/background.h"
+#include "daemon/command.h"
 #include "daemon/mountpoint.h"
 #include "daemon/serve.h"
 #include "tune/profile.h"
@@ -46,12 +47,6 @@ static struct cred current_user(void)
     return user;
 }
 
-static enum exit_status fail(enum exit_status status, const struct error *error)
-{
-    log_error("%s", error->text);
-    return status;
-}
-
 static enum exit_status mount_as_told(const struct command *command)
 {
     static struct plan plan;
@@ -64,10 +59,10 @@ static enum exit_status mount_as_told(const struct command *command)
         .user = current_user(),
     };
     if (!plan_make(&request, &plan, &error))
-        return fail(STATUS_USAGE, &error);
+        return fail_with(STATUS_USAGE, &error);
     struct options *options = &plan.options;
     if (options->profile[0] && !profile_choose(options->profile, &options->tunables, &error))
-        return fail(STATUS_USAGE, &error);
+        return fail_with(STATUS_USAGE, &error);
     log_open(PACKAGE_NAME, plan.fs.debug);
     if (command->verbose)
         log_notice("%s %s on %s with options '%s'", command->fake ? "would mount" : "mounting",
@@ -75,10 +70,11 @@ static enum exit_status mount_as_told(const struct command *command)
     if (command->fake)
         return STATUS_OK;
     if (options->values.remount)
-        return mountpoint_remount(&plan, &error) ? STATUS_OK : fail(STATUS_MOUNT_FAILED, &error);
+        return mountpoint_remount(&plan, &error) ? STATUS_OK
+                                                 : fail_with(STATUS_MOUNT_FAILED, &error);
     prepare_process();
     if (!command->foreground && !background_fork(command->mountpoint, &error))
-        return fail(STATUS_SYSTEM, &error);
+        return fail_with(STATUS_SYSTEM, &error);
     return serve(&plan);
 }
 
@@ -88,7 +84,7 @@ int main(int argc, char **argv)
     struct error error;
     open_standard_descriptors();
     if (!command_parse(argc, argv, &command, &error))
-        return (int)fail(STATUS_USAGE, &error);
+        return (int)fail_with(STATUS_USAGE, &error);
     if (command.action == COMMAND_MOUNT)
         return (int)mount_as_told(&command);
     if (command.action == COMMAND_HELP)

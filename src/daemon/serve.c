@@ -58,7 +58,7 @@ static enum exit_status run(struct daemon *daemon, struct fs *fs)
         loop_run_once(&daemon->loop);
     bool served = fs_state(fs) == FS_SERVING;
     if (served)
-        background_detach();
+        background_detach(daemon->fs_options.source, daemon->fs_options.mountpoint);
     else
         log_error("%s was unmounted before it was ready", daemon->fs_options.mountpoint);
     while (fs_state(fs) != FS_FINISHED)
@@ -68,21 +68,15 @@ static enum exit_status run(struct daemon *daemon, struct fs *fs)
     return served ? STATUS_OK : STATUS_MOUNT_FAILED;
 }
 
-static enum exit_status fail(enum exit_status status, const struct error *error)
-{
-    log_error("%s", error->text);
-    return status;
-}
-
 static enum exit_status mount_and_run(struct daemon *daemon)
 {
     struct error error;
     if (!signals_open(&daemon->signals, &error))
-        return fail(STATUS_SYSTEM, &error);
+        return fail_with(STATUS_SYSTEM, &error);
     const struct nfs_export *export = &daemon->attachment.export;
     struct fs *fs =
         fs_mount(&daemon->fs_options, &daemon->parts, &export->root, &export->root_attr, &error);
-    enum exit_status status = fs ? run(daemon, fs) : fail(STATUS_MOUNT_FAILED, &error);
+    enum exit_status status = fs ? run(daemon, fs) : fail_with(STATUS_MOUNT_FAILED, &error);
     signals_close(&daemon->signals, &daemon->loop);
     return status;
 }
@@ -95,11 +89,11 @@ enum exit_status serve(const struct plan *plan)
     stats_init(&daemon.stats, monotonic_now());
     /* Until the mount exists there is nothing to undo, so a signal may simply end the process. */
     if (!attach(plan, &daemon.loop, &daemon.stats, &daemon.attachment, &error))
-        return fail(STATUS_MOUNT_FAILED, &error);
+        return fail_with(STATUS_MOUNT_FAILED, &error);
     if (chdir("/") != 0)
         log_warning("cannot leave the working directory, which stays busy until unmount");
     enum exit_status status =
-        wire(&daemon, &error) ? mount_and_run(&daemon) : fail(STATUS_SYSTEM, &error);
+        wire(&daemon, &error) ? mount_and_run(&daemon) : fail_with(STATUS_SYSTEM, &error);
     daemon.parts.backend->destroy(daemon.parts.backend);
     return status;
 }

@@ -172,6 +172,7 @@ def test_the_background_daemon_logs_to_syslog(build, server, scratch, point):
         one_line(invoke("unshare", "--mount", "sh", "-c", script, "sh", *command), 0)
         with end_of(point / "later"):
             (point / "later").mkdir()
+        assert log.recv(4096).endswith(f"{server.source} on {point}/later".encode())
         assert re.search(rb"^<27>.* nfschunkfs\[\d+\]: .*/dev/fuse", log.recv(4096))
 
 
