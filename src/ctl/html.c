@@ -46,6 +46,7 @@ static const char style[] =
     ".legend{display:flex;flex-wrap:wrap;gap:.1rem 1.2rem;font-size:.8rem;overflow-wrap:anywhere}"
     ".legend svg{width:24px;height:10px;margin-right:.4rem}\n"
     "@media(max-width:36rem){body{padding:.5rem .6rem 2rem}h1{font-size:1.1rem}"
+    "h2{font-size:1.05rem}"
     ".minor{display:none}table{font-size:.75rem}th,td{padding:.2rem .3rem}"
     "th,td.l{white-space:normal}}\n";
 

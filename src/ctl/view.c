@@ -8,8 +8,9 @@
 #include "ctl/distribution.h"
 #include "ctl/figures.h"
 #include "ctl/memory.h"
+#include "ctl/workload.h"
 
-enum { FIT_CURVE_POINTS = 24, MOST_SIZE_ROWS = 14 };
+enum { FIT_CURVE_POINTS = 24, MOST_SIZE_ROWS = 14, FEWEST_RPCS = 3 };
 
 void view_model_warning(struct document *document, const char *profile)
 {
@@ -87,6 +88,14 @@ void view_wire(struct table *table, const struct cell *cell)
     free(seen);
 }
 
+/* With so few, a run is mostly the filling and the draining of the pipeline. */
+static bool has_few_rpcs(const struct cell *cell)
+{
+    return cell->run_count && !cell->command && !cell->file_size &&
+           !workload_is_random(cell->workload) &&
+           cell_total(cell).bytes / cell->run_count < FEWEST_RPCS * cell_rpc_size(cell);
+}
+
 static void add_flags(struct table *table, const struct cell *cell, const struct cell *best)
 {
     char *flags = allocate(1);
@@ -98,6 +107,8 @@ static void add_flags(struct table *table, const struct cell *cell, const struct
         text_append(&flags, ", ", "tie");
     if (cell_sizes_differ(cell))
         text_append(&flags, ", ", "other sizes");
+    if (has_few_rpcs(cell))
+        text_append(&flags, ", ", "few RPCs");
     if (cell->disturbed_runs)
         text_append(&flags, ", ", "disturbed");
     table_add(table, "%s", flags);
@@ -127,10 +138,12 @@ void view_cells(struct document *document, struct cell *const *cells, size_t cou
 void view_flags(struct document *document, const struct cells *cells)
 {
     bool differ = false;
+    bool few = false;
     bool disturbed = false;
     bool unmeasured = false;
     for (size_t i = 0; i < cells->count; i++) {
         differ |= cell_sizes_differ(cells->items[i]);
+        few |= has_few_rpcs(cells->items[i]);
         disturbed |= cells->items[i]->disturbed_runs > 0;
         unmeasured |= !cells->items[i]->run_count;
     }
@@ -138,6 +151,10 @@ void view_flags(struct document *document, const struct cells *cells)
         document_add(document, BLOCK_WARNING,
                      "In cells marked \"other sizes\" the RPCs did not have the size that was set, "
                      "as with random I/O, small files or clustering turned off.");
+    if (few)
+        document_add(document, BLOCK_WARNING,
+                     "In cells marked \"few RPCs\" a run had time for only one or two, which "
+                     "understates the rate. More --time makes the runs longer.");
     if (disturbed)
         document_add(document, BLOCK_WARNING,
                      "In cells marked \"disturbed\" something else used or retuned the mount, or "

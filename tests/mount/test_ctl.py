@@ -9,7 +9,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness.ctl import NOBODY, Ctl
+from harness.daemons import end_of
 from harness.tools import KIB, MIB, noise, run
+from harness.users import User, fuse_device
 
 pytestmark = pytest.mark.once
 
@@ -64,6 +66,27 @@ def test_other_users_may_look_but_not_retune(ctl, mount, server, scratch):
     assert "root" in ctl.fails("set", m, "rsize=4k", user=NOBODY)
     assert "root" in ctl.fails("sweep", m, "--time=1s", user=NOBODY)
     assert m.settings()["rsize"] == "8192"
+    assert not os.listdir(server.dir)
+
+
+def test_the_user_who_mounted_needs_no_root(ctl, build, server, scratch):
+    """The export is sticky and root's, so setxattr would refuse this user."""
+    user = User(NOBODY, NOBODY)
+    server.dir.chmod(0o1777)
+    point = scratch / "point"
+    point.mkdir()
+    user.own(point, 0o755)
+    daemon, program = (shutil.copy(path, scratch) for path in (build / "nfschunkfs", ctl.program))
+    with fuse_device(scratch, 0o666):
+        run(*user.prefix, daemon, server.source, point)
+    with end_of(point):
+        try:
+            run(*user.prefix, program, "set", point, "rsize=1234")
+            text = run(*user.prefix, program, "sweep", point, "--sizes=8k", "--file-size=64k")
+            assert text.count("Best: ") == 2
+            assert run(*user.prefix, program, "get", point, "rsize") == "1234\n"
+        finally:
+            run(*user.prefix, "fusermount3", "-uz", point)
     assert not os.listdir(server.dir)
 
 

@@ -99,6 +99,12 @@ def test_an_rpc_that_cannot_be_sent_in_time_is_not_begun(ctl, m, relay):
     assert {call.count for call in relay.calls("write")} == {16 * KIB}
 
 
+def test_runs_of_a_single_rpc_are_flagged(ctl, m, relay):
+    relay.set(rate="1M")
+    text = ctl("sweep", m, "--workload=write", "--sizes=256k", "--time=2s")
+    assert re.search(r"^ 256k .* few RPCs$", text, re.M)
+
+
 def test_other_sizes_are_flagged(ctl, m):
     words = "--workload=write", "--sizes=32k", "--bs=8k", "--set=wcluster=on,off", *QUICK
     text = ctl("sweep", m, *words)
