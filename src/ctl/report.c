@@ -85,6 +85,20 @@ void report_free(struct report *report)
     document_free(&report->document);
 }
 
+static bool file_limited_runs(const struct report *report)
+{
+    struct stat status;
+    if (stat(report->mount->path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    for (size_t i = 0; i < report->cells.count; i++) {
+        const struct cell *cell = report->cells.items[i];
+        if (!cell->command && !cell->file_size && cell->run_count &&
+            cell->runs[0].bytes + cell_rpc_size(cell) > (uint64_t)status.st_size)
+            return true;
+    }
+    return false;
+}
+
 static void add_opening(struct report *report, const char *profile)
 {
     struct document opening;
@@ -93,6 +107,9 @@ static void add_opening(struct report *report, const char *profile)
                  report->mount->source, report->mount->point);
     if (report->model_on)
         view_model_warning(&opening, profile);
+    if (file_limited_runs(report))
+        document_add(&opening, BLOCK_WARNING,
+                     "The file was too short for some runs: a larger one gives truer figures.");
     if (report->interrupted)
         document_add(&opening, BLOCK_WARNING, "Interrupted, so these results are incomplete.");
     STAILQ_CONCAT(&opening.blocks, &report->document.blocks);

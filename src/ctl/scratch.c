@@ -12,6 +12,7 @@
 #include "base/timer.h"
 #include "ctl/figures.h"
 #include "ctl/interrupt.h"
+#include "tune/tunables.h"
 
 #define FIRST_PIECE (16 * KIB)
 #define PIECE_BLOCK MIB
@@ -33,8 +34,11 @@ bool scratch_init(struct scratch *scratch, const struct mount *mount, struct err
                               "%s/.nfschunkctl-%016" PRIx64, mount->path, random_seed());
         return length < PATH_MAX || error_set(error, "the path of the directory is too long");
     }
-    if (!S_ISREG(status.st_mode) || status.st_size == 0)
-        return error_set(error, "%s is neither a directory nor a file with data", mount->path);
+    if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size < TRANSFER_MAX)
+        return error_set(error,
+                         "%s is nothing to measure with: name a directory, or a file of at least "
+                         "%s and better many times that",
+                         mount->path, format_size(TRANSFER_MAX).text);
     scratch->existing = mount->path;
     scratch->existing_size = (uint64_t)status.st_size;
     return true;

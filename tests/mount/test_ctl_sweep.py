@@ -142,6 +142,13 @@ def test_a_read_only_mount_is_swept_on_a_file(ctl, m, mount):
     assert "name a directory" in ctl.fails("sweep", m / "mine", "--workload=rewrite")
 
 
+def test_a_short_file_is_refused_or_noted(ctl, mnt):
+    (mnt / "short").write_bytes(b"data")
+    assert "at least 1M" in ctl.fails("tune", mnt / "short")
+    (mnt / "short").write_bytes(noise(MIB))
+    assert "too short" in ctl("sweep", mnt / "short", "--sizes=1M", "--repeats=1", "--time=30s")
+
+
 def test_bad_requests_fail_before_any_io(ctl, m, relay, scratch):
     assert "from 1 to 1024" in ctl.fails("sweep", m, "--set=rdepth=4,9999")
     assert "free, and the scratch files need" in ctl.fails("sweep", m, "--file-size=9T")
