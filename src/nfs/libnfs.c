@@ -21,6 +21,8 @@ void rpc_free_pdu(struct rpc_context *rpc, struct rpc_pdu *pdu);
 
 enum { XID_BUCKETS = 1024, PIECES_MAX = 512, PADDED_PIECES_MAX = 3 };
 
+static struct libnfs_ping *ping_in_service;
+
 const char *nfs_library_version(void)
 {
 #ifdef LIBNFS_API_V2
@@ -44,18 +46,39 @@ struct rpc_context *libnfs_context(void)
     return rpc;
 }
 
-void libnfs_destroy(struct rpc_context *rpc, struct request_queue *requests)
+int libnfs_service(struct rpc_context *rpc, int revents, struct libnfs_ping *ping)
+{
+    ping_in_service = ping;
+    int result = rpc_service(rpc, revents);
+    ping_in_service = NULL;
+    return result;
+}
+
+/* Version 6 loses track of the call whose reply it was reading. */
+static void free_lost_call(struct rpc_context *rpc, void *ticket)
+{
+#ifdef HAVE_RPC_FREE_PDU
+    if (ticket)
+        rpc_free_pdu(rpc, ticket);
+#else
+    (void)rpc;
+    (void)ticket;
+#endif
+}
+
+void libnfs_destroy(struct rpc_context *rpc, struct request_queue *requests,
+                    const struct libnfs_ping *ping)
 {
     /* Only a reported failure frees the state of a connection that is still being made. */
     rpc_service(rpc, -1);
     rpc_disconnect(rpc, "closed");
+    struct libnfs_ping lost = *ping;
+    if (lost.ticket)
+        lost.callback(rpc, RPC_STATUS_CANCEL, NULL, lost.context);
+    free_lost_call(rpc, lost.ticket);
     struct request *request;
     TAILQ_FOREACH(request, requests, link) {
-#if defined(LIBNFS_API_V2) && defined(HAVE_RPC_FREE_PDU)
-        /* Version 6 loses track of the call whose reply it was reading. */
-        if (request->ticket)
-            rpc_free_pdu(rpc, request->ticket);
-#endif
+        free_lost_call(rpc, request->ticket);
         request->ticket = NULL;
     }
     rpc_destroy_context(rpc);
@@ -174,7 +197,11 @@ struct rpc_pdu *rpc_allocate_pdu(struct rpc_context *rpc, int program, int versi
                                  rpc_cb callback, void *context, zdrproc_t decode, int size)
 {
     bool links = program == NFS_PROGRAM && version == NFS_V3 && procedure == NFS3_SYMLINK;
-    return rpc_allocate_pdu2(rpc, program, version, procedure, callback, context, decode, size,
-                             PDU_HINTS(links ? PATH_MAX : 0));
+    struct rpc_pdu *pdu = rpc_allocate_pdu2(rpc, program, version, procedure, callback, context,
+                                            decode, size, PDU_HINTS(links ? PATH_MAX : 0));
+    /* No other call is made from inside rpc_service: ours wait for the loop. */
+    if (ping_in_service)
+        *ping_in_service = (struct libnfs_ping){pdu, callback, context};
+    return pdu;
 }
 #endif

@@ -29,8 +29,19 @@
 
 /* Null if memory is short. The library's own timeouts and reconnection stay off. */
 struct rpc_context *libnfs_context(void);
+
+/* The NULL call that the library makes by itself while connecting. Zero it when that calls back. */
+struct libnfs_ping {
+    void *ticket;
+    rpc_cb callback;
+    void *context;
+};
+
+/* rpc_service, which also fills in `ping` if the library sends that. */
+int libnfs_service(struct rpc_context *rpc, int revents, struct libnfs_ping *ping);
 /* Calls back every request that it holds, as failed, unless its reply was cut short. */
-void libnfs_destroy(struct rpc_context *rpc, struct request_queue *requests);
+void libnfs_destroy(struct rpc_context *rpc, struct request_queue *requests,
+                    const struct libnfs_ping *ping);
 
 /* Calls started in between go out together, in as few system calls as the version allows. */
 void libnfs_begin_batch(struct rpc_context *rpc);

@@ -17,6 +17,7 @@ struct tcp_link {
     struct watch watch;
     struct server_route *route;
     struct rpc_context *rpc;
+    struct libnfs_ping ping;
     struct cred cred; /* What the context sends, if `has_cred`. */
     bool has_cred;
     bool failed;
@@ -71,7 +72,7 @@ static void update_congestion(struct tcp_link *tcp)
 
 static void service(struct tcp_link *tcp, short revents)
 {
-    if (rpc_service(tcp->rpc, revents) < 0)
+    if (libnfs_service(tcp->rpc, revents, &tcp->ping) < 0)
         fail(tcp, fault_from_text(rpc_get_error(tcp->rpc)));
     else
         update_congestion(tcp);
@@ -160,7 +161,7 @@ static void close_link(struct link *link)
 {
     struct tcp_link *tcp = CONTAINER_OF(link, struct tcp_link, link);
     loop_remove(tcp->route->server->loop, &tcp->watch);
-    libnfs_destroy(tcp->rpc, lane_requests(link->lane));
+    libnfs_destroy(tcp->rpc, lane_requests(link->lane), &tcp->ping);
     struct request *request;
     TAILQ_FOREACH(request, lane_requests(link->lane), link)
         let_go(request);
@@ -171,6 +172,7 @@ static void close_link(struct link *link)
 static void connected(struct rpc_context *rpc, int status, void *data, void *context)
 {
     struct tcp_link *tcp = context;
+    tcp->ping = (struct libnfs_ping){0};
     if (status != RPC_STATUS_SUCCESS) {
         int fault = fault_from_text(status == RPC_STATUS_ERROR ? data : NULL);
         fail(tcp, fault == ECONNRESET ? fault_from_text(rpc_get_error(rpc)) : fault);

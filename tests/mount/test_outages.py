@@ -43,6 +43,18 @@ def test_an_unanswered_call_is_sent_again_under_its_xid(server, relay, mount, ac
 
 
 @pytest.mark.tcp
+def test_a_cut_while_reconnecting(server, relay, mount):
+    """libnfs opens each connection with a NULL call of its own."""
+    mnt = mount(via=relay)
+    relay.fault("null", "cut_call", 10)
+    relay.fault("null", "cut_reply", 10)
+    relay.fault("create", "cut_call")
+    (mnt / "f").write_bytes(b"third time")
+    assert (server.dir / "f").read_bytes() == b"third time"
+    assert len(relay.faulted("null")) == 2
+
+
+@pytest.mark.tcp
 def test_a_silent_connection_is_replaced(server, relay, mount):
     mnt = mount("timeo=3", via=relay)
     relay.command("silence")
