@@ -114,7 +114,7 @@ class Stream:
 
 
 def stream_length(rig: Rig, size: int) -> int:
-    return rig.scaled(GIB if size == MIB else 128 * MIB)
+    return rig.scaled(GIB if size == MIB else 64 * MIB)
 
 
 def write(rig: Rig, size: int = MIB) -> Table:
