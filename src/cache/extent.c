@@ -123,18 +123,18 @@ static void tally(const struct extent *extent, int sign)
 
 static void enter_state(struct extent *extent)
 {
+    tally(extent, 1);
     struct extent_queue *queue = queue_of(extent);
     if (queue)
         TAILQ_INSERT_TAIL(queue, extent, link);
-    tally(extent, 1);
 }
 
 static void leave_state(struct extent *extent)
 {
+    tally(extent, -1);
     struct extent_queue *queue = queue_of(extent);
     if (queue)
         TAILQ_REMOVE(queue, extent, link);
-    tally(extent, -1);
 }
 
 static void attach(struct extent *extent)
