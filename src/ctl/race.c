@@ -5,7 +5,7 @@
 #include "ctl/interrupt.h"
 
 /* However noisy the race, a finalist below this share of the best is not called equal. */
-#define NOISE_FLOOR 0.96
+#define NOISE_FLOOR 0.975
 /* Below this share, the mount's own settings have lost already. */
 #define CONTENDER 0.6
 

@@ -11,6 +11,9 @@
 #include "ctl/view.h"
 #include "ctl/workload.h"
 
+/* A tie below this share of the best says more of the noise than of the settings. */
+#define WIDE_TIE 0.7
+
 enum { MOST_MAP_COLUMNS = 6, MOST_CURVES = 8, FEWEST_FIT_SIZES = 3, FEWEST_ROUND_TRIPS = 15 };
 
 /* A section's cells. A row is those that differ only in size. */
@@ -91,6 +94,20 @@ static json_t *add_verdict(struct document *document, const struct results *resu
     free(name);
     return json_pack("{sI so sb}", "best_cell", (json_int_t)best_index, "tied_cells", ties,
                      "no_measurable_difference", all_alike);
+}
+
+static void warn_of_noise(struct document *document, const struct results *results)
+{
+    for (size_t i = 0; i < results->count; i++) {
+        const struct cell *cell = results->cells[i];
+        if (cell_ties(cell, results->best) &&
+            cell_rate(cell).median < WIDE_TIE * cell_rate(results->best).median) {
+            document_add(document, BLOCK_WARNING,
+                         "The runs vary so widely that even large differences are ties. More "
+                         "--repeats narrow the intervals.");
+            return;
+        }
+    }
 }
 
 static void warn_of_short_runs(struct document *document, const struct cell *best)
@@ -227,6 +244,7 @@ void sweep_view(const struct grid *grid, struct report *report)
         }
         json_t *finding = add_verdict(document, &results);
         json_object_set_new(report->findings, workload_name(section->workload), finding);
+        warn_of_noise(document, &results);
         warn_of_short_runs(document, results.best);
         add_maps(document, &results);
         add_curves(document, &results);
