@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from harness.relay import extents
 from harness.tools import KIB, MIB, noise, opened, run, same, wait_until
 
 ABOVE_UDP_AND_V2 = [pytest.mark.v3, pytest.mark.tcp]
@@ -14,10 +15,6 @@ SIZES = [512, 1234, 4096, 8192, *(pytest.param(n, marks=ABOVE_UDP_AND_V2) for n 
 def stream(length, size, start=0):
     """The offsets and counts of an exact stream."""
     return [(offset, min(size, length - offset)) for offset in range(start, length, size)]
-
-
-def extents(calls):
-    return sorted((call.offset, call.count) for call in calls)
 
 
 @pytest.mark.parametrize("pagecache", ["auto", "on", "off"])

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness.relay import DATA_SYNC, FILE_SYNC, UNSTABLE
+from harness.relay import DATA_SYNC, FILE_SYNC, UNSTABLE, extents
 from harness.tools import KIB, MIB, fails_with, noise, opened, same, wait_until
 
 pytestmark = pytest.mark.once
@@ -26,10 +26,6 @@ def tuned(request, server, relay, mount):
         return mnt
 
     return make
-
-
-def extents(calls):
-    return sorted((call.offset, call.count) for call in calls)
 
 
 def write_in_pieces(path, lengths):

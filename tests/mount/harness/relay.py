@@ -23,6 +23,10 @@ class Call:
     status: int = None  # The server's own, even where a fault replaced it.
 
 
+def extents(calls):
+    return sorted((call.offset, call.count) for call in calls)
+
+
 class Relay:
     def __init__(self, build, scratch, server, port=3049):
         self.port = port
