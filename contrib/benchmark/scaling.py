@@ -30,6 +30,8 @@ def tenfold(rig: Rig, unit: str, amount: int, trial: Callable[[int], Sample]) ->
 
 
 def write_then_read(rig: Rig, streams: int, length: int) -> Sample:
+    """The server's copy and the page cache's must fit in the memory that was warmed."""
+
     def seconds(load: Callable[[Path, int], None]) -> float:
         with nfschunkfs(rig, rig.build) as mount:
             paths = [mount.path / name / f"file{index}" for index in range(streams)]
@@ -40,12 +42,12 @@ def write_then_read(rig: Rig, streams: int, length: int) -> Sample:
 
 
 def file_size(rig: Rig) -> Table:
-    return tenfold(rig, "MiB", rig.scaled(320), lambda mib: write_then_read(rig, 1, mib * MIB))
+    return tenfold(rig, "MiB", rig.scaled(128), lambda mib: write_then_read(rig, 1, mib * MIB))
 
 
 def stream_count(rig: Rig) -> Table:
     length = rig.scaled(STREAM_LENGTH)
-    return tenfold(rig, "streams", 8, lambda streams: write_then_read(rig, streams, length))
+    return tenfold(rig, "streams", 4, lambda streams: write_then_read(rig, streams, length))
 
 
 def file_count(rig: Rig) -> Table:
