@@ -6,6 +6,7 @@
 #include "fs/names.h"
 #include "fs/open.h"
 #include "fs/pages.h"
+#include "fs/reprieve.h"
 
 struct node *node_of(struct fs *fs, fuse_ino_t ino)
 {
@@ -193,6 +194,7 @@ void node_end_change(struct node *node, const struct report *report, nanos submi
 
 void node_went_stale(struct node *node)
 {
+    reprieve_note_stale(node);
     /* The kernel starts over only once, and a directory above may have been replaced too. */
     for (struct node *above = node; above; above = above->parent)
         names_forget(above);

@@ -13,13 +13,17 @@ struct reprieve {
 void reprieve_await(struct request *request, request_step *next)
 {
     struct fs *fs = request->fs;
-    bool raced = request->node->name_removed;
-    if (raced)
-        fs->contended_until = fs_now(fs) + REPRIEVE_TIME;
-    if (raced && fs->unguarded_removals > 0)
+    if (request->node->name_removed && fs->unguarded_removals > 0)
         waiter_enqueue(&fs->awaiting_removals, request_wait(request, next));
     else
         next(request);
+}
+
+/* A removed name alone is no race: the file may have other links. */
+void reprieve_note_stale(struct node *node)
+{
+    if (node->name_removed)
+        node->fs->contended_until = fs_now(node->fs) + REPRIEVE_TIME;
 }
 
 static void expire(struct request *request)

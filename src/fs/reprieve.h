@@ -11,6 +11,8 @@
 
 /* Goes on once it is safe to let the request fail for its node having been removed. */
 void reprieve_await(struct request *request, request_step *next);
+/* The node has proved to be gone, which is a lost race if we removed it. */
+void reprieve_note_stale(struct node *node);
 /* Before a name of `victim` is removed: holds it open, if there has just been a race. */
 void reprieve_consider(struct node *victim, const struct cred *cred);
 /* These bracket the removal of a name from a file that is not open. */
