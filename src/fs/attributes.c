@@ -1,5 +1,6 @@
 #include "fs/attributes.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "fs/open.h"
@@ -27,12 +28,16 @@ static void revalidated(struct request *request)
 {
     if (request->node == request->fs->root)
         request->fs->root_stalled = false;
-    pages_await_outdating(request, attr_reply);
+    if (request->call.error == ESTALE)
+        reprieve_fail(request);
+    else
+        pages_await_outdating(request, attr_reply);
 }
 
 static void revalidate(struct request *request)
 {
-    request_revalidate(request, revalidated);
+    if (!reprieve_postpones(request, revalidate))
+        request_revalidate(request, revalidated);
 }
 
 /* getfattr and umount stat the root first, and must work while the server is away. */
@@ -55,10 +60,8 @@ void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
         request->when_stalled = answer_for_stalled_root;
     if (ino == FUSE_ROOT_ID && fs->root_stalled)
         attr_reply(request);
-    else if (open)
-        revalidate(request);
     else
-        reprieve_await(request, revalidate);
+        revalidate(request);
 }
 
 static void answer_readlink(struct request *request)

@@ -179,7 +179,9 @@ static void open_checked(struct request *request)
         error = ESTALE;
     }
     bool retry = request_is_retry(request);
-    if (error)
+    if (error == ESTALE)
+        reprieve_fail(request);
+    else if (error)
         request_finish(request, error);
     else if (!retry && node->kernel_size != file_attr(node->file).size)
         pages_await_outdating(request, start_over);
@@ -189,6 +191,8 @@ static void open_checked(struct request *request)
 
 static void check_open(struct request *request)
 {
+    if (reprieve_postpones(request, check_open))
+        return;
     bool ask = request->fs->options.cto || request->node->name_removed;
     access_check(request, request->node, open_rights(((struct opening *)request)->info.flags),
                  ask ? ACCESS_FROM_SERVER : ACCESS_MAY_BE_CACHED, open_checked);
@@ -204,7 +208,7 @@ void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
     /* It counts as open from here, so that an unlink meanwhile leaves it a name. */
     request->open = open_create(request->node, &request->cred);
     if (request->open)
-        reprieve_await(request, check_open);
+        check_open(request);
     else
         request_finish(request, ENOMEM);
 }

@@ -1,5 +1,7 @@
 #include "fs/reprieve.h"
 
+#include <errno.h>
+
 #include "fs/open.h"
 
 /* Far longer than the kernel takes from a lookup to the open, even on a busy machine. */
@@ -10,13 +12,24 @@ struct reprieve {
     LIST_ENTRY(reprieve) link;
 };
 
-void reprieve_await(struct request *request, request_step *next)
+bool reprieve_postpones(struct request *request, request_step *again)
+{
+    struct fs *fs = request->fs;
+    const struct node *node = request->node;
+    bool being_removed =
+        node->name_removed && node->attrs.changing > 0 && fs->unguarded_removals > 0;
+    if (being_removed)
+        waiter_enqueue(&fs->awaiting_removals, request_wait(request, again));
+    return being_removed;
+}
+
+void reprieve_fail(struct request *request)
 {
     struct fs *fs = request->fs;
     if (request->node->name_removed && fs->unguarded_removals > 0)
-        waiter_enqueue(&fs->awaiting_removals, request_wait(request, next));
+        waiter_enqueue(&fs->awaiting_removals, request_wait(request, reprieve_fail));
     else
-        next(request);
+        request_finish(request, ESTALE);
 }
 
 /* A removed name alone is no race: the file may have other links. */
@@ -57,8 +70,8 @@ void reprieve_begin_removal(struct node *victim)
 
 void reprieve_end_removal(struct fs *fs)
 {
-    if (--fs->unguarded_removals == 0)
-        cache_wake_all(fs->cache, &fs->awaiting_removals);
+    fs->unguarded_removals--;
+    cache_wake_all(fs->cache, &fs->awaiting_removals);
 }
 
 void reprieves_end(struct fs *fs)

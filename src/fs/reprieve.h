@@ -9,8 +9,11 @@
 
 #include "fs/request.h"
 
-/* Goes on once it is safe to let the request fail for its node having been removed. */
-void reprieve_await(struct request *request, request_step *next);
+/* True while a name of the request's node is being removed: `again` is then called later. */
+bool reprieve_postpones(struct request *request, request_step *again);
+/* Finishes the request with ESTALE, once no removal that could spoil the second try is under way.
+ */
+void reprieve_fail(struct request *request);
 /* The node has proved to be gone, which is a lost race if we removed it. */
 void reprieve_note_stale(struct node *node);
 /* Before a name of `victim` is removed: holds it open, if there has just been a race. */
