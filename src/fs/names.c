@@ -42,6 +42,7 @@ static void discard(struct fs *fs, struct name *name)
     if (name->child)
         LIST_REMOVE(name, link);
     fs->name_bytes -= name->hh.keylen;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds `name`. */
     HASH_DEL(fs->names, name);
     free(name);
 }

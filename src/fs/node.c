@@ -110,14 +110,20 @@ void nodes_destroy(struct fs *fs)
         destroy(fs->nodes);
 }
 
+static bool lies_within(const struct node *inner, const struct node *outer)
+{
+    while (inner != outer && inner->parent)
+        inner = inner->parent;
+    return inner == outer;
+}
+
 void node_place(struct node *node, struct node *parent, const char *name)
 {
     if (node == node->fs->root || (node->parent == parent && strcmp(node->name, name) == 0))
         return;
     /* After another client's renames, the places we remember could form a cycle of holds. */
-    for (const struct node *above = parent; above; above = above->parent)
-        if (above == node)
-            return;
+    if (lies_within(parent, node))
+        return;
     char *copy = strdup(name);
     if (!copy)
         return;
@@ -195,11 +201,11 @@ void node_end_change(struct node *node, const struct report *report, nanos submi
 void node_went_stale(struct node *node)
 {
     reprieve_note_stale(node);
+    forget_derived(node);
+    node->attrs.expired = true;
     /* The kernel starts over only once, and a directory above may have been replaced too. */
     for (struct node *above = node; above; above = above->parent)
         names_forget(above);
-    forget_derived(node);
-    node->attrs.expired = true;
 }
 
 nanos node_time_left(const struct node *node)
