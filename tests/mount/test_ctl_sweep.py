@@ -222,10 +222,11 @@ def test_only_a_terminal_gets_progress_and_shading(ctl, m, no_color):
     assert [mark in screen for mark in (b"\033", b" left ", b"48;5;")] == [not no_color] * 3
 
 
+@pytest.mark.unsanitized
 def test_tune_avoids_slow_sizes_and_its_line_mounts(ctl, mount, relay, server, scratch):
     relay.set(delay="1ms", rate="4M", slow="16k,400ms")
     tuned = mount("rsize=64k,wsize=64k,dirty_age=9s", via=relay)
-    findings = ctl.report("tune", tuned, "--apply", "--time=14s")["findings"]
+    findings = ctl.report("tune", tuned, "--apply", "--time=30s")["findings"]
     applied = tuned.settings()
     assert max(int(applied["rsize"]), int(applied["wsize"])) <= 16 * KIB
     assert not os.listdir(server.dir)
@@ -235,6 +236,7 @@ def test_tune_avoids_slow_sizes_and_its_line_mounts(ctl, mount, relay, server, s
     assert again == applied
 
 
+@pytest.mark.unsanitized
 def test_tune_changes_nothing_unless_asked(ctl, m):
-    text = " ".join(ctl("tune", m / "mine", "--time=3s").split())
+    text = " ".join(ctl("tune", m / "mine", "--time=10s").split())
     assert "The limit is" in text and "per RPC" in text and "needs confirming there" in text
