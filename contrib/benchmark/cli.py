@@ -34,7 +34,8 @@ class Case:
 
 CASES = {
     "write": Case("sequential write, COMMIT included", streams.write, [LOOPBACK, LAN, WAN]),
-    "read": Case("sequential read", streams.read, [LOOPBACK, LAN, WAN]),
+    "read": Case("sequential read, 1M at a time", streams.read, [LOOPBACK, LAN, WAN]),
+    "cat": Case("sequential read, 128k at a time", streams.cat, [LOOPBACK, WAN]),
     "write-4k": Case("sequential write at wsize=4096", streams.write_4k, [LOOPBACK, LAN, WAN]),
     "read-4k": Case("sequential read at rsize=4096", streams.read_4k, [LOOPBACK, LAN, WAN]),
     "small-writes": Case("an application that writes 512 bytes", streams.small_writes, [LOOPBACK]),

@@ -40,13 +40,13 @@ def write_stream(path: Path, length: int, block_size: int = MIB) -> None:
         os.close(descriptor)
 
 
-def read_stream(path: Path, length: int) -> None:
-    buffer = bytearray(MIB)
+def read_stream(path: Path, length: int, block_size: int = MIB) -> None:
+    buffer = bytearray(block_size)
     total = 0
     with path.open("rb", buffering=0) as file:
         while count := file.readinto(buffer):
             total += count
-    if total != length or buffer != BLOCK:
+    if total != length or buffer != BLOCK[-block_size:]:
         raise BenchError(f"{path} read back wrong")
 
 

@@ -51,18 +51,21 @@ class Stream:
     rig: Rig
     length: int
     source: str | None = None  # The file to read. Without one, each trial writes a new file.
+    block_size: int = MIB  # The application's.
 
-    def through(self, client: Client, block_size: int = MIB) -> Sample:
+    def through(self, client: Client) -> Sample:
         if self.source:
             source = self.source
             return mounted_sample(
-                client, self.length, lambda root: loads.read_stream(root / source, self.length)
+                client,
+                self.length,
+                lambda root: loads.read_stream(root / source, self.length, self.block_size),
             )
         with self.rig.file(0) as name:
             sample = mounted_sample(
                 client,
                 self.length,
-                lambda root: loads.write_stream(root / name, self.length, block_size),
+                lambda root: loads.write_stream(root / name, self.length, self.block_size),
             )
             require_length(self.rig.export / name, self.length)
             return sample
@@ -123,21 +126,28 @@ def write(rig: Rig, size: int = MIB) -> Table:
     return table
 
 
-def read(rig: Rig, size: int = MIB) -> Table:
+def read(rig: Rig, size: int = MIB, block_size: int = MIB) -> Table:
     options = f"rsize={size}"
     clients = nfs_clients(rig, options) | our_clients(rig, f"{options},pagecache=off", DIRECT)
     if rig.in_guest:
         clients[TUNED] = partial(kernel, rig, options, TUNED_READ_AHEAD_KB)
     length = stream_length(rig, size)
     with rig.file(length) as source:
-        table = Stream(rig, length, source).compare(size, clients)
+        table = Stream(rig, length, source, block_size).compare(size, clients)
     cached, direct = (0.6, 0.8) if size == MIB else (0.85, 0.85)
     table.targets = [Target(OURS, OF_CEILING, cached), Target(DIRECT, OF_CEILING, direct)]
     if rig.in_guest:
         table.add_ratio("x kernel", RATE, KERNEL)
         table.add_ratio("x tuned kernel", RATE, TUNED)
-        if size == MIB and rig.link.rtt_ms == 20:
-            table.targets.append(Target(OURS, "x kernel", at_least=5))
+    return table
+
+
+def cat(rig: Rig) -> Table:
+    """A read larger than the kernel client's readahead does the work of one, so this case, with
+    the block size of cat and cp, is the one that shows that client's default."""
+    table = read(rig, block_size=128 * KIB)
+    if rig.in_guest and rig.link.rtt_ms == 20:
+        table.targets.append(Target(OURS, "x kernel", at_least=5))
     return table
 
 
@@ -150,16 +160,16 @@ def read_4k(rig: Rig) -> Table:
 
 
 def small_writes(rig: Rig) -> Table:
-    stream = Stream(rig, rig.scaled(32 * MIB))
+    stream = Stream(rig, rig.scaled(32 * MIB), block_size=512)
     trials: dict[str, Trial] = {
         "empty FUSE filesystem": lambda: mounted_sample(
             partial(nullfs, rig),
             stream.length,
-            lambda root: loads.write_stream(root / "sink", stream.length, 512),
+            lambda root: loads.write_stream(root / "sink", stream.length, stream.block_size),
         )
     }
     for name, client in nfs_clients(rig).items():
-        trials[name] = partial(stream.through, client, 512)
+        trials[name] = partial(stream.through, client)
     table = interleave(trials, rig.rounds)
     table.add_ratio("x empty", RATE, "empty FUSE filesystem")
     table.targets = [Target(OURS, "x empty", at_least=0.8)]
