@@ -78,37 +78,63 @@ static bool is_our_owner(const struct file_locks *locks, uint32_t owner)
     return false;
 }
 
+enum asker { OWNER, STRANGER };
+
+/* An exclusive request for the lock's range. */
+static void probe(struct request *request, enum proc proc, enum asker asker, request_step *next)
+{
+    request->call = lock_call(proc, reclaim_of(request)->lock);
+    request->call.lock.owner ^= asker == STRANGER;
+    request->call.lock.exclusive = true;
+    request_call(request, request->node, NULL, next);
+}
+
+static void relock_if(struct request *request, bool ours)
+{
+    request->call = lock_call(PROC_LOCK, reclaim_of(request)->lock);
+    if (ours)
+        request_call(request, request->node, NULL, relocked);
+    else
+        conclude(request, false);
+}
+
+static void stranger_left(struct request *request)
+{
+    conclude(request, false);
+}
+
+static void tried_as_stranger(struct request *request)
+{
+    if (request->call.error)
+        relock_if(request, request->call.error == EAGAIN && reclaim_of(request)->unopposed);
+    else
+        probe(request, PROC_UNLOCK, STRANGER, stranger_left);
+}
+
 /* A range that stops a stranger and not us is ours. Not all servers name the holder. */
 static void tested_as_stranger(struct request *request)
 {
     const struct reclaim *reclaim = reclaim_of(request);
-    if (request->call.error != EAGAIN ||
-        !(reclaim->unopposed || is_our_owner(locks_of(request), request->call.lock.owner))) {
-        conclude(request, false);
-        return;
-    }
-    request->call = lock_call(PROC_LOCK, reclaim->lock);
-    request_call(request, request->node, NULL, relocked);
-}
-
-static void test(struct request *request, uint32_t disguise, request_step *next)
-{
-    request->call = lock_call(PROC_TESTLOCK, reclaim_of(request)->lock);
-    request->call.lock.owner ^= disguise;
-    request->call.lock.exclusive = true;
-    request_call(request, request->node, NULL, next);
+    const struct call *call = &request->call;
+    /* Linux 6.1's server leaves shared locks out of its answers to TEST, but does enforce them. */
+    if (!call->error && !reclaim->lock->exclusive)
+        probe(request, PROC_LOCK, STRANGER, tried_as_stranger);
+    else
+        relock_if(request,
+                  call->error == EAGAIN &&
+                      (reclaim->unopposed || is_our_owner(locks_of(request), call->lock.owner)));
 }
 
 static void tested_as_owner(struct request *request)
 {
     reclaim_of(request)->unopposed = !request->call.error;
-    test(request, 1, tested_as_stranger);
+    probe(request, PROC_TESTLOCK, STRANGER, tested_as_stranger);
 }
 
 static void reclaimed(struct request *request)
 {
     if (request->call.error)
-        test(request, 0, tested_as_owner);
+        probe(request, PROC_TESTLOCK, OWNER, tested_as_owner);
     else
         conclude(request, true);
 }

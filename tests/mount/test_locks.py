@@ -73,6 +73,7 @@ def holder_of(fd, start, length):
 
 
 @once
+@own_server  # Linux 6.1's server names no holder of a shared lock, to its own client either.
 def test_ranges_split_and_their_holders_are_named(locking, mount, locker):
     near, far = mount(), mount()
     holder, neighbour, stranger = locker(near / "f"), locker(near / "f"), locker(far / "f")
@@ -219,7 +220,6 @@ def test_an_idle_holder_reclaims_its_lock(server, pair):
 
 
 @once
-@own_server
 @pytest.mark.parametrize("kind", [F_WRLCK, F_RDLCK])
 def test_a_lock_survives_a_lost_connection(locking, relay, mount, locker, kind):
     cut = mount(via=relay)
@@ -259,14 +259,16 @@ def test_a_lost_lock_gives_eio_until_it_is_released(server, locking, mount, lock
 
 @once
 @own_server
-def test_a_restart_without_grace_is_never_silent(server, locking, mount, locker):
+@pytest.mark.parametrize("kind", [F_WRLCK, F_RDLCK])
+def test_a_restart_without_grace_is_never_silent(server, locking, mount, locker, kind):
     mnt = mount()
     holder = locker(mnt / "file")
-    holder(lock, "flock", F_WRLCK)
+    holder(lock, "flock", kind)
     server.restart()
     wait_until(lambda: "lost the lock" in mnt.log())
     with fails_with(errno.EIO):
         holder(os.pwrite, b"data", 0)
+    assert locker(mount() / "file")(is_free)
 
 
 @own_server
