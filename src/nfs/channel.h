@@ -96,6 +96,8 @@ void lane_send(struct lane *lane, struct request *request);
 void lane_close(struct lane *lane);
 
 void outage_init(struct channel *channel);
+/* How long a request waits on a silent server. */
+nanos outage_patience(const struct channel *channel);
 /* Starts and ends a request's wait for a major timeout. */
 void outage_watch(struct request *request);
 void outage_unwatch(struct request *request);

@@ -109,12 +109,20 @@ static bool any_open(const struct channel *channel)
     return false;
 }
 
+/* A soft call must live to see a whole attempt, or it could fail with the server back again. */
+static nanos within_patience(const struct lane *lane, nanos wait, nanos divisor)
+{
+    const struct channel_policy *policy = &lane->channel->policy;
+    bool soft = policy->recovery != NFS_HARD && !policy->impatient;
+    return soft ? min_i64(wait, outage_patience(lane->channel) / divisor) : wait;
+}
+
 static void rest(struct lane *lane)
 {
     /* The first attempt comes at once: most losses are of the connection, not of the server. */
     nanos pause = lane->failures < 2 ? 0 : REST_MIN << min_u64(lane->failures - 2, 8);
     lane->state = LANE_RESTING;
-    arm(lane, now(lane) + min_i64(pause, REST_MAX));
+    arm(lane, now(lane) + within_patience(lane, min_i64(pause, REST_MAX), 8));
 }
 
 static void recover(struct lane *lane)
@@ -176,7 +184,7 @@ void lane_hand_over(struct lane *lane, struct link *link)
     nanos allowed = min_i64(lane->channel->policy.timeo, OPENING_STEP) * (lane->failures + 1);
     lane->link = link;
     if (link && !link->stand_in && lane->state == LANE_OPENING)
-        arm(lane, now(lane) + min_i64(allowed, OPENING_MAX));
+        arm(lane, now(lane) + within_patience(lane, min_i64(allowed, OPENING_MAX), 2));
 }
 
 void lane_dial(struct lane *lane)

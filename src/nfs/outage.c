@@ -5,8 +5,8 @@
 #define DATAGRAM_PATIENCE_MAX (60 * SECOND)
 #define COMPLAINT_INTERVAL (60 * SECOND)
 
-/* How long a request waits on a silent server. Linux's client reckons it the same way. */
-static nanos patience(const struct channel *channel)
+/* Linux's client reckons it the same way. */
+nanos outage_patience(const struct channel *channel)
 {
     const struct channel_policy *policy = &channel->policy;
     if (!channel->route->datagrams)
@@ -22,7 +22,7 @@ static nanos deadline(const struct request *request)
     const struct channel *channel = request->channel;
     bool ignored = channel->route->datagrams && request->timeouts > channel->policy.retrans;
     nanos since = request->waiting_since;
-    return (ignored ? since : max_i64(since, channel->last_reply)) + patience(channel);
+    return (ignored ? since : max_i64(since, channel->last_reply)) + outage_patience(channel);
 }
 
 void outage_watch(struct request *request)
@@ -47,7 +47,7 @@ void outage_major_timeout(struct request *request)
     }
     nanos now = timers_now(channel->timers);
     channel->stats->count.procs[request->proc].timeouts++;
-    bool silent = now - channel->last_reply >= patience(channel);
+    bool silent = now - channel->last_reply >= outage_patience(channel);
     bool final = channel->policy.recovery != NFS_HARD;
     if (silent)
         outage_begin(channel, ETIMEDOUT);
