@@ -139,6 +139,7 @@ def retune(mnt, draw, largest):
     )
 
 
+@pytest.mark.tcp  # Over UDP an early retransmission replaces the call that a cut was meant for.
 @pytest.mark.own_server
 def test_no_byte_is_lost(request, server, relay, mount, scratch):
     option = request.config.option
