@@ -96,15 +96,6 @@ void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
     request_call(request, request->node, NULL, created);
 }
 
-static void made(struct request *request)
-{
-    request->other = lookup_conclude(request, request->node);
-    if (request->other)
-        entry_reply(request, request->node, request->other);
-    else
-        request_finish(request, request->call.error);
-}
-
 void op_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, dev_t rdev)
 {
     struct request *request = request_start_named(req, parent, name, sizeof *request);
@@ -114,7 +105,7 @@ void op_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, 
                                   : call_to_make(request, PROC_MKNOD, mode);
     request->call.exclusive = S_ISREG(mode);
     request->call.rdev = rdev;
-    request_call(request, request->node, NULL, made);
+    request_call(request, request->node, NULL, lookup_reply);
 }
 
 void op_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode)
@@ -123,7 +114,7 @@ void op_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode)
     if (!request)
         return;
     request->call = call_to_make(request, PROC_MKDIR, mode & ALLPERMS);
-    request_call(request, request->node, NULL, made);
+    request_call(request, request->node, NULL, lookup_reply);
 }
 
 void op_symlink(fuse_req_t req, const char *text, fuse_ino_t parent, const char *name)
@@ -135,7 +126,7 @@ void op_symlink(fuse_req_t req, const char *text, fuse_ino_t parent, const char 
     snprintf(symlinking->text, sizeof symlinking->text, "%s", text);
     request->call = call_to_make(request, PROC_SYMLINK, ACCESSPERMS);
     request->call.link_text = symlinking->text;
-    request_call(request, request->node, NULL, made);
+    request_call(request, request->node, NULL, lookup_reply);
 }
 
 static void linked(struct request *request)

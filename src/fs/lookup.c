@@ -56,7 +56,7 @@ void entry_reply(struct request *request, struct node *dir, struct node *child)
     request_finish(request, 0);
 }
 
-static void looked_up(struct request *request)
+void lookup_reply(struct request *request)
 {
     request->other = lookup_conclude(request, request->node);
     if (request->other)
@@ -88,7 +88,7 @@ void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
         return;
     request->fs->stats->count.name_misses++;
     request->call = (struct call){.proc = PROC_LOOKUP, .name = request->name};
-    request_call(request, request->node, NULL, looked_up);
+    request_call(request, request->node, NULL, lookup_reply);
 }
 
 void op_forget(fuse_req_t req, fuse_ino_t ino, uint64_t lookups)
