@@ -1,6 +1,11 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(top_srcdir)/src
-AM_CFLAGS = -std=c11 -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes \
-	-Wmissing-prototypes $(WERROR)
+# Tests are linted, but only what is installed or measured is held to the conversion warnings.
+AM_CFLAGS = -std=c11 -Wall -Wextra
+SRC_CFLAGS = $(AM_CFLAGS) -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
+
+# From the top down, so that a call into a higher layer fails to link.
+LAYERS = libfs.a libcache.a libmeta.a liblock.a libfilter.a libnfsbackend.a librpc.a libchunk.a \
+	libbackend.a libstats.a libsettings.a libbase.a
 
 # Each folder's local.mk adds to these.
 bin_PROGRAMS =
@@ -16,12 +21,18 @@ CLEANFILES =
 BUILT_SOURCES =
 
 include src/base/local.mk
-include src/tune/local.mk
+include src/settings/local.mk
+include src/stats/local.mk
+include src/backend/local.mk
 include src/chunk/local.mk
-include src/cache/local.mk
+include src/rpc/local.mk
 include src/nfs/local.mk
-include src/emul/local.mk
+include src/filter/local.mk
+include src/cache/local.mk
+include src/meta/local.mk
+include src/lock/local.mk
 include src/fs/local.mk
+include src/fuse/local.mk
 include src/daemon/local.mk
 include src/ctl/local.mk
 include tests/local.mk

@@ -1,6 +1,6 @@
 AC_INIT([nfschunkfs], [0.1.0])
 AC_CONFIG_AUX_DIR([.aux])
-AC_CONFIG_SRCDIR([src/backend.h])
+AC_CONFIG_SRCDIR([src/backend/backend.h])
 AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
@@ -36,7 +36,7 @@ AC_ARG_WITH([mounthelperdir],
 AS_CASE([$mounthelperdir], [yes | no], [AC_MSG_ERROR([--with-mounthelperdir needs a directory])])
 AC_SUBST([mounthelperdir])
 
-m4_include([src/nfs/libnfs.m4])
+m4_include([src/rpc/libnfs/compat.m4])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

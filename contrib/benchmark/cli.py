@@ -16,7 +16,7 @@ from .results import Table
 from .rig import GIB, BenchError, Link, Rig, run, warm_memory
 
 SOURCE = Path(__file__).resolve().parents[2]
-PROGRAMS = ["nfschunkfs", "tests/relay/relay", "contrib/benchmark/ceiling"]
+PROGRAMS = ["nfschunkfs", "tests/support/relay/relay", "contrib/benchmark/ceiling"]
 INSIDE = "NFSCHUNKFS_BENCH_INSIDE"
 GANESHA_MOUNT_PORT = 2050
 KERNEL_MOUNT_PORT = 20048
@@ -100,7 +100,7 @@ def start_again_inside(arguments: argparse.Namespace) -> NoReturn:
         if arguments.json:
             command += ["--write", str(arguments.json.resolve().parent)]
     else:
-        command = [f"{SOURCE}/tests/rig/with-server", "-t", "0"]
+        command = [f"{SOURCE}/tests/support/rig/with-server", "-t", "0"]
     os.environ[INSIDE] = "1"
     os.execv(command[0], [*command, f"{SOURCE}/contrib/bench", *sys.argv[1:]])
 

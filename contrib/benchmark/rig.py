@@ -143,7 +143,7 @@ def run(*command: str | int | Path) -> str:
 
 @contextmanager
 def relay(build: Path, link: Link) -> Iterator[None]:
-    command = [f"{build}/tests/relay/relay", f"{RELAY_PORT}", f"{NFS_PORT}"]
+    command = [f"{build}/tests/support/relay/relay", f"{RELAY_PORT}", f"{NFS_PORT}"]
     command.append(f"delay={round(link.rtt_ms * 1000)}us")
     if link.megabytes_per_second:
         command.append(f"rate={link.megabytes_per_second * 10**6}")

@@ -1,12 +1,12 @@
 /* File data between applications and the backend: readahead, write-behind, one memory budget. */
 #pragma once
 
-#include "backend.h"
+#include "backend/backend.h"
 #include "base/range.h"
 #include "base/timer.h"
-#include "cache/attrs.h"
-#include "tune/stats.h"
-#include "tune/tuning.h"
+#include "meta/attr_cache.h"
+#include "settings/live.h"
+#include "stats/counters.h"
 
 struct cache;
 struct file;

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "cache/cache.h"
-#include "cache/extent.h"
-#include "chunk/cluster.h"
-#include "chunk/depth.h"
-#include "chunk/stream.h"
+#include "cache/store/extent.h"
+#include "chunk/depth_control.h"
+#include "chunk/read_stream.h"
+#include "chunk/write_cluster.h"
 
 /* Charged beside the bytes, so that tiny writes cannot outgrow the budget: the structures and
  * malloc's headers, a cluster for each extent included. */

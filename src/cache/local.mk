@@ -1,14 +1,15 @@
 noinst_LIBRARIES += libcache.a
+libcache_a_CFLAGS = $(SRC_CFLAGS)
 libcache_a_SOURCES = \
-	src/cache/attrs.c src/cache/attrs.h \
-	src/cache/budget.c \
-	src/cache/cache.c src/cache/cache.h \
-	src/cache/commit.c \
-	src/cache/extent.c src/cache/extent.h \
-	src/cache/fetch.c \
+	src/cache/cache.h \
 	src/cache/file.c \
 	src/cache/internal.h \
-	src/cache/read.c \
-	src/cache/readahead.c \
-	src/cache/send.c \
-	src/cache/write.c
+	src/cache/read/ahead.c \
+	src/cache/read/request.c \
+	src/cache/read/rpc.c \
+	src/cache/scheduler.c \
+	src/cache/store/budget.c \
+	src/cache/store/extent.c src/cache/store/extent.h \
+	src/cache/write/commit.c \
+	src/cache/write/flush.c \
+	src/cache/write/rpc.c

@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libchunk.a
+libchunk_a_CFLAGS = $(SRC_CFLAGS)
 libchunk_a_SOURCES = \
-	src/chunk/cluster.c src/chunk/cluster.h \
-	src/chunk/cut.c src/chunk/cut.h \
-	src/chunk/depth.c src/chunk/depth.h \
-	src/chunk/stream.c src/chunk/stream.h
+	src/chunk/depth_control.c src/chunk/depth_control.h \
+	src/chunk/read_cut.c src/chunk/read_cut.h \
+	src/chunk/read_stream.c src/chunk/read_stream.h \
+	src/chunk/write_cluster.c src/chunk/write_cluster.h

@@ -4,9 +4,9 @@
 
 #include "base/log.h"
 #include "ctl/command.h"
-#include "ctl/escape.h"
-#include "ctl/json.h"
-#include "ctl/render.h"
+#include "ctl/render/escape.h"
+#include "ctl/render/render.h"
+#include "ctl/report/json.h"
 
 static bool wants_json(int argc, char **argv)
 {

@@ -2,11 +2,11 @@
 
 #include "base/timer.h"
 #include "ctl/command.h"
-#include "ctl/interrupt.h"
-#include "ctl/json.h"
-#include "ctl/memory.h"
-#include "ctl/render.h"
-#include "ctl/sample.h"
+#include "ctl/render/render.h"
+#include "ctl/report/json.h"
+#include "ctl/stats/sample.h"
+#include "ctl/util/alloc.h"
+#include "ctl/util/interrupt.h"
 
 #define INTERVAL_MIN MILLISECOND
 #define INTERVAL_MAX (SECOND * 86400 * 365)

@@ -3,9 +3,9 @@
 
 #include "base/timer.h"
 #include "ctl/command.h"
-#include "ctl/interrupt.h"
-#include "ctl/session.h"
-#include "ctl/sweep_view.h"
+#include "ctl/measure/runner.h"
+#include "ctl/sweep/view.h"
+#include "ctl/util/interrupt.h"
 
 #define TIME_PER_CELL (2 * SECOND)
 

@@ -1,7 +1,7 @@
 #include "base/timer.h"
 #include "ctl/command.h"
-#include "ctl/interrupt.h"
-#include "ctl/tune_view.h"
+#include "ctl/tune/view.h"
+#include "ctl/util/interrupt.h"
 
 #define DEFAULT_TIME (30 * SECOND)
 

@@ -1,67 +1,67 @@
 # All but the command line, for the unit tests too.
 noinst_LIBRARIES += libctl.a
+libctl_a_CFLAGS = $(SRC_CFLAGS) $(JANSSON_CFLAGS)
 libctl_a_SOURCES = \
-	src/ctl/advice.c src/ctl/advice.h \
-	src/ctl/cell.c src/ctl/cell.h \
-	src/ctl/choice.c src/ctl/choice.h \
-	src/ctl/csv.c src/ctl/csv.h \
-	src/ctl/diagnosis.c src/ctl/diagnosis.h \
-	src/ctl/distribution.c src/ctl/distribution.h \
-	src/ctl/document.c src/ctl/document.h \
-	src/ctl/escape.c src/ctl/escape.h \
-	src/ctl/estimate.c src/ctl/estimate.h \
-	src/ctl/figures.c src/ctl/figures.h \
-	src/ctl/grid.c src/ctl/grid.h \
-	src/ctl/guardian.c src/ctl/guardian.h \
-	src/ctl/html.c \
-	src/ctl/interrupt.c src/ctl/interrupt.h \
-	src/ctl/json.c src/ctl/json.h \
-	src/ctl/memory.c src/ctl/memory.h \
-	src/ctl/mount.c src/ctl/mount.h \
-	src/ctl/mountinfo.c src/ctl/mountinfo.h \
-	src/ctl/mountstats.c \
-	src/ctl/payload.c src/ctl/payload.h \
-	src/ctl/probe.c src/ctl/probe.h \
-	src/ctl/progress.c src/ctl/progress.h \
-	src/ctl/prometheus.c \
-	src/ctl/race.c src/ctl/race.h \
-	src/ctl/render.h \
-	src/ctl/report.c src/ctl/report.h \
-	src/ctl/runs.c src/ctl/runs.h \
-	src/ctl/sample.h \
-	src/ctl/sample_view.c \
-	src/ctl/scratch.c src/ctl/scratch.h \
-	src/ctl/search.c src/ctl/search.h \
-	src/ctl/session.c src/ctl/session.h \
-	src/ctl/session_private.h \
-	src/ctl/settings.c src/ctl/settings.h \
-	src/ctl/snapshot.c src/ctl/snapshot.h \
-	src/ctl/svg.c \
-	src/ctl/sweep_view.c src/ctl/sweep_view.h \
-	src/ctl/terminal.c src/ctl/terminal.h \
-	src/ctl/text.c \
-	src/ctl/trial.c \
-	src/ctl/tune_view.c src/ctl/tune_view.h \
-	src/ctl/user_command.c src/ctl/user_command.h \
-	src/ctl/view.c src/ctl/view.h \
-	src/ctl/workload.c src/ctl/workload.h
+	src/ctl/experiments/charts.c \
+	src/ctl/experiments/experiment.h \
+	src/ctl/experiments/posted.c \
+	src/ctl/experiments/units.c \
+	src/ctl/experiments/view.c \
+	src/ctl/measure/estimate.c src/ctl/measure/estimate.h \
+	src/ctl/measure/measurement.c src/ctl/measure/measurement.h \
+	src/ctl/measure/payload.c src/ctl/measure/payload.h \
+	src/ctl/measure/restore_on_exit.c src/ctl/measure/restore_on_exit.h \
+	src/ctl/measure/run_length.c src/ctl/measure/run_length.h \
+	src/ctl/measure/runner.c src/ctl/measure/runner.h \
+	src/ctl/measure/runner_private.h \
+	src/ctl/measure/scratch.c src/ctl/measure/scratch.h \
+	src/ctl/measure/trial.c \
+	src/ctl/measure/user_command.c src/ctl/measure/user_command.h \
+	src/ctl/measure/workload.c src/ctl/measure/workload.h \
+	src/ctl/mount/distribution.c src/ctl/mount/distribution.h \
+	src/ctl/mount/mount.c src/ctl/mount/mount.h \
+	src/ctl/mount/mountinfo.c src/ctl/mount/mountinfo.h \
+	src/ctl/mount/setting_list.c src/ctl/mount/setting_list.h \
+	src/ctl/mount/snapshot.c src/ctl/mount/snapshot.h \
+	src/ctl/render/document.c src/ctl/render/document.h \
+	src/ctl/render/escape.c src/ctl/render/escape.h \
+	src/ctl/render/html.c \
+	src/ctl/render/progress.c src/ctl/render/progress.h \
+	src/ctl/render/render.h \
+	src/ctl/render/svg.c \
+	src/ctl/render/terminal.c src/ctl/render/terminal.h \
+	src/ctl/render/text.c \
+	src/ctl/report/common_views.c src/ctl/report/common_views.h \
+	src/ctl/report/csv.c src/ctl/report/csv.h \
+	src/ctl/report/json.c src/ctl/report/json.h \
+	src/ctl/report/report.c src/ctl/report/report.h \
+	src/ctl/stats/mountstats.c \
+	src/ctl/stats/prometheus.c \
+	src/ctl/stats/sample.h \
+	src/ctl/stats/view.c \
+	src/ctl/sweep/grid.c src/ctl/sweep/grid.h \
+	src/ctl/sweep/view.c src/ctl/sweep/view.h \
+	src/ctl/tune/advice.c src/ctl/tune/advice.h \
+	src/ctl/tune/candidate.c src/ctl/tune/candidate.h \
+	src/ctl/tune/diagnosis.c src/ctl/tune/diagnosis.h \
+	src/ctl/tune/final_round.c src/ctl/tune/final_round.h \
+	src/ctl/tune/latency_probe.c src/ctl/tune/latency_probe.h \
+	src/ctl/tune/search.c src/ctl/tune/search.h \
+	src/ctl/tune/view.c src/ctl/tune/view.h \
+	src/ctl/util/alloc.c src/ctl/util/alloc.h \
+	src/ctl/util/format.c src/ctl/util/format.h \
+	src/ctl/util/interrupt.c src/ctl/util/interrupt.h
 
 bin_PROGRAMS += nfschunkctl
+nfschunkctl_CFLAGS = $(libctl_a_CFLAGS)
 nfschunkctl_SOURCES = \
 	src/ctl/command.h \
+	src/ctl/command_reproduce.c \
 	src/ctl/command_settings.c \
 	src/ctl/command_stats.c \
 	src/ctl/command_sweep.c \
 	src/ctl/command_tune.c \
-	src/ctl/main.c \
-	src/ctl/reproduce.c src/ctl/reproduce.h \
-	src/ctl/reproduce_charts.c \
-	src/ctl/reproduce_experiments.c \
-	src/ctl/reproduce_figures.c \
-	src/ctl/reproduce_report.c
-nfschunkctl_LDADD = libctl.a libtune.a libbase.a $(JANSSON_LIBS) -lm
-
-libctl_a_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-nfschunkctl_CPPFLAGS = $(libctl_a_CPPFLAGS)
+	src/ctl/main.c
+nfschunkctl_LDADD = libctl.a libstats.a libsettings.a libbase.a $(JANSSON_LIBS) -lm
 
 dist_man_MANS += doc/nfschunkctl.1

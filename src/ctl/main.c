@@ -8,9 +8,9 @@
 #include "base/log.h"
 #include "config.h"
 #include "ctl/command.h"
-#include "ctl/interrupt.h"
-#include "ctl/memory.h"
-#include "tune/tunables.h"
+#include "ctl/util/alloc.h"
+#include "ctl/util/interrupt.h"
+#include "settings/table.h"
 
 #define OUTPUT_HELP                                                                                \
     "  --json FILE, --csv FILE, --html FILE\n"                                                     \

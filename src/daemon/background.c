@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "daemon/status.h"
+#include "daemon/exit_status.h"
 
 /* The pipe on which the parent waits for one byte. */
 static int parent_fd = -1;

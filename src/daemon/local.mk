@@ -1,25 +1,26 @@
 # The parsers stand alone, for the unit tests and the fuzzers.
 noinst_LIBRARIES += liboptions.a
+liboptions_a_CFLAGS = $(SRC_CFLAGS)
 liboptions_a_SOURCES = \
-	src/daemon/command.c src/daemon/command.h \
-	src/daemon/dialect.c src/daemon/dialect.h \
-	src/daemon/option_table.c src/daemon/option_table.h \
-	src/daemon/options.c src/daemon/options.h \
-	src/daemon/plan.c src/daemon/plan.h \
-	src/daemon/source.c src/daemon/source.h \
-	src/daemon/suggest.c src/daemon/suggest.h
+	src/daemon/options/command_line.c src/daemon/options/command_line.h \
+	src/daemon/options/compat.c src/daemon/options/compat.h \
+	src/daemon/options/config.c src/daemon/options/config.h \
+	src/daemon/options/parse.c src/daemon/options/parse.h \
+	src/daemon/options/source.c src/daemon/options/source.h \
+	src/daemon/options/suggest.c src/daemon/options/suggest.h \
+	src/daemon/options/table.c src/daemon/options/table.h
 
 bin_PROGRAMS += nfschunkfs
+nfschunkfs_CFLAGS = $(SRC_CFLAGS)
 nfschunkfs_SOURCES = \
-	src/daemon/attach.c src/daemon/attach.h \
 	src/daemon/background.c src/daemon/background.h \
+	src/daemon/exit_status.h \
 	src/daemon/main.c \
+	src/daemon/mount_retry.c src/daemon/mount_retry.h \
 	src/daemon/mountpoint.c src/daemon/mountpoint.h \
 	src/daemon/serve.c src/daemon/serve.h \
-	src/daemon/signals.c src/daemon/signals.h \
-	src/daemon/status.h
-nfschunkfs_LDADD = liboptions.a libfs.a libcache.a libchunk.a libemul.a libnfsclient.a \
-	libtune.a libbase.a $(FUSE_LIBS) $(NFS_LIBS)
+	src/daemon/signals.c src/daemon/signals.h
+nfschunkfs_LDADD = liboptions.a libfuseadapter.a libfs.a libfuseadapter.a $(LAYERS) libfs.a $(LAYERS) $(FUSE_LIBS) $(NFS_LIBS)
 
 # The program is its own mount helper, for the types nfschunkfs and fuse.nfschunkfs.
 MOUNT_HELPERS = mount.nfschunkfs mount.fuse.nfschunkfs

@@ -10,10 +10,10 @@
 
 #include "base/log.h"
 #include "daemon/background.h"
-#include "daemon/command.h"
 #include "daemon/mountpoint.h"
+#include "daemon/options/command_line.h"
 #include "daemon/serve.h"
-#include "tune/profile.h"
+#include "settings/profile.h"
 
 /* A socket that took the place of a closed standard descriptor would receive our messages. */
 static void open_standard_descriptors(void)

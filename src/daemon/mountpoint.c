@@ -7,8 +7,8 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#include "tune/control.h"
-#include "tune/profile.h"
+#include "settings/control.h"
+#include "settings/profile.h"
 
 /* Whether the topmost mount on `directory` is ours, and of `source` unless that is null. */
 static bool is_mounted(const char *directory, const char *source)

@@ -1,7 +1,7 @@
 /* What is known about a mount point before mounting on it, and changes to a mounted one. */
 #pragma once
 
-#include "daemon/plan.h"
+#include "daemon/options/config.h"
 
 enum mountpoint_state { MOUNTPOINT_READY, MOUNTPOINT_MISSING, MOUNTPOINT_UNUSABLE };
 

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "daemon/attach.h"
 #include "daemon/background.h"
+#include "daemon/mount_retry.h"
 #include "daemon/signals.h"
-#include "emul/emul.h"
+#include "filter/model/filter.h"
 
 struct daemon {
     const struct plan *plan;

@@ -1,8 +1,8 @@
 /* Puts the parts of a mount together, and runs them until it ends. */
 #pragma once
 
-#include "daemon/plan.h"
-#include "daemon/status.h"
+#include "daemon/exit_status.h"
+#include "daemon/options/config.h"
 
 /* Logs its own errors. */
 enum exit_status serve(const struct plan *plan);

@@ -8,12 +8,12 @@
 
 #include "base/log.h"
 #include "fs/locking.h"
-#include "fs/names.h"
-#include "fs/open.h"
+#include "fs/open_file.h"
 #include "fs/operations.h"
 #include "fs/pages.h"
 #include "fs/reprieve.h"
-#include "fs/session.h"
+#include "fuse/mount.h"
+#include "meta/name_cache.h"
 
 /* For unlocking and for removing silly names, which are not worth hanging for. */
 #define TIDYING_TIME (3 * SECOND)

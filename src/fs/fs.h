@@ -1,11 +1,11 @@
 /* The filesystem that the kernel sees, served from the loop. */
 #pragma once
 
-#include "backend.h"
+#include "backend/backend.h"
 #include "base/error.h"
 #include "base/loop.h"
-#include "tune/stats.h"
-#include "tune/tuning.h"
+#include "settings/live.h"
+#include "stats/counters.h"
 
 enum lookupcache { LOOKUPCACHE_ALL, LOOKUPCACHE_POSITIVE, LOOKUPCACHE_NONE };
 /* LOCKING_AUTO locks on the server if it has a lock service, and locally if not. */

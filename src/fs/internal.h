@@ -3,8 +3,8 @@
 
 #include "cache/cache.h"
 #include "fs/fs.h"
-#include "fs/idmap.h"
-#include "fs/libfuse.h"
+#include "fuse/compat.h"
+#include "fuse/idmap.h"
 
 /* A table that cannot grow leaves its new item out, with a null `hh.tbl`. */
 #define HASH_NONFATAL_OOM 1

@@ -1,7 +1,7 @@
 /* The mount's dealings with the lock service: whether there is one, and whose turn it is. */
 #pragma once
 
-#include "fs/open.h"
+#include "fs/open_file.h"
 
 struct locking_state {
     struct fs *fs;

@@ -1,7 +1,7 @@
 /* The FUSE operations, by the file that serves them. */
 #pragma once
 
-#include "fs/libfuse.h"
+#include "fuse/compat.h"
 
 /* lookup.c */
 void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name);

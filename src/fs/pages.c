@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "fs/notifier.h"
-#include "fs/open.h"
+#include "fs/open_file.h"
+#include "fuse/invalidate.h"
 
 #define SHORTEST_WATCH SECOND
 

@@ -1,7 +1,7 @@
 /* Keeps the kernel's page cache and attributes from outliving what they are copies of. */
 #pragma once
 
-#include "fs/request.h"
+#include "fs/operation.h"
 
 /* Whether the kernel may serve the node's pages without an open coming first. */
 bool pages_in_use(const struct node *node);

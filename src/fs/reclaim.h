@@ -1,7 +1,7 @@
 /* Keeping locks across a restart of the server, and telling their holders if that fails. */
 #pragma once
 
-#include "fs/open.h"
+#include "fs/open_file.h"
 
 void locks_in_doubt(struct lock_watcher *watcher);
 /* Goes on once it is known whether the locks on the request's file have survived. */

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "fs/open.h"
+#include "fs/open_file.h"
 
 /* Far longer than the kernel takes from a lookup to the open, even on a busy machine. */
 #define REPRIEVE_TIME SECOND

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "fs/request.h"
+#include "fs/operation.h"
 
 /* True while a name of the request's node is being removed: `again` is then called later. */
 bool reprieve_postpones(struct request *request, request_step *again);

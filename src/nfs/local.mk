@@ -1,32 +1,19 @@
-noinst_LIBRARIES += libnfsclient.a
-libnfsclient_a_CPPFLAGS = $(AM_CPPFLAGS) $(NFS_CFLAGS)
-libnfsclient_a_SOURCES = \
-	src/nfs/attach.c \
-	src/nfs/channel.c src/nfs/channel.h \
-	src/nfs/client.c src/nfs/client.h \
-	src/nfs/complete.c \
-	src/nfs/errand.c src/nfs/errand.h \
-	src/nfs/explain.c src/nfs/explain.h \
-	src/nfs/fault.c \
-	src/nfs/guard.c src/nfs/guard.h \
-	src/nfs/job.h \
-	src/nfs/lane.c \
-	src/nfs/libnfs.c src/nfs/libnfs.h \
-	src/nfs/link.h \
-	src/nfs/locker.c src/nfs/locker.h \
-	src/nfs/missing2.c \
-	src/nfs/mountd.c src/nfs/mountd.h \
+noinst_LIBRARIES += libnfsbackend.a
+libnfsbackend_a_CFLAGS = $(SRC_CFLAGS) $(NFS_CFLAGS)
+libnfsbackend_a_SOURCES = \
+	src/nfs/decode.c \
+	src/nfs/mount.c \
+	src/nfs/mount_errors.c src/nfs/mount_errors.h \
 	src/nfs/nfs.h \
-	src/nfs/nfs2.c src/nfs/nfs2.h \
-	src/nfs/nfs2_results.c \
-	src/nfs/nfs3.c src/nfs/nfs3.h \
-	src/nfs/nfs3_results.c \
-	src/nfs/nlm.c \
-	src/nfs/outage.c \
-	src/nfs/portmap.c src/nfs/portmap.h \
-	src/nfs/program.h \
-	src/nfs/replay.c \
-	src/nfs/results.c \
-	src/nfs/route.c src/nfs/route.h \
-	src/nfs/tcp.c \
-	src/nfs/udp.c
+	src/nfs/nlm/procedures.c \
+	src/nfs/nlm/service.c src/nfs/nlm/service.h \
+	src/nfs/stateless/client.c src/nfs/stateless/client.h \
+	src/nfs/stateless/fill_in.c \
+	src/nfs/stateless/mount_protocol.c src/nfs/stateless/mount_protocol.h \
+	src/nfs/stateless/resent.c \
+	src/nfs/stateless/sequence.h \
+	src/nfs/v2/procedures.c src/nfs/v2/procedures.h \
+	src/nfs/v2/results.c \
+	src/nfs/v2/substitutes.c \
+	src/nfs/v3/procedures.c src/nfs/v3/procedures.h \
+	src/nfs/v3/results.c

@@ -1,11 +1,11 @@
 /* The backend that talks to a real server. */
 #pragma once
 
-#include "backend.h"
+#include "backend/backend.h"
 #include "base/error.h"
 #include "base/loop.h"
-#include "tune/stats.h"
-#include "tune/tuning.h"
+#include "settings/live.h"
+#include "stats/counters.h"
 
 enum { NFS_NCONNECT_MAX = 16, NFS_DATAGRAM_TRANSFER_MAX = 32768 };
 

@@ -1,7 +1,7 @@
 /* A live value of any tunable is refused and changes nothing, or reads back as what it set. */
 #include "fuzz.h"
 
-#include "tune/tuning.h"
+#include "settings/live.h"
 
 static bool same_values(const struct tunables *a, const struct tunables *b)
 {

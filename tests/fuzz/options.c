@@ -1,7 +1,7 @@
 /* Any list of options gives an error, or a plan that the other parts can rely on. */
 #include "fuzz.h"
 
-#include "daemon/plan.h"
+#include "daemon/options/config.h"
 
 static bool is_transfer_size(uint64_t size)
 {

@@ -1,7 +1,7 @@
 /* Any file gives an error, or a profile whose every value could also be set live. */
 #include "fuzz.h"
 
-#include "tune/profile.h"
+#include "settings/profile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "daemon/source.h"
+#include "daemon/options/source.h"
 
 static char *append_escaped(char *end, const char *text)
 {

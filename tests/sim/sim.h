@@ -6,7 +6,7 @@
 #pragma once
 
 #include "cache/cache.h"
-#include "nfs/client.h"
+#include "nfs/stateless/client.h"
 
 enum { FILES = 3, FILE_BYTES_MAX = 640 * 1024 };
 

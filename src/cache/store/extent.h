@@ -1,0 +1,92 @@
+/*
+ * A file's cached bytes: extents that do not overlap, each a view of part of a buffer.
+ *
+ *   FETCHING -> UNREAD -> CLEAN
+ *   DIRTY -> SENT -> UNSTABLE -> COMMITTING -> CLEAN, or DIRTY again on another verifier
+ *
+ * A write replaces whatever extents it covers, and calls hold their own references to buffers. So
+ * the bytes of a WRITE in flight never change, and a reply affects only the extents that are left.
+ */
+#pragma once
+
+#include "backend/backend.h"
+#include "base/range.h"
+
+struct cache;
+struct file;
+
+enum extent_state { FETCHING, UNREAD, CLEAN, DIRTY, SENT, UNSTABLE, COMMITTING };
+enum { EXTENT_STATES = COMMITTING + 1 };
+
+struct buffer {
+    uint32_t references;
+    uint32_t capacity;
+    uint32_t filled; /* Bytes below this are in use, and never handed out again. */
+    _Alignas(16) char bytes[];
+};
+
+struct extent {
+    struct span span;
+    TAILQ_ENTRY(extent) link; /* On the queue of its state, if that has one. */
+    struct file *file;
+    struct buffer *buffer;
+    char *data;
+    const struct cred *writer; /* From DIRTY to COMMITTING. */
+    union {
+        uint64_t verifier; /* UNSTABLE and COMMITTING: from the reply to its WRITE. */
+        nanos fetched;     /* UNREAD. */
+    };
+    enum extent_state state;
+};
+
+TAILQ_HEAD(extent_queue, extent);
+
+/* Charged to the budget. It starts with one reference. */
+struct buffer *buffer_create(struct cache *cache, size_t capacity);
+void buffer_release(struct cache *cache, struct buffer *buffer);
+
+/* Bytes gathered from extents, with the references that keep them. All zero is empty. */
+struct pieces {
+    struct iovec *vectors;
+    struct buffer **buffers;
+    size_t count;
+    size_t capacity;
+};
+
+bool pieces_add(struct pieces *pieces, const struct extent *extent, struct range range);
+void pieces_release(struct cache *cache, struct pieces *pieces);
+
+static inline bool extent_unsettled(const struct extent *extent)
+{
+    return extent->state >= DIRTY;
+}
+
+static inline char *extent_data_at(const struct extent *extent, uint64_t offset)
+{
+    return extent->data + (offset - extent->span.range.start);
+}
+
+struct extent *extent_first_in(const struct file *file, struct range range);
+struct extent *extent_next_in(struct extent *extent, struct range range);
+struct extent *extent_at(const struct file *file, uint64_t offset);
+/* The gap between extents that holds `offset`. */
+struct range extent_hole_at(const struct file *file, uint64_t offset);
+
+/* The body may remove or merge `each`. */
+#define EXTENTS_IN(each, file, range)                                                              \
+    for (struct extent *each = extent_first_in(file, range), *following_;                          \
+         (each) && (following_ = extent_next_in(each, range), true); (each) = following_)
+
+/* Fills `blank` with the unused start of `buffer`, and puts it into a hole. */
+void extent_insert(struct extent *blank, struct file *file, struct range range,
+                   struct buffer *buffer, enum extent_state state);
+/* Changes where it ends, within its buffer and the hole after it. */
+void extent_resize(struct extent *extent, uint64_t end);
+void extent_set_state(struct extent *extent, enum extent_state state);
+/* Joins it to the extent before, if they differ in nothing but their range. */
+void extent_merge_back(struct extent *extent);
+/* Moves it to a buffer of its own if it keeps a far larger one alive, and says whether it did. */
+bool extent_compact(struct extent *extent);
+void extent_remove(struct extent *extent);
+/* Splits the extents that cross either end of `range`. False if memory ran out. */
+bool extents_isolate(struct file *file, struct range range);

@@ -1,0 +1,151 @@
+#include "ctl/measure/measurement.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "ctl/util/alloc.h"
+#include "ctl/util/format.h"
+
+enum { LOSSY_ONE_IN = 200 };
+
+static const struct {
+    const char *name;
+    bool uses[DIRECTIONS];
+} workloads[WORKLOADS] = {
+    [WORKLOAD_READ] = {"read", {true, false}},
+    [WORKLOAD_WRITE] = {"write", {false, true}},
+    [WORKLOAD_REWRITE] = {"rewrite", {true, true}},
+    [WORKLOAD_RANDREAD] = {"randread", {true, false}},
+    [WORKLOAD_RANDWRITE] = {"randwrite", {false, true}},
+    [WORKLOAD_COPY] = {"copy", {true, true}},
+    [WORKLOAD_COMMAND] = {"command", {true, true}},
+};
+
+struct cell *cells_add(struct cells *cells, enum workload workload)
+{
+    struct cell *cell = allocate(sizeof *cell);
+    cell->workload = workload;
+    cell->block_size = 128 * KIB;
+    *APPEND(cells->items, cells->count) = cell;
+    return cell;
+}
+
+void cells_free(struct cells *cells)
+{
+    for (size_t i = 0; i < cells->count; i++) {
+        snapshot_free(&cells->items[i]->traffic);
+        free(cells->items[i]);
+    }
+    free((void *)cells->items);
+    *cells = (struct cells){0};
+}
+
+const char *workload_name(enum workload workload)
+{
+    return workloads[workload].name;
+}
+
+bool workload_uses(enum workload workload, enum direction direction)
+{
+    return workloads[workload].uses[direction];
+}
+
+const char *direction_name(enum direction direction)
+{
+    return direction == READING ? "read" : "write";
+}
+
+const char *direction_size_name(enum direction direction)
+{
+    return direction == READING ? "rsize" : "wsize";
+}
+
+const char *direction_depth_name(enum direction direction)
+{
+    return direction == READING ? "rdepth" : "wdepth";
+}
+
+struct estimate cell_rate(const struct cell *cell)
+{
+    double rates[RUNS_MAX];
+    for (size_t i = 0; i < cell->run_count; i++) {
+        double work = cell->workload == WORKLOAD_COMMAND ? 1 : (double)cell->runs[i].bytes;
+        rates[i] = work / to_seconds(cell->runs[i].elapsed);
+    }
+    return estimate_median(rates, cell->run_count);
+}
+
+struct estimate cell_seconds(const struct cell *cell)
+{
+    double seconds[RUNS_MAX];
+    for (size_t i = 0; i < cell->run_count; i++)
+        seconds[i] = to_seconds(cell->runs[i].elapsed);
+    return estimate_median(seconds, cell->run_count);
+}
+
+struct run cell_total(const struct cell *cell)
+{
+    struct run total = cell->pooled;
+    for (size_t i = 0; i < cell->run_count; i++)
+        total = run_sum(total, cell->runs[i]);
+    return total;
+}
+
+double cell_overall_rate(const struct cell *cell)
+{
+    struct run total = cell_total(cell);
+    return total.elapsed ? (double)total.bytes / to_seconds(total.elapsed) : 0;
+}
+
+uint64_t cell_rpc_size(const struct cell *cell)
+{
+    return cell->rpc_size[workload_uses(cell->workload, READING) ? READING : WRITING];
+}
+
+bool cell_sizes_differ(const struct cell *cell)
+{
+    for (enum direction direction = READING; direction <= WRITING; direction++) {
+        const char *name = direction_name(direction);
+        uint64_t calls = snapshot_get(&cell->traffic, "rpc.%s.calls", name);
+        uint64_t exact =
+            snapshot_get(&cell->traffic, "rpc.%s.size.%" PRIu64, name, cell->rpc_size[direction]);
+        if (workload_uses(cell->workload, direction) && calls &&
+            (!exact || calls - exact > cell->run_count + cell->extra_pieces))
+            return true;
+    }
+    return false;
+}
+
+bool cell_is_modelled(const struct cell *cell)
+{
+    return snapshot_get(&cell->traffic, "model.on") != 0;
+}
+
+struct unit_text cell_figure(const struct cell *cell)
+{
+    return cell->workload == WORKLOAD_COMMAND ? format_seconds(cell_seconds(cell).median)
+                                              : format_rate(cell_rate(cell).median);
+}
+
+struct cell *cells_best(struct cell *const *cells, size_t count)
+{
+    struct cell *best = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (cells[i]->run_count && (!best || cell_rate(cells[i]).median > cell_rate(best).median))
+            best = cells[i];
+    return best;
+}
+
+bool cell_ties(const struct cell *cell, const struct cell *best)
+{
+    struct estimate rate = cell_rate(cell);
+    struct estimate best_rate = cell_rate(best);
+    return estimate_is_firm(&rate) && estimate_is_firm(&best_rate) &&
+           !estimate_is_below(&rate, &best_rate);
+}
+
+bool cell_is_lossy(const struct cell *cell)
+{
+    return LOSSY_ONE_IN * snapshot_retransmissions(&cell->traffic) >
+           snapshot_total(&cell->traffic, "calls");
+}

@@ -1,0 +1,102 @@
+/* A cell is one workload under one set of settings, and what was measured there. */
+#pragma once
+
+#include "ctl/measure/estimate.h"
+#include "ctl/mount/setting_list.h"
+#include "ctl/mount/snapshot.h"
+#include "stats/counters.h"
+
+enum workload {
+    WORKLOAD_READ,
+    WORKLOAD_WRITE,
+    WORKLOAD_REWRITE, /* Reads each block and writes it back. */
+    WORKLOAD_RANDREAD,
+    WORKLOAD_RANDWRITE,
+    WORKLOAD_COPY,
+    WORKLOAD_COMMAND,
+};
+enum { WORKLOADS = WORKLOAD_COMMAND + 1, RUNS_MAX = 99 };
+
+struct run {
+    uint64_t bytes; /* Of the file, counted once; 0 for a command. */
+    nanos elapsed;
+};
+
+static inline struct run run_sum(struct run a, struct run b)
+{
+    return (struct run){a.bytes + b.bytes, a.elapsed + b.elapsed};
+}
+
+/* Strings belong to the caller and must outlive the cell. */
+struct cell {
+    /* What to measure. */
+    enum workload workload;
+    struct settings settings; /* On top of those that the mount had when the session began. */
+    uint64_t block_size;      /* Of the application's reads and writes. */
+    uint64_t file_size;       /* 0 sizes the runs to take the plan's run_time. */
+    nanos think_time;         /* A pause after each block. */
+    char *const *command;     /* For WORKLOAD_COMMAND. */
+    double expected_rate;     /* Bytes a second, if known: it saves the pilot runs. */
+    uint64_t run_bytes; /* If not 0, the length of each run, for a caller who knows it fits. */
+
+    /* Only passed on to JSON and CSV. */
+    const char *label;
+    double reference_rate; /* Someone else's figure in bytes a second, or 0. */
+    const char *reference_note;
+
+    /* What was measured. */
+    uint64_t rpc_size[DIRECTIONS]; /* The rsize and wsize in force. */
+    struct run runs[RUNS_MAX];
+    size_t run_count;
+    size_t disturbed_runs;
+    struct snapshot traffic; /* Summed over the runs. */
+
+    /* The session's notes. */
+    struct run pilot;  /* The last run that only served to size the next. */
+    bool piloted;      /* That run was long enough to predict from. */
+    bool overshot;     /* A run was left out as too long; only one is. */
+    struct run pooled; /* The pieces so far of a run on a lossy link. */
+    bool pool_disturbed;
+    size_t extra_pieces; /* Beyond one for each run. */
+    uint64_t next_bytes;
+    nanos overhead; /* Untimed work around a run. */
+};
+
+/* Cells keep their addresses. All zero is empty. */
+struct cells {
+    struct cell **items;
+    size_t count;
+};
+
+/* With blocks of 128k and no settings of its own. */
+struct cell *cells_add(struct cells *cells, enum workload workload);
+void cells_free(struct cells *cells);
+
+const char *workload_name(enum workload workload);
+bool workload_uses(enum workload workload, enum direction direction);
+/* "read" or "write", "rsize" or "wsize", "rdepth" or "wdepth". */
+const char *direction_name(enum direction direction);
+const char *direction_size_name(enum direction direction);
+const char *direction_depth_name(enum direction direction);
+
+/* Bytes a second; for a command, runs a second. Higher is better for both. */
+struct estimate cell_rate(const struct cell *cell);
+struct estimate cell_seconds(const struct cell *cell);
+/* The sum of its runs, an unfinished one included. */
+struct run cell_total(const struct cell *cell);
+/* The rate of that sum; 0 if there is none. */
+double cell_overall_rate(const struct cell *cell);
+/* The rsize, or for a workload that only writes the wsize. */
+uint64_t cell_rpc_size(const struct cell *cell);
+/* Whether the RPCs had other sizes than those set, beyond the last one of each run. */
+bool cell_sizes_differ(const struct cell *cell);
+bool cell_is_modelled(const struct cell *cell);
+/* The median rate, or a command's median time. */
+struct unit_text cell_figure(const struct cell *cell);
+
+/* The one with the highest median. Null if none was measured. */
+struct cell *cells_best(struct cell *const *cells, size_t count);
+/* Whether there are runs enough to compare the two, and they show no measurable difference. */
+bool cell_ties(const struct cell *cell, const struct cell *best);
+/* Whether enough RPCs were sent again to bear on the rate. */
+bool cell_is_lossy(const struct cell *cell);

@@ -1,0 +1,206 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/statvfs.h>
+
+#include "base/timer.h"
+#include "ctl/measure/runner_private.h"
+#include "ctl/measure/workload.h"
+#include "ctl/util/alloc.h"
+#include "ctl/util/interrupt.h"
+
+/* Enough for a second on a fast link, and little enough for the server's memory. */
+#define RUN_BYTES_MAX GIB
+#define RUN_BYTES_MIN (2 * MIB)
+/* A datagram of this size gets through where larger ones mostly lose a fragment. */
+#define FEW_FRAGMENTS (4 * KIB)
+
+enum {
+    SPACE_SHARE = 4,       /* Each of the two files that we size takes at most this part. */
+    PREPARATION_SHARE = 5, /* And writing the one to read, this part of the time. */
+};
+
+static bool begin(struct session *session, struct error *error)
+{
+    const struct mount *mount = session->mount;
+    struct settings settings;
+    if (!mount_settings(mount, &settings, error))
+        return false;
+    session->original = settings_live(&settings);
+    bool may_lose = settings_is(&settings, "proto", "udp") ||
+                    settings_is(&settings, "proto", "udp6") ||
+                    !settings_is(&settings, "link_loss", "0%");
+    if (may_lose)
+        settings_put_number(&session->preparation, "wsize",
+                            min_u64(settings_number(&settings, "wsize"), FEW_FRAGMENTS));
+    /* Setting what is already set finds out whether this user may retune at all. */
+    return mount_set(mount, &session->original, error) &&
+           scratch_init(&session->scratch, mount, error) &&
+           guardian_start(&session->guardian, mount, &session->original, session->scratch.directory,
+                          error);
+}
+
+struct session *session_open(const struct mount *mount, nanos time, struct error *error)
+{
+    /* A second session would take the first one's settings for those to restore. */
+    if (flock(mount->root, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        error_set(error, "%s is locked: wait for the other measurement to end", mount->point);
+        return NULL;
+    }
+    struct session *session = allocate(sizeof *session);
+    session->mount = mount;
+    session->preparation_left = time ? time / PREPARATION_SHARE : NEVER;
+    if (!begin(session, error)) {
+        flock(mount->root, LOCK_UN);
+        free(session);
+        return NULL;
+    }
+    settings_put(&session->preparation, "wdepth", "auto");
+    settings_put(&session->preparation, "wcluster", "on");
+    settings_put(&session->preparation, "stable", "off");
+    interrupt_catch();
+    progress_start(&session->progress, time ? monotonic_now() + time : NEVER);
+    return session;
+}
+
+bool session_close(struct session *session, struct error *error)
+{
+    progress_clear(&session->progress);
+    bool ok = guardian_finish(&session->guardian, error);
+    flock(session->mount->root, LOCK_UN);
+    payload_free(&session->payload);
+    free(session->sources);
+    free(session);
+    return ok;
+}
+
+struct settings *session_preparation(struct session *session)
+{
+    return &session->preparation;
+}
+
+bool session_apply(const struct session *session, const struct settings *settings,
+                   struct settings *in_force, struct error *error)
+{
+    return mount_set(session->mount, &session->original, error) &&
+           mount_set(session->mount, settings, error) &&
+           mount_settings(session->mount, in_force, error);
+}
+
+static bool check_cell(struct session *session, struct cell *cell, struct error *error)
+{
+    const struct scratch *scratch = &session->scratch;
+    const struct mount *mount = session->mount;
+    if (cell->workload != WORKLOAD_COMMAND) {
+        if (scratch->existing && workload_uses(cell->workload, WRITING))
+            return error_set(error, "the %s workload writes, so name a directory and not a file",
+                             workload_name(cell->workload));
+        if (!scratch->existing && mount->read_only)
+            return error_set(error, "%s is read-only: name a large file in it to read",
+                             mount->point);
+        if (scratch->existing && cell->file_size > scratch->existing_size)
+            return error_set(error, "%s is shorter than %s", scratch->existing,
+                             format_size(cell->file_size).text);
+    }
+    struct settings in_force;
+    if (!session_apply(session, &cell->settings, &in_force, error))
+        return false;
+    for (enum direction direction = READING; direction <= WRITING; direction++)
+        cell->rpc_size[direction] = settings_number(&in_force, direction_size_name(direction));
+    payload_reserve(&session->payload, (size_t)cell->block_size);
+    return true;
+}
+
+/* For the cells that have a file_size: one source of each size, and one target. */
+static uint64_t fixed_space(struct cell *const *cells, size_t count)
+{
+    uint64_t sources = 0;
+    uint64_t target = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool new_source = workload_needs_source(cells[i]->workload) && !cells[i]->run_count;
+        for (size_t j = 0; j < i && new_source; j++)
+            new_source = !workload_needs_source(cells[j]->workload) ||
+                         cells[j]->file_size != cells[i]->file_size;
+        if (new_source)
+            sources += cells[i]->file_size;
+        if (workload_needs_target(cells[i]->workload))
+            target = max_u64(target, cells[i]->file_size);
+    }
+    return sources + target;
+}
+
+static bool make_room(struct session *session, struct cell *const *cells, size_t count,
+                      struct error *error)
+{
+    bool needs_files = false;
+    for (size_t i = 0; i < count; i++)
+        needs_files |= cells[i]->workload != WORKLOAD_COMMAND;
+    if (session->scratch.existing)
+        session->bytes_limit = session->scratch.existing_size;
+    uint64_t fixed = fixed_space(cells, count);
+    if (!needs_files || session->scratch.existing || (session->bytes_limit && !fixed))
+        return true;
+    struct statvfs space;
+    if (statvfs(session->mount->path, &space) != 0)
+        return error_set(error, "cannot learn the free space of %s: %s", session->mount->path,
+                         strerror(errno));
+    uint64_t available = (uint64_t)space.f_bavail * space.f_frsize;
+    uint64_t needed = fixed + SPACE_SHARE * RUN_BYTES_MIN;
+    if (available < needed)
+        return error_set(error, "%s has %s free, and the scratch files need %s",
+                         session->mount->path, format_size(available / KIB * KIB).text,
+                         format_size((needed + MIB - 1) / MIB * MIB).text);
+    session->bytes_limit = min_u64((available - fixed) / SPACE_SHARE, RUN_BYTES_MAX) / MIB * MIB;
+    return scratch_make(&session->scratch, error);
+}
+
+static void show_progress(const struct session *session, const struct cell *cell, double done)
+{
+    char *activity =
+        text_printf("%s %s %s", workload_name(cell->workload),
+                    format_size(cell_rpc_size(cell)).text, cell->label ? cell->label : "");
+    progress_show(&session->progress, done, activity);
+    free(activity);
+}
+
+/*
+ * A new order in each round spreads drift, and what one cell leaves to the next, over all. The
+ * first keeps the given order, so that small sizes show a slow link before a large one is begun.
+ */
+static bool run_round(struct session *session, struct cell *const *cells, size_t count,
+                      const struct plan *plan, size_t round, struct error *error)
+{
+    struct shuffle order = shuffle_start(count, random_seed());
+    bool whole_session = plan->is_all || session->progress.deadline == NEVER;
+    for (size_t i = 0; i < count && !interrupted(); i++) {
+        struct cell *cell = cells[round ? shuffle_next(&order) : i];
+        if (cell->run_count > round)
+            continue;
+        double done = (double)(round * count + i) / (double)(plan->repeats * count);
+        enum trial trial;
+        do {
+            show_progress(session, cell, whole_session ? done : 0);
+            trial = trial_run(session, cell, plan, error);
+        } while (trial == TRIAL_PILOT);
+        if (trial == TRIAL_FAILED)
+            return false;
+    }
+    return true;
+}
+
+bool session_measure(struct session *session, struct cell *const *cells, size_t count,
+                     const struct plan *plan, struct error *error)
+{
+    struct plan bounded = *plan;
+    bounded.repeats = (size_t)min_u64(plan->repeats, RUNS_MAX);
+    bounded.deadline = plan->deadline ? plan->deadline : NEVER;
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = check_cell(session, cells[i], error);
+    ok = ok && make_room(session, cells, count, error);
+    for (size_t round = 0; ok && round < bounded.repeats && monotonic_now() < bounded.deadline;
+         round++)
+        ok = run_round(session, cells, count, &bounded, round, error);
+    return ok;
+}

@@ -1,0 +1,230 @@
+#include <math.h>
+
+#include "base/timer.h"
+#include "ctl/measure/run_length.h"
+#include "ctl/measure/runner_private.h"
+#include "ctl/measure/workload.h"
+#include "ctl/util/alloc.h"
+#include "ctl/util/interrupt.h"
+
+/* How long to wait for earlier RPCs before calling the mount busy. */
+#define SETTLE_PATIENCE (100 * MILLISECOND)
+
+/* A random workload should find little of its file already fetched. */
+enum { RANDOM_SPREAD = 16 };
+
+static struct source *source_for(struct session *session, uint64_t file_size)
+{
+    for (size_t i = 0; i < session->source_count; i++)
+        if (session->sources[i].file_size == file_size)
+            return &session->sources[i];
+    struct source *source = APPEND(session->sources, session->source_count);
+    *source = (struct source){file_size, session->scratch.existing_size};
+    return source;
+}
+
+/* To a multiple of each power of two that a run within it may have as its size. */
+static uint64_t round_up(uint64_t bytes)
+{
+    uint64_t unit = 1;
+    while (unit < TRANSFER_MAX && 2 * unit <= bytes)
+        unit *= 2;
+    return (bytes + unit - 1) / unit * unit;
+}
+
+static bool grow_source(struct session *session, struct source *source, uint64_t needed,
+                        nanos deadline, struct error *error)
+{
+    bool rationed = !source->file_size && source->size;
+    if (session->scratch.existing || source->size >= needed ||
+        (rationed && session->preparation_left <= 0))
+        return true;
+    nanos started = monotonic_now();
+    uint64_t wanted = source->file_size;
+    if (!wanted) {
+        wanted = min_u64(round_up(needed + needed / 4), session->bytes_limit);
+        if (deadline - started > session->preparation_left && session->preparation_left > 0)
+            deadline = started + session->preparation_left;
+    }
+    struct settings in_force;
+    bool ok =
+        session_apply(session, &session->preparation, &in_force, error) &&
+        scratch_grow(&session->scratch, scratch_source(&session->scratch, source->file_size).text,
+                     &session->payload, wanted, deadline, &source->size, error);
+    if (!source->file_size)
+        session->preparation_left -= monotonic_now() - started;
+    return ok;
+}
+
+/*
+ * A sequential run takes the end of its file, so that readahead stops where the run does, and
+ * nothing is fetched that the time does not pay for.
+ */
+static bool place_in_source(struct session *session, struct job *job, uint64_t file_size,
+                            struct error *error)
+{
+    const struct cell *cell = job->cell;
+    bool random = workload_is_random(cell->workload);
+    struct source *source = source_for(session, file_size);
+    uint64_t needed = job->bytes;
+    if (!file_size)
+        needed = min_u64(needed * (random ? RANDOM_SPREAD : 1), session->bytes_limit);
+    if (!grow_source(session, source, needed, job->deadline, error))
+        return false;
+    job->to = source->size;
+    job->bytes = min_u64(job->bytes, source->size);
+    if (!random) {
+        uint64_t size = cell->rpc_size[READING];
+        job->from = (job->to - job->bytes) / size * size;
+        job->bytes = job->to - job->from;
+    }
+    return true;
+}
+
+static bool put_in_force(const struct session *session, const struct job *job,
+                         struct settings *in_force, struct error *error)
+{
+    if (!session_apply(session, &job->cell->settings, in_force, error))
+        return false;
+    if (job->from && settings_is(in_force, "rcluster", "auto")) {
+        /* What auto does for a reader that starts at the beginning. */
+        struct settings sequential = {0};
+        settings_put(&sequential, "rcluster", "on");
+        settings_put(in_force, "rcluster", "on");
+        if (!mount_set(session->mount, &sequential, error))
+            return false;
+    }
+    return mount_action(session->mount, "drop_caches", error);
+}
+
+static bool is_idle(const struct snapshot *stats)
+{
+    return !snapshot_get(stats, "server.in_flight") && !snapshot_get(stats, "cache.dirty_bytes");
+}
+
+static bool settle(const struct mount *mount, struct snapshot *stats, struct error *error)
+{
+    nanos patience = monotonic_now() + SETTLE_PATIENCE;
+    while (mount_stats(mount, stats, error)) {
+        if (is_idle(stats) || monotonic_now() > patience ||
+            !sleep_until(monotonic_now() + MILLISECOND))
+            return true;
+        snapshot_free(stats);
+    }
+    return false;
+}
+
+/* A run, and what the mount saw of it. */
+struct observation {
+    struct run run;
+    struct snapshot traffic;
+    bool disturbed;
+};
+
+static enum outcome observe(const struct session *session, const struct job *job,
+                            struct observation *seen, struct error *error)
+{
+    const struct mount *mount = session->mount;
+    struct settings settings_before;
+    struct settings settings_after;
+    struct snapshot before = {0};
+    struct snapshot after = {0};
+    enum outcome outcome = RUN_FAILED;
+    if (put_in_force(session, job, &settings_before, error) && settle(mount, &before, error))
+        outcome = workload_run(job, &seen->run, error);
+    if (outcome == RUN_COMPLETE &&
+        !(mount_stats(mount, &after, error) && mount_settings(mount, &settings_after, error)))
+        outcome = RUN_FAILED;
+    if (outcome == RUN_COMPLETE) {
+        seen->traffic = snapshot_since(&before, &after);
+        settings_before = settings_live(&settings_before);
+        settings_after = settings_live(&settings_after);
+        seen->disturbed = !is_idle(&before) || snapshot_was_reset(&before, &after) ||
+                          !settings_equal(&settings_before, &settings_after) ||
+                          runs_was_disturbed(job->cell, seen->run, &seen->traffic);
+    }
+    snapshot_free(&before);
+    snapshot_free(&after);
+    return outcome;
+}
+
+static bool fits(const struct session *session, const struct job *job)
+{
+    nanos cost = runs_expected_cost(job->cell, job->bytes);
+    double rate = session->saturated_rate[job->cell->workload];
+    if (!cost && rate > 0)
+        cost = (nanos)fmin((double)job->bytes / rate * SECOND, 1e18);
+    return !interrupted() && cost < job->deadline - monotonic_now();
+}
+
+static void learn_of_link(struct session *session, enum workload workload,
+                          const struct observation *seen)
+{
+    const struct snapshot *traffic = &seen->traffic;
+    session->lossy |=
+        snapshot_retransmissions(traffic) && !snapshot_get(traffic, "server.connects");
+    if (session->lossy)
+        session->lossy_total = run_sum(session->lossy_total, seen->run);
+    session->saturated_rate[workload] =
+        fmax(session->saturated_rate[workload], runs_saturated_rate(seen->run, traffic));
+}
+
+static enum trial run_job(struct session *session, struct cell *cell, const struct job *job,
+                          nanos run_time, bool longest_possible, struct error *error)
+{
+    nanos started = monotonic_now();
+    struct observation seen = {0};
+    enum outcome outcome = observe(session, job, &seen, error);
+    if (outcome != RUN_COMPLETE)
+        return outcome == RUN_FAILED ? TRIAL_FAILED : TRIAL_NO_TIME;
+    cell->overhead = monotonic_now() - started - seen.run.elapsed;
+    learn_of_link(session, cell->workload, &seen);
+    bool pooling = session->lossy && job->bytes && !cell->file_size && !cell->run_bytes;
+    bool counted = pooling ? runs_pool(cell, seen.run, run_time)
+                           : runs_record(cell, seen.run, run_time, longest_possible);
+    if (counted || pooling) {
+        snapshot_add(&cell->traffic, &seen.traffic);
+        cell->pool_disturbed |= seen.disturbed;
+    }
+    if (counted) {
+        cell->disturbed_runs += cell->pool_disturbed;
+        cell->pool_disturbed = false;
+    }
+    snapshot_free(&seen.traffic);
+    return counted ? TRIAL_COUNTED : TRIAL_PILOT;
+}
+
+enum trial trial_run(struct session *session, struct cell *cell, const struct plan *plan,
+                     struct error *error)
+{
+    if (session->lossy)
+        runs_raise_piece(cell, session->lossy_total, plan->run_time);
+    /* A write cannot be called back, so under a deadline a pilot must show that the file fits. */
+    bool needs_pilot = plan->deadline != NEVER && plan->run_time && !cell->piloted;
+    uint64_t limit = cell->file_size ? cell->file_size : session->bytes_limit;
+    uint64_t asked = runs_next_bytes(cell, plan->run_time, limit);
+    uint64_t file_size = needs_pilot && asked < limit ? 0 : cell->file_size;
+    struct scratch_path source = scratch_source(&session->scratch, file_size);
+    struct scratch_path target = scratch_target(&session->scratch);
+    struct job job = {
+        .cell = cell,
+        .source = source.text,
+        .target = target.text,
+        .bytes = file_size ? file_size : asked,
+        .deadline = plan->deadline,
+        .payload = &session->payload,
+    };
+    if (cell->workload == WORKLOAD_COMMAND)
+        job.bytes = 0;
+    if (!fits(session, &job))
+        return TRIAL_NO_TIME;
+    if (workload_needs_source(cell->workload)) {
+        if (!place_in_source(session, &job, file_size, error))
+            return TRIAL_FAILED;
+        if (!job.bytes || job.to < file_size || !fits(session, &job))
+            return TRIAL_NO_TIME;
+    }
+    /* A run that is no longer than the pilot before it has met the end of the file or the space. */
+    bool at_limit = job.bytes <= cell->pilot.bytes && cell->next_bytes > job.bytes;
+    return run_job(session, cell, &job, plan->run_time, at_limit, error);
+}

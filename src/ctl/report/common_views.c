@@ -1,0 +1,195 @@
+#include "ctl/report/common_views.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ctl/measure/workload.h"
+#include "ctl/mount/distribution.h"
+#include "ctl/util/alloc.h"
+#include "ctl/util/format.h"
+
+enum { FIT_CURVE_POINTS = 24, MOST_SIZE_ROWS = 14, FEWEST_RPCS = 3 };
+
+void view_model_warning(struct document *document, const char *profile)
+{
+    bool named = profile && strcmp(profile, "none") != 0;
+    document_add(document, BLOCK_WARNING,
+                 "A model is on%s%s%s. These figures describe an emulated link and server, not the "
+                 "real ones.",
+                 named ? " (profile=" : "", named ? profile : "", named ? ")" : "");
+}
+
+void view_sizes(struct document *document, const char *caption, const struct snapshot *traffic,
+                enum direction direction)
+{
+    struct sizes app = sizes_of(traffic, "app", direction_name(direction));
+    struct sizes rpc = sizes_of(traffic, "rpc", direction_name(direction));
+    sizes_fold(&app, MOST_SIZE_ROWS);
+    sizes_fold(&rpc, MOST_SIZE_ROWS);
+    struct bars *bars = NULL;
+    if (app.count || rpc.count)
+        bars = direction == READING
+                   ? document_bars(document, caption, "application reads", "READ RPCs")
+                   : document_bars(document, caption, "application writes", "WRITE RPCs");
+    for (size_t i = 0, j = 0; i < app.count || j < rpc.count;) {
+        int order = i == app.count   ? 1
+                    : j == rpc.count ? -1
+                                     : size_count_compare(&app.items[i], &rpc.items[j]);
+        struct unit_text label = size_count_label(order <= 0 ? &app.items[i] : &rpc.items[j]);
+        uint64_t requests = order <= 0 ? app.items[i++].count : 0;
+        uint64_t calls = order >= 0 ? rpc.items[j++].count : 0;
+        bars_add(bars, label.text, requests, calls);
+    }
+    free(app.items);
+    free(rpc.items);
+}
+
+static struct estimate figure_of(const struct cell *cell)
+{
+    return cell->workload == WORKLOAD_COMMAND ? cell_seconds(cell) : cell_rate(cell);
+}
+
+struct entry *view_figure(struct table *table, const struct cell *cell, double best_rate)
+{
+    if (!cell->run_count)
+        return table_add(table, "-");
+    struct entry *entry = table_add(table, "%s", cell_figure(cell).text);
+    entry->shade = cell_rate(cell).median / best_rate;
+    return entry;
+}
+
+static void add_interval(struct table *table, const struct cell *cell)
+{
+    struct estimate figure = figure_of(cell);
+    if (figure.count < 2)
+        table_add(table, "%s", "");
+    else
+        table_add(table, "-%.0f%% +%.0f%%", 100 * (1 - figure.low / figure.median),
+                  100 * (figure.high / figure.median - 1));
+}
+
+void view_wire(struct table *table, const struct cell *cell)
+{
+    char *seen = allocate(1);
+    bool both = workload_uses(cell->workload, READING) && workload_uses(cell->workload, WRITING);
+    for (enum direction direction = READING; direction <= WRITING; direction++) {
+        const char *name = direction_name(direction);
+        if (!workload_uses(cell->workload, direction) ||
+            !snapshot_get(&cell->traffic, "rpc.%s.calls", name))
+            continue;
+        char *summary = sizes_summary(&cell->traffic, name);
+        text_append(&seen, "; ", "%s%s%s", both ? name : "", both ? " " : "", summary);
+        free(summary);
+    }
+    table_add(table, "%s", *seen || !cell->run_count ? seen : "none");
+    table_add(table, "%.0" PRIu64, snapshot_retransmissions(&cell->traffic)); /* Empty for 0. */
+    free(seen);
+}
+
+/* With so few, a run is mostly the filling and the draining of the pipeline. */
+static bool has_few_rpcs(const struct cell *cell)
+{
+    return cell->run_count && !cell->command && !cell->file_size &&
+           !workload_is_random(cell->workload) &&
+           cell_total(cell).bytes / cell->run_count < FEWEST_RPCS * cell_rpc_size(cell);
+}
+
+static void add_flags(struct table *table, const struct cell *cell, const struct cell *best)
+{
+    char *flags = allocate(1);
+    if (!cell->run_count)
+        text_append(&flags, ", ", "not measured");
+    else if (cell == best)
+        text_append(&flags, ", ", "best");
+    else if (best && cell_ties(cell, best))
+        text_append(&flags, ", ", "tie");
+    if (cell_sizes_differ(cell))
+        text_append(&flags, ", ", "other sizes");
+    if (has_few_rpcs(cell))
+        text_append(&flags, ", ", "few RPCs");
+    if (cell->disturbed_runs)
+        text_append(&flags, ", ", "disturbed");
+    table_add(table, "%s", flags);
+    free(flags);
+}
+
+void view_cells(struct document *document, struct cell *const *cells, size_t count,
+                const struct cell *best)
+{
+    const struct cell *fastest = cells_best(cells, count);
+    bool timed = count && cells[0]->workload == WORKLOAD_COMMAND;
+    struct table *table = document_table(document, "", "rlrrrlrl");
+    table_add_each(table, (const char *[]){"size", "with", timed ? "time" : "rate", "interval",
+                                           "runs", "RPCs seen", "retrans", "", NULL});
+    for (size_t i = 0; i < count; i++) {
+        const struct cell *cell = cells[i];
+        table_add(table, "%s", format_size(cell_rpc_size(cell)).text);
+        table_add(table, "%s", cell->label ? cell->label : "");
+        view_figure(table, cell, fastest ? cell_rate(fastest).median : 0)->strong = cell == best;
+        add_interval(table, cell);
+        table_add(table, "%zu", cell->run_count);
+        view_wire(table, cell);
+        add_flags(table, cell, best);
+    }
+}
+
+void view_flags(struct document *document, const struct cells *cells)
+{
+    bool differ = false;
+    bool few = false;
+    bool disturbed = false;
+    bool unmeasured = false;
+    for (size_t i = 0; i < cells->count; i++) {
+        differ |= cell_sizes_differ(cells->items[i]);
+        few |= has_few_rpcs(cells->items[i]);
+        disturbed |= cells->items[i]->disturbed_runs > 0;
+        unmeasured |= !cells->items[i]->run_count;
+    }
+    if (differ)
+        document_add(document, BLOCK_WARNING,
+                     "In cells marked \"other sizes\" the RPCs did not have the size that was set, "
+                     "as with random I/O, small files or clustering turned off.");
+    if (few)
+        document_add(document, BLOCK_WARNING,
+                     "In cells marked \"few RPCs\" a run had time for only one or two, which "
+                     "understates the rate. More --time makes the runs longer.");
+    if (disturbed)
+        document_add(document, BLOCK_WARNING,
+                     "In cells marked \"disturbed\" something else used or retuned the mount, or "
+                     "the connection broke. Measure again when it is idle.");
+    if (unmeasured)
+        document_add(document, BLOCK_WARNING, "Some cells were not measured, for lack of time.");
+}
+
+struct point view_point(const struct cell *cell)
+{
+    struct estimate figure = figure_of(cell);
+    return (struct point){(double)cell_rpc_size(cell), figure.median, figure.low, figure.high};
+}
+
+char *view_fit_text(struct line fit)
+{
+    if (fit.slope <= 0)
+        return text_printf("%s per RPC, and nothing measurable per byte",
+                           format_seconds(fit.intercept).text);
+    return text_printf("%s per RPC + %s per byte (%s)", format_seconds(fit.intercept).text,
+                       format_seconds(fit.slope).text, format_rate(1 / fit.slope).text);
+}
+
+void view_fit(struct document *document, const char *caption, const double *sizes,
+              const double *seconds, size_t count, struct line fit)
+{
+    struct chart *chart = document_chart(document, caption, "RPC size", AXIS_LOG_SECONDS);
+    struct series *measured = chart_add(chart, "measured", SERIES_MEASURED, 0);
+    for (size_t i = 0; i < count; i++)
+        series_add(measured, (struct point){.x = sizes[i], .y = seconds[i]});
+    char *formula = view_fit_text(fit);
+    struct series *fitted = chart_add(chart, formula, SERIES_FITTED, 1);
+    free(formula);
+    for (size_t i = 0; count && i <= FIT_CURVE_POINTS; i++) {
+        double size = sizes[0] * pow(sizes[count - 1] / sizes[0], (double)i / FIT_CURVE_POINTS);
+        series_add(fitted, (struct point){.x = round(size), .y = fit.intercept + fit.slope * size});
+    }
+}

@@ -1,0 +1,108 @@
+#include "ctl/tune/advice.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ctl/mount/mountinfo.h"
+#include "ctl/util/alloc.h"
+#include "settings/table.h"
+
+/* The kernel's own default, which is never worth lowering. */
+#define KERNEL_READAHEAD (128 * KIB)
+
+/* What it takes to reach the server in the way that was measured. Both clients spell it alike. */
+static char *connection_options(const struct mount *mount, const struct settings *mounted)
+{
+    static const char *const names[] = {"vers", "proto", "port", "mountport"};
+    char *options = text_printf("%s_netdev", mount->read_only ? "ro," : "");
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        const char *value = settings_get(mounted, names[i]);
+        if (value && strcmp(value, "0") != 0 && strcmp(value, "auto") != 0)
+            text_append(&options, ",", "%s=%s", names[i], value);
+    }
+    if (settings_number(mounted, "nconnect") > 1)
+        text_append(&options, ",", "nconnect=%s", settings_get(mounted, "nconnect"));
+    if (settings_get(mounted, "recovery") && !settings_is(mounted, "recovery", "hard"))
+        text_append(&options, ",", "%s", settings_get(mounted, "recovery"));
+    if (settings_is(mounted, "sync", "on"))
+        text_append(&options, ",", "sync");
+    return options;
+}
+
+static char *fstab_line(const char *source, const struct mount *mount, const char *type,
+                        char *options)
+{
+    char *source_field = mountinfo_escape(source);
+    char *point_field = mountinfo_escape(mount->point);
+    char *line = text_printf("%s %s %s %s 0 0", source_field, point_field, type, options);
+    free(source_field);
+    free(point_field);
+    free(options);
+    return line;
+}
+
+/* The advice was measured with the user's other tunables in force, so the line keeps them. */
+static bool is_users_choice(const struct setting *setting)
+{
+    const struct tunable *tunable = tunable_find(setting->name);
+    struct tunables defaults = tunables_default();
+    return tunable && tunable->initial && !tunable->of_model &&
+           strcmp(setting->name, "profile") != 0 &&
+           strcmp(tunable_format(tunable, &defaults).text, setting->value) != 0;
+}
+
+char *advice_fstab(const struct mount *mount, const struct settings *mounted,
+                   const struct settings *advised)
+{
+    char *options = connection_options(mount, mounted);
+    for (const struct setting *item = mounted->items; item < mounted->items + mounted->count;
+         item++)
+        if (is_users_choice(item) && !settings_get(advised, item->name))
+            text_append(&options, ",", "%s=%s", item->name, item->value);
+    for (size_t i = 0; i < advised->count; i++)
+        text_append(&options, ",", "%s=%s", advised->items[i].name, advised->items[i].value);
+    return fstab_line(mount->source, mount, "nfschunkfs", options);
+}
+
+/* The kernel takes only host:/path. The port of a URL is among the options already. */
+static char *plain_source(const char *source)
+{
+    static const char scheme[] = "nfs://";
+    if (strncmp(source, scheme, strlen(scheme)) != 0)
+        return text_printf("%s", source);
+    const char *host = source + strlen(scheme);
+    size_t length = *host == '[' ? strcspn(host, "]") + 1 : strcspn(host, ":/");
+    const char *path = strchr(host, '/');
+    char *plain = text_printf("%.*s:", (int)length, host);
+    for (path = path ? path : "/"; *path; path++) {
+        long byte = (unsigned char)*path;
+        if (byte == '%' && strspn(path + 1, "0123456789abcdefABCDEF") >= 2) {
+            byte = strtol((char[]){path[1], path[2], '\0'}, NULL, 16);
+            path += 2;
+        }
+        text_append(&plain, "", "%c", (char)byte);
+    }
+    return plain;
+}
+
+char *advice_kernel_fstab(const struct mount *mount, const struct settings *mounted,
+                          const struct settings *advised)
+{
+    static const char *const names[] = {"rsize", "wsize"};
+    char *options = connection_options(mount, mounted);
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
+        if (settings_get(advised, names[i]))
+            text_append(&options, ",", "%s=%" PRIu64, names[i], settings_number(advised, names[i]));
+    char *source = plain_source(mount->source);
+    char *line = fstab_line(source, mount, "nfs", options);
+    free(source);
+    return line;
+}
+
+uint64_t advice_read_ahead_kb(const struct settings *advised)
+{
+    if (!settings_get(advised, "rsize"))
+        return 0;
+    return max_u64(settings_number(advised, "readahead"), KERNEL_READAHEAD) / KIB;
+}

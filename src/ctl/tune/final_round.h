@@ -1,0 +1,13 @@
+/* The last stage of a search, in interleaved runs. It sets as_mounted, best and chosen. */
+#pragma once
+
+#include "ctl/tune/candidate.h"
+
+/* `best_rate` is the highest seen so far. */
+bool race_neighbours(struct search *search, struct choice smallest, double best_rate,
+                     struct error *error);
+/*
+ * For a link that loses RPCs, where a single run is mostly luck, and the congestion window and not
+ * the depth decides how many are in flight. All sizes start, and the slowest drop out one by one.
+ */
+bool race_sizes(struct search *search, struct error *error);

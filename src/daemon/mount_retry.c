@@ -1,0 +1,46 @@
+#include "daemon/mount_retry.h"
+
+#include <time.h>
+
+#include "base/log.h"
+#include "daemon/background.h"
+#include "daemon/mountpoint.h"
+
+#define FIRST_PAUSE SECOND
+#define LONGEST_PAUSE (10 * SECOND)
+
+static enum nfs_mount_result attempt(const struct plan *plan, struct loop *loop,
+                                     struct stats *stats, struct attachment *attachment,
+                                     struct error *error)
+{
+    enum mountpoint_state state = mountpoint_resolve(plan, attachment->mountpoint, error);
+    if (state == MOUNTPOINT_READY)
+        return nfs_attach(&plan->nfs, loop, stats, &attachment->export, error);
+    /* As in nfs(5): the directory may be on another background mount. */
+    return state == MOUNTPOINT_MISSING && plan->options.values.bg ? NFS_UNREACHABLE : NFS_REFUSED;
+}
+
+static void pause_for(nanos duration)
+{
+    nanosleep(&(struct timespec){.tv_sec = duration / SECOND, .tv_nsec = duration % SECOND}, NULL);
+}
+
+bool attach(const struct plan *plan, struct loop *loop, struct stats *stats,
+            struct attachment *attachment, struct error *error)
+{
+    const struct option_values *values = &plan->options.values;
+    nanos deadline = monotonic_now() + 60 * SECOND * values->retry;
+    for (nanos pause = FIRST_PAUSE;; pause = min_i64(2 * pause, LONGEST_PAUSE)) {
+        enum nfs_mount_result result = attempt(plan, loop, stats, attachment, error);
+        nanos left = deadline - monotonic_now();
+        if (result != NFS_UNREACHABLE || left <= 0)
+            return result == NFS_MOUNTED;
+        if (pause == FIRST_PAUSE) {
+            log_warning("%s (still trying%s, for retry=%u minutes)", error->text,
+                        values->bg ? " in the background" : "", values->retry);
+            if (values->bg)
+                background_detach(plan->fs.source, plan->fs.mountpoint);
+        }
+        pause_for(min_i64(pause, left));
+    }
+}

@@ -1,0 +1,186 @@
+#include "daemon/options/config.h"
+
+#include <sys/socket.h>
+
+#include "base/log.h"
+
+static void default_to(unsigned *value, unsigned fallback)
+{
+    if (*value == UNSET)
+        *value = fallback;
+}
+
+static bool is_udp(unsigned netid)
+{
+    return netid == NETID_UDP || netid == NETID_UDP6;
+}
+
+static bool is_ipv6(unsigned netid)
+{
+    return netid == NETID_TCP6 || netid == NETID_UDP6;
+}
+
+/* In nfs(5), plain tcp and udp mean IPv4. An IPv6 address in the source says otherwise. */
+static int address_family(const struct option_values *values, const char *host)
+{
+    unsigned netid = values->proto != UNSET ? values->proto : values->mountproto;
+    if (is_ipv6(netid))
+        return AF_INET6;
+    return netid == UNSET || strchr(host, ':') ? AF_UNSPEC : AF_INET;
+}
+
+static void settle_transport(struct option_values *values)
+{
+    default_to(&values->proto, NETID_TCP);
+    default_to(&values->mountproto, values->proto);
+    bool udp = is_udp(values->proto);
+    default_to(&values->timeo, udp ? 11 : 600);
+    default_to(&values->retrans, udp ? 3 : 2);
+    if (udp)
+        values->nconnect = 1;
+}
+
+/* A default gives way to a bound that was given, and a minimum to a maximum. */
+static void settle_cache_time(unsigned *min, unsigned *max, unsigned default_min)
+{
+    default_to(min, default_min);
+    default_to(max, (unsigned)max_u64(*min, 60));
+    *min = (unsigned)min_u64(*min, *max);
+}
+
+static void settle_caching(struct option_values *values)
+{
+    if (!values->ac) {
+        values->acregmax = values->acdirmax = 0;
+        values->sync = true;
+    }
+    settle_cache_time(&values->acregmin, &values->acregmax, 3);
+    settle_cache_time(&values->acdirmin, &values->acdirmax, 30);
+}
+
+/* As in nfs(5), lock and nolock override local_lock. */
+static enum locking settle_locking(struct option_values *values)
+{
+    if (values->lock != UNSET)
+        values->local_lock = values->lock ? LOCAL_LOCK_NONE : LOCAL_LOCK_ALL;
+    if (values->local_lock == UNSET) {
+        values->local_lock = LOCAL_LOCK_NONE;
+        return LOCKING_AUTO;
+    }
+    return values->local_lock == LOCAL_LOCK_ALL ? LOCKING_LOCAL : LOCKING_SERVER;
+}
+
+static void settle_mounting(struct option_values *values, const struct mount_request *request)
+{
+    bool system_mount = request->by_helper && request->user.uid == 0;
+    default_to(&values->allow_other, system_mount && !values->allow_root);
+    default_to(&values->suid, system_mount);
+    /* FUSE asks no one when a device, FIFO or socket is opened: only this check guards them. */
+    default_to(&values->default_permissions, values->allow_other);
+    default_to(&values->dev, system_mount && (values->default_permissions || !values->allow_other));
+    default_to(&values->retry, values->bg ? 10000 : request->by_helper ? 2 : 0);
+}
+
+static void plan_nfs(struct plan *plan, const struct cred *user)
+{
+    struct option_values *values = &plan->options.values;
+    int family = address_family(values, plan->source.host);
+    settle_transport(values);
+    plan->nfs = (struct nfs_options){
+        .host = plan->source.host,
+        .path = plan->source.path,
+        .family = family,
+        .port = (uint16_t)values->port,
+        .mountport = (uint16_t)values->mountport,
+        .version = values->vers == VERS_2 ? 2 : 3,
+        .transport = is_udp(values->proto) ? NFS_UDP : NFS_TCP,
+        .mount_transport = is_udp(values->mountproto) ? NFS_UDP : NFS_TCP,
+        .recovery = (enum nfs_recovery)values->recovery,
+        .source_port = values->resvport == UNSET ? NFS_PORT_AUTO
+                       : values->resvport        ? NFS_PORT_RESERVED
+                                                 : NFS_PORT_ANY,
+        .timeo = values->timeo * (SECOND / 10),
+        .retrans = values->retrans,
+        .nconnect = values->nconnect,
+        .cred = *user,
+    };
+}
+
+static void plan_fuse_options(struct plan *plan)
+{
+    const struct option_values *values = &plan->options.values;
+    const struct {
+        unsigned wanted;
+        const char *word;
+    } flags[] = {
+        {values->sync, "sync"},
+        {values->dirsync, "dirsync"},
+        {values->suid, "suid"},
+        {values->dev, "dev"},
+        {!values->exec, "noexec"},
+        {values->allow_other, "allow_other"},
+        {values->allow_root, "allow_root"},
+        {values->default_permissions, "default_permissions"},
+        {values->auto_unmount, "auto_unmount"},
+    };
+    char *end = stpcpy(plan->fuse_options, values->ro ? "ro" : "rw");
+    for (size_t i = 0; i < ARRAY_LENGTH(flags); i++)
+        if (flags[i].wanted)
+            end = stpcpy(stpcpy(end, ","), flags[i].word);
+    stpcpy(end, plan->options.forwarded);
+}
+
+static void plan_fs(struct plan *plan, const struct mount_request *request)
+{
+    struct option_values *values = &plan->options.values;
+    enum locking locking = settle_locking(values);
+    settle_caching(values);
+    settle_mounting(values, request);
+    plan_fuse_options(plan);
+    bool all_local = values->local_lock == LOCAL_LOCK_ALL;
+    plan->fs = (struct fs_options){
+        .source = request->source,
+        .mountpoint = request->mountpoint,
+        .fuse_options = plan->fuse_options,
+        .many_users = values->allow_other || values->allow_root,
+        .debug = values->debug,
+        .sync = values->sync,
+        .cto = values->cto,
+        .rdirplus = values->rdirplus,
+        .lookupcache = (enum lookupcache)values->lookupcache,
+        .acregmin = values->acregmin * SECOND,
+        .acregmax = values->acregmax * SECOND,
+        .acdirmin = values->acdirmin * SECOND,
+        .acdirmax = values->acdirmax * SECOND,
+        .locking = locking,
+        .local_flock = all_local || values->local_lock == LOCAL_LOCK_FLOCK,
+        .local_posix = all_local || values->local_lock == LOCAL_LOCK_POSIX,
+        .owner = request->user,
+    };
+}
+
+bool plan_make(const struct mount_request *request, struct plan *plan, struct error *error)
+{
+    if (!source_parse(request->source, &plan->source, error) ||
+        !options_parse(request->options, request->by_helper, &plan->options, error))
+        return false;
+    struct option_values *values = &plan->options.values;
+    if (values->port && plan->source.port && values->port != plan->source.port)
+        return error_set(error, "port=%u contradicts port %u in the source: give only one",
+                         values->port, plan->source.port);
+    if (values->allow_root && values->allow_other == true)
+        return error_set(error, "allow_other and allow_root contradict each other: give only one");
+    if (plan->source.port)
+        values->port = plan->source.port;
+    plan_nfs(plan, &request->user);
+    plan_fs(plan, request);
+    return true;
+}
+
+void plan_print_settings(const struct plan *plan, FILE *out)
+{
+    char source[4 * sizeof plan->source];
+    log_escape(plan->fs.source, source, sizeof source);
+    fprintf(out, "source=%s\n", source);
+    option_table_print_settings(&plan->options.values, out);
+}

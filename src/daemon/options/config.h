@@ -1,0 +1,28 @@
+/* What to mount and how: a source and its options, with every default filled in. */
+#pragma once
+
+#include "daemon/options/parse.h"
+#include "daemon/options/source.h"
+#include "fs/fs.h"
+#include "nfs/nfs.h"
+
+struct mount_request {
+    const char *source;
+    const char *mountpoint;
+    const char *options;
+    bool by_helper; /* Through mount(8), where the defaults are those of the kernel's client. */
+    struct cred user;
+};
+
+/* It points into itself and at the request's strings, so it cannot be copied. */
+struct plan {
+    struct source source;
+    struct options options;
+    struct nfs_options nfs;
+    struct fs_options fs;
+    char fuse_options[sizeof((struct options *)0)->forwarded + 128];
+};
+
+bool plan_make(const struct mount_request *request, struct plan *plan, struct error *error);
+/* The part of `settings` that is fixed at mount time. */
+void plan_print_settings(const struct plan *plan, FILE *out);

@@ -1,0 +1,195 @@
+#include "daemon/options/table.h"
+
+#include <string.h>
+
+#include "base/units.h"
+
+enum { USAGE_COLUMNS = 23 };
+
+#define FIELD(field) .name = #field, .offset = offsetof(struct option_values, field)
+#define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
+#define NUMBER(field, from, to) FIELD(field), .form = OPTION_NUMBER, .min = (from), .max = (to)
+#define CHOICE(field, ...) FIELD(field), .form = OPTION_CHOICE, WORDS(__VA_ARGS__)
+#define FLAG(field, off) FIELD(field), .form = OPTION_FLAG, WORDS(off, #field)
+
+/* Words stand in the order of their enum. */
+static const struct mount_option table[] = {
+    {CHOICE(vers, "2", "3"), .initial = VERS_3, .help = "NFS version; default 3"},
+    {CHOICE(proto, "tcp", "udp", "tcp6", "udp6"), .initial = UNSET,
+     .help = "Transport; default tcp"},
+    {NUMBER(port, 0, UINT16_MAX), .help = "NFS port; default 0, which asks the portmapper"},
+    {CHOICE(mountproto, "tcp", "udp", "tcp6", "udp6"), .initial = UNSET,
+     .help = "Transport for the MOUNT protocol; default that of proto"},
+    {NUMBER(mountport, 0, UINT16_MAX), .help = "MOUNT port; default 0, which asks the portmapper"},
+    {NUMBER(nconnect, 1, 16), .initial = 1, .help = "TCP connections, up to 16; default 1"},
+    {FLAG(resvport, "noresvport"), .initial = UNSET,
+     .help = "Use a source port below 1024; by default, if permitted"},
+    {FIELD(recovery), .form = OPTION_WORD, WORDS("hard", "soft", "softerr"),
+     .help = "Retry for ever (default), or fail with EIO or ETIMEDOUT"},
+    {NUMBER(timeo, 1, INT_MAX), .initial = UNSET,
+     .help = "Tenths of a second before a retry; default 600, UDP 11"},
+    {NUMBER(retrans, 0, INT_MAX), .initial = UNSET,
+     .help = "Retries before a major timeout; default 2, UDP 3"},
+    {NUMBER(retry, 0, 100000000), .initial = UNSET, .unlisted = true,
+     .help = "Minutes to keep trying to mount; default 0, mount(8) 2, bg 10000"},
+    {FLAG(bg, "fg"), .unlisted = true,
+     .help = "Keep trying in the background if the server does not answer"},
+    {FLAG(ac, "noac"), .initial = true, .help = "Cache attributes (default); noac implies sync"},
+    {NUMBER(acregmin, 0, INT_MAX), .initial = UNSET,
+     .help = "Least seconds to cache a file's attributes; default 3"},
+    {NUMBER(acregmax, 0, INT_MAX), .initial = UNSET, .help = "Most seconds; default 60"},
+    {NUMBER(acdirmin, 0, INT_MAX), .initial = UNSET,
+     .help = "Least seconds to cache a directory's attributes; default 30"},
+    {NUMBER(acdirmax, 0, INT_MAX), .initial = UNSET, .help = "Most seconds; default 60"},
+    {FLAG(cto, "nocto"), .initial = true, .help = "Ask the server at each open (default)"},
+    {CHOICE(lookupcache, "all", "positive", "none"), .help = "Names to cache; default all"},
+    {FLAG(rdirplus, "nordirplus"), .initial = true,
+     .help = "List directories with READDIRPLUS (default)"},
+    {FLAG(lock, "nolock"), .initial = UNSET, .unlisted = true,
+     .help = "Lock on the server; by default, if it has a lock service"},
+    {CHOICE(local_lock, "none", "flock", "posix", "all"), .initial = UNSET,
+     .help = "Kinds of lock that stay on this machine"},
+    {FLAG(ro, "rw"), .unlisted = true, .help = "Mount read-only; default rw"},
+    {FLAG(sync, "async"), .help = "A write returns once it is stable on the server; default async"},
+    {FLAG(dirsync, ""), .unlisted = true, .help = "As in mount(8); NFS always works so"},
+    {FLAG(suid, "nosuid"), .initial = UNSET, .unlisted = true,
+     .help = "Honour setuid bits; default when root uses mount(8)"},
+    {FLAG(dev, "nodev"), .initial = UNSET, .unlisted = true,
+     .help = "Honour device files; default when root uses mount(8)"},
+    {FLAG(exec, "noexec"), .initial = true, .unlisted = true, .help = "Let programs run (default)"},
+    {FLAG(allow_other, "noallow_other"), .initial = UNSET,
+     .help = "Serve all users, each as themselves; default when root uses mount(8)"},
+    {FLAG(allow_root, ""), .unlisted = true, .help = "Serve root beside the user who mounts"},
+    {FLAG(default_permissions, "nodefault_permissions"), .initial = UNSET,
+     .help = "The kernel checks mode bits too; default with allow_other"},
+    {FLAG(auto_unmount, ""), .unlisted = true, .help = "Unmount if the daemon is killed"},
+    {FLAG(sloppy, ""), .unlisted = true, .help = "Ignore unknown options"},
+    {FLAG(remount, ""), .unlisted = true,
+     .help = "Change the generic flags and the tunables of a mount"},
+    {FLAG(debug, ""), .unlisted = true, .help = "Log each request"},
+};
+
+static const struct mount_option *const table_end = table + ARRAY_LENGTH(table);
+
+static unsigned *field(const struct mount_option *option, struct option_values *values)
+{
+    return (unsigned *)(void *)((char *)values + option->offset);
+}
+
+static bool takes_value(const struct mount_option *option)
+{
+    return option->form == OPTION_NUMBER || option->form == OPTION_CHOICE;
+}
+
+static unsigned word_index(const struct mount_option *option, const char *word)
+{
+    for (unsigned i = 0; *word && option->words[i]; i++)
+        if (strcmp(option->words[i], word) == 0)
+            return i;
+    return UNSET;
+}
+
+struct word_list {
+    char text[64];
+};
+
+static struct word_list join_words(const struct mount_option *option, const char *separator,
+                                   const char *last_separator)
+{
+    struct word_list list = {""};
+    for (const char *const *word = option->words; *word; word++) {
+        size_t used = strlen(list.text);
+        const char *lead = !used ? "" : word[1] ? separator : last_separator;
+        snprintf(list.text + used, sizeof list.text - used, "%s%s", lead, *word);
+    }
+    return list;
+}
+
+struct option_values option_values_default(void)
+{
+    struct option_values values = {0};
+    for (const struct mount_option *option = table; option < table_end; option++)
+        *field(option, &values) = option->initial;
+    return values;
+}
+
+const struct mount_option *option_find(const char *name)
+{
+    for (const struct mount_option *option = table; option < table_end; option++)
+        if (takes_value(option) ? strcmp(option->name, name) == 0
+                                : word_index(option, name) != UNSET)
+            return option;
+    return NULL;
+}
+
+bool option_set(const struct mount_option *option, const char *name, const char *value,
+                struct option_values *values, struct error *error)
+{
+    if (!takes_value(option)) {
+        if (value)
+            return error_set(error, "%s takes no value: leave out '=%.64s'", name, value);
+        *field(option, values) = word_index(option, name);
+        return true;
+    }
+    value = value ? value : "";
+    uint64_t number;
+    if (option->form == OPTION_CHOICE) {
+        number = word_index(option, value);
+        if (number == UNSET)
+            return error_set(error, "bad value '%.64s' for %s: use %s", value, name,
+                             join_words(option, ", ", " or ").text);
+    } else if (!parse_count(value, &number) || number < option->min || number > option->max) {
+        return error_set(error, "bad value '%.64s' for %s: use a number from %u to %u", value, name,
+                         option->min, option->max);
+    }
+    *field(option, values) = (unsigned)number;
+    return true;
+}
+
+void option_table_suggest(struct suggestion *suggestion)
+{
+    for (const struct mount_option *option = table; option < table_end; option++) {
+        if (takes_value(option))
+            suggestion_offer(suggestion, option->name, strlen(option->name));
+        else
+            for (const char *const *word = option->words; *word; word++)
+                suggestion_offer(suggestion, *word, strlen(*word));
+    }
+}
+
+void option_table_print_help(FILE *out)
+{
+    for (const struct mount_option *option = table; option < table_end; option++) {
+        char usage[128];
+        const char *const *words = option->words;
+        if (takes_value(option))
+            snprintf(usage, sizeof usage, "%s=%s", option->name,
+                     words ? join_words(option, "|", "|").text : "N");
+        else if (option->form == OPTION_FLAG)
+            snprintf(usage, sizeof usage, "%s%s%s", words[1], *words[0] ? ", " : "", words[0]);
+        else
+            snprintf(usage, sizeof usage, "%s", join_words(option, ", ", ", ").text);
+        if (strlen(usage) <= USAGE_COLUMNS)
+            fprintf(out, "  %-*s %s\n", USAGE_COLUMNS, usage, option->help);
+        else
+            fprintf(out, "  %s\n  %-*s %s\n", usage, USAGE_COLUMNS, "", option->help);
+    }
+}
+
+void option_table_print_settings(const struct option_values *values, FILE *out)
+{
+    struct option_values copy = *values;
+    for (const struct mount_option *option = table; option < table_end; option++) {
+        unsigned value = *field(option, &copy);
+        if (option->unlisted)
+            continue;
+        if (value == UNSET)
+            fprintf(out, "%s=auto\n", option->name);
+        else if (option->form == OPTION_NUMBER)
+            fprintf(out, "%s=%u\n", option->name, value);
+        else if (option->form == OPTION_FLAG)
+            fprintf(out, "%s=%s\n", option->name, value ? "on" : "off");
+        else
+            fprintf(out, "%s=%s\n", option->name, option->words[value]);
+    }
+}

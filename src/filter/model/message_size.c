@@ -1,0 +1,43 @@
+#include "filter/model/message_size.h"
+
+/* A directory entry without its name, and the attributes and handle that READDIRPLUS adds. */
+enum { ENTRY_BYTES = 24, DESCRIPTION_BYTES = 128 };
+
+static uint64_t text_bytes(const char *text)
+{
+    return text ? strlen(text) : 0;
+}
+
+static uint64_t listing_bytes(const struct listing *listing)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < listing->count; i++) {
+        const struct dir_entry *entry = &listing->entries[i];
+        bytes += ENTRY_BYTES + strlen(entry->name) + (entry->described ? DESCRIPTION_BYTES : 0);
+    }
+    return bytes;
+}
+
+uint64_t request_bytes(const struct call *call)
+{
+    uint64_t data = call->proc == PROC_WRITE ? call->io.length : 0;
+    return MESSAGE_HEADER_BYTES + data + text_bytes(call->name) + text_bytes(call->to_name) +
+           text_bytes(call->link_text);
+}
+
+uint64_t reply_bytes(const struct call *call)
+{
+    if (call->error)
+        return MESSAGE_HEADER_BYTES;
+    switch (call->proc) {
+    case PROC_READ:
+        return MESSAGE_HEADER_BYTES + (uint64_t)call->io.count;
+    case PROC_READLINK:
+        return MESSAGE_HEADER_BYTES + text_bytes(call->text);
+    case PROC_READDIR:
+    case PROC_READDIRPLUS:
+        return MESSAGE_HEADER_BYTES + listing_bytes(&call->listing);
+    default:
+        return MESSAGE_HEADER_BYTES;
+    }
+}

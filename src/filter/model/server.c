@@ -1,0 +1,70 @@
+#include "filter/model/server.h"
+
+void server_init(struct server *server, const struct model_tunables *model)
+{
+    *server = (struct server){.model = model};
+}
+
+static nanos occupy(nanos *free_at, nanos ready, nanos cost)
+{
+    if (!cost)
+        return ready;
+    *free_at = max_i64(ready, *free_at) + cost;
+    return *free_at;
+}
+
+static nanos transfer_cost(const struct server *server, struct position *position,
+                           const struct call *call, uint64_t rate)
+{
+    bool continues =
+        position->offset == call->io.offset && handle_equal(&position->file, call->handle);
+    *position = (struct position){*call->handle, call->io.offset + call->io.length};
+    nanos seek = continues ? 0 : server->model->disk_seek_time;
+    return seek + (rate ? (nanos)(call->io.length * (uint64_t)SECOND / rate) : 0);
+}
+
+/* An unstable WRITE is answered at once, and keeps the disk busy afterwards. */
+static nanos serve_write(struct server *server, const struct call *call, nanos ready)
+{
+    const struct model_tunables *model = server->model;
+    if (call->io.stable == WRITE_UNSTABLE) {
+        occupy(&server->disk_free_at, ready,
+               transfer_cost(server, &server->cached_run, call, model->disk_write_rate));
+        return ready;
+    }
+    nanos cost = transfer_cost(server, &server->head, call, model->disk_write_rate);
+    return occupy(&server->disk_free_at, ready, cost + model->disk_sync_time);
+}
+
+nanos server_repeat(struct server *server, nanos arrival)
+{
+    return occupy(&server->processor_free_at, arrival, server->model->server_rpc_time);
+}
+
+nanos server_serve(struct server *server, const struct call *call, nanos arrival)
+{
+    const struct model_tunables *model = server->model;
+    nanos ready = server_repeat(server, arrival);
+    switch (call->proc) {
+    case PROC_READ:
+        return occupy(&server->disk_free_at, ready,
+                      transfer_cost(server, &server->head, call, model->disk_read_rate));
+    case PROC_WRITE:
+        return serve_write(server, call, ready);
+    case PROC_COMMIT:
+        ready = max_i64(ready, server->disk_free_at);
+        return occupy(&server->disk_free_at, ready, model->disk_sync_time);
+    case PROC_SETATTR:
+    case PROC_CREATE:
+    case PROC_MKDIR:
+    case PROC_SYMLINK:
+    case PROC_MKNOD:
+    case PROC_REMOVE:
+    case PROC_RMDIR:
+    case PROC_RENAME:
+    case PROC_LINK:
+        return occupy(&server->disk_free_at, ready, model->disk_sync_time);
+    default:
+        return ready;
+    }
+}

@@ -1,0 +1,40 @@
+/* What a node has while it is open, and what is shared by all who have it open. */
+#pragma once
+
+#include "lock/table.h"
+#include "meta/node.h"
+
+struct usage {
+    struct node *node;
+    LIST_ENTRY(usage) link;
+    LIST_HEAD(, open_file) opens;
+    struct silly *silly;
+    struct file_locks locks;
+
+    uint64_t least_kernel_size; /* A write below this is no append, whatever its flags. */
+    unsigned paged_opens;
+    unsigned mappable_opens;
+    LIST_HEAD(, writing) shielded; /* Direct writes whose range the kernel may still have mapped. */
+    bool outdating;
+    bool outdated_again;
+    struct waiter_queue awaiting_outdating;
+    struct timer watch_timer;
+
+    uint64_t lost_bytes; /* Not yet logged. */
+    int lost_error;
+    bool loss_untold;
+};
+
+/* The node's file, made if need be, with a hold. Null if memory ran out. */
+struct file *node_file(struct node *node);
+
+/* Null if memory ran out. */
+struct usage *usage_begin(struct node *node);
+/* After the last open file has gone. */
+void usage_end(struct usage *usage);
+
+bool usage_has_writer(const struct node *node, uint32_t uid);
+/* Whether the kernel may hold dirty mapped pages. */
+bool usage_may_be_dirtied(const struct usage *usage);
+void usage_note_loss(struct node *node, uint64_t bytes, int error);
+void usage_log_loss(struct usage *usage);

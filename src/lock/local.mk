@@ -1,0 +1,4 @@
+noinst_LIBRARIES += liblock.a
+liblock_a_CFLAGS = $(SRC_CFLAGS)
+liblock_a_SOURCES = \
+	src/lock/table.c src/lock/table.h

@@ -1,0 +1,143 @@
+#include "meta/attr_cache.h"
+
+#include <stdlib.h>
+
+/* Replies further out of order than this leave the authorship unproven. */
+enum { STEPS_MAX = 32 };
+
+struct ctime_steps {
+    size_t count;
+    struct ctime_step {
+        nanos before;
+        nanos after;
+    } steps[STEPS_MAX];
+};
+
+void attrs_init(struct attrs *attrs, const struct attr *attr, nanos submitted)
+{
+    *attrs = (struct attrs){.server = *attr,
+                            .accounted = attr->ctime,
+                            .confirmed = submitted,
+                            .steady_since = submitted,
+                            .changed = INT64_MIN};
+}
+
+nanos attrs_expiry(const struct attrs *attrs, nanos shortest, nanos longest)
+{
+    if (attrs->expired)
+        return 0;
+    nanos steady = attrs->confirmed - attrs->steady_since;
+    return attrs->confirmed + min_i64(max_i64(steady, shortest), longest);
+}
+
+bool attrs_overtaken(const struct attrs *attrs, nanos submitted)
+{
+    return attrs->changing > 0 || submitted <= attrs->changed;
+}
+
+bool attrs_changed_since(const struct attrs *attrs, nanos submitted)
+{
+    return attrs_overtaken(attrs, submitted) || attrs->steady_since > submitted;
+}
+
+bool attrs_match(const struct attrs *attrs, const struct attr *attr)
+{
+    /* The ctime alone would miss a change within one tick of the server's clock. */
+    const struct attr *known = &attrs->server;
+    return attr->ctime == attrs->accounted && attr->mtime == known->mtime &&
+           attr->size == known->size && attr->mode == known->mode && attr->uid == known->uid &&
+           attr->gid == known->gid;
+}
+
+static void confirm(struct attrs *attrs, const struct attr *attr, nanos submitted)
+{
+    attrs->server = *attr;
+    attrs->confirmed = max_i64(attrs->confirmed, submitted);
+    attrs->expired = false;
+}
+
+enum authorship attrs_observe(struct attrs *attrs, const struct attr *attr, nanos submitted)
+{
+    bool superseded = submitted < attrs->confirmed && attr->ctime <= attrs->server.ctime;
+    if (superseded || attrs_overtaken(attrs, submitted))
+        return OURS;
+    bool same = attrs_match(attrs, attr);
+    confirm(attrs, attr, submitted);
+    if (same)
+        return OURS;
+    attrs->accounted = attr->ctime;
+    attrs->steady_since = submitted;
+    return FOREIGN;
+}
+
+void attrs_begin_change(struct attrs *attrs)
+{
+    attrs->changing++;
+}
+
+/* Follows the early steps that now connect to what is accounted for. */
+static void catch_up(struct attrs *attrs)
+{
+    struct ctime_steps *early = attrs->early;
+    for (size_t i = 0; early && i < early->count;) {
+        if (early->steps[i].before > attrs->accounted) {
+            i++;
+            continue;
+        }
+        attrs->accounted = max_i64(attrs->accounted, early->steps[i].after);
+        early->steps[i] = early->steps[--early->count];
+        i = 0;
+    }
+}
+
+static bool keep_early(struct attrs *attrs, struct ctime_step step)
+{
+    if (!attrs->early)
+        attrs->early = calloc(1, sizeof *attrs->early);
+    if (!attrs->early || attrs->early->count == STEPS_MAX)
+        return false;
+    attrs->early->steps[attrs->early->count++] = step;
+    return true;
+}
+
+static enum authorship account(struct attrs *attrs, const struct report *report)
+{
+    if (!report->has_after)
+        return UNPROVEN;
+    struct ctime_step step = {report->ctime_before, report->after.ctime};
+    bool connects = report->has_before && step.before <= attrs->accounted;
+    if (report->has_before && !connects && keep_early(attrs, step))
+        return OURS;
+    attrs->accounted = max_i64(attrs->accounted, step.after);
+    catch_up(attrs);
+    return connects ? OURS : UNPROVEN;
+}
+
+enum authorship attrs_end_change(struct attrs *attrs, const struct report *report, nanos submitted,
+                                 nanos now)
+{
+    attrs->changing--;
+    bool alone = !attrs_overtaken(attrs, submitted);
+    attrs->changed = attrs->steady_since = now;
+    enum authorship author = account(attrs, report);
+
+    if (!report->has_after) {
+        attrs->expired = true;
+    } else if (alone) {
+        confirm(attrs, &report->after, submitted);
+    } else if (report->after.ctime >= attrs->server.ctime) {
+        /* Among concurrent WRITEs with one ctime, only the size tells which came last. */
+        uint64_t size = max_u64(attrs->server.size, report->after.size);
+        confirm(attrs, &report->after, submitted);
+        attrs->server.size = size;
+    }
+
+    if (attrs->changing == 0) {
+        if (attrs->early && attrs->early->count)
+            author = FOREIGN; /* A step is missing between ours. */
+        free(attrs->early);
+        attrs->early = NULL;
+        attrs->accounted = attrs->server.ctime;
+    }
+    return author;
+}

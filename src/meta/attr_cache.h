@@ -1,0 +1,40 @@
+/* What the server last said about an object, and whether a change to it was ours. */
+#pragma once
+
+#include "backend/backend.h"
+
+enum authorship {
+    OURS,     /* Or no change at all. */
+    UNPROVEN, /* We changed it, and the server did not say whether anyone else had. */
+    FOREIGN,
+};
+
+struct attrs {
+    struct attr server;
+    nanos accounted;           /* Every change up to this ctime is known to the caches. */
+    nanos confirmed;           /* When the call that last vouched for `server` was submitted. */
+    nanos steady_since;        /* When it was last seen to change. */
+    nanos changed;             /* When our latest change finished. */
+    struct ctime_steps *early; /* Our changes whose replies overtook those of earlier ones. */
+    uint32_t changing;         /* Our changes in flight. */
+    bool expired;
+};
+
+void attrs_init(struct attrs *attrs, const struct attr *attr, nanos submitted);
+
+/* When they expire. Between the bounds, attributes last as long as they have been steady. */
+nanos attrs_expiry(const struct attrs *attrs, nanos shortest, nanos longest);
+/* Whether a change of ours may have reached the server after a call submitted then. */
+bool attrs_overtaken(const struct attrs *attrs, nanos submitted);
+/* The same, or another client's change has been seen since. */
+bool attrs_changed_since(const struct attrs *attrs, nanos submitted);
+/* Whether `attr` shows the same contents as the cached ones. */
+bool attrs_match(const struct attrs *attrs, const struct attr *attr);
+
+/* Takes in the attributes from a call that changes nothing, unless they may be outdated. */
+enum authorship attrs_observe(struct attrs *attrs, const struct attr *attr, nanos submitted);
+
+/* These bracket each call that changes the object. */
+void attrs_begin_change(struct attrs *attrs);
+enum authorship attrs_end_change(struct attrs *attrs, const struct report *report, nanos submitted,
+                                 nanos now);

@@ -1,0 +1,229 @@
+#include "settings/table.h"
+
+#include <string.h>
+
+#include "settings/profile.h"
+#include "settings/value.h"
+
+static const char *const switch_words[] = {"auto", "on", "off", NULL};
+static const char *const wcluster_words[] = {"on", "off", "whole", NULL};
+static const char *const stable_words[] = {"off", "data", "file", NULL};
+static const char *const duplex_words[] = {"full", "shared", NULL};
+
+#define FIELD(field) .name = #field, .offset = offsetof(struct tunables, field)
+#define NUMBER(field, of_kind, from, to)                                                           \
+    FIELD(field), .kind = &(of_kind), .min = (from), .max = (to)
+#define MODEL_FIELD(field)                                                                         \
+    .name = #field, .offset = offsetof(struct tunables, model.field), .of_model = true
+#define MODEL(field, of_kind, from, to)                                                            \
+    MODEL_FIELD(field), .kind = &(of_kind), .min = (from), .max = (to)
+
+const struct tunable tunable_table[] = {
+    {NUMBER(rsize, size_kind, TRANSFER_MIN, TRANSFER_MAX), .help = "Size of a READ, never rounded"},
+    {NUMBER(wsize, size_kind, TRANSFER_MIN, TRANSFER_MAX),
+     .help = "Size of a WRITE, never rounded"},
+    {NUMBER(readahead, size_kind, 0, GIB), .allows_auto = true, .initial = "auto",
+     .help = "Window fetched ahead of a sequential reader"},
+    {FIELD(rcluster), .words = switch_words, .initial = "auto",
+     .help = "Fetch whole rsize blocks; auto does so for sequential readers"},
+    {FIELD(wcluster), .words = wcluster_words, .initial = "on",
+     .help = "Gather adjacent writes up to wsize; whole never splits one to fill a WRITE"},
+    {NUMBER(wbuffer, size_kind, 0, TRANSFER_MAX), .initial = "1k",
+     .help = "With wcluster=whole, writes smaller than this gather only up to it"},
+    {NUMBER(rdepth, count_kind, 1, DEPTH_MAX), .allows_auto = true, .initial = "auto",
+     .help = "Most READs in flight"},
+    {NUMBER(wdepth, count_kind, 1, DEPTH_MAX), .allows_auto = true, .initial = "auto",
+     .help = "Most WRITEs in flight"},
+    {FIELD(stable), .words = stable_words, .initial = "off",
+     .help = "Write UNSTABLE and COMMIT later (off), DATA_SYNC (data) or FILE_SYNC (file)"},
+    {FIELD(pagecache), .words = switch_words, .initial = "auto",
+     .help = "The kernel's page cache, chosen at open; auto skips it for O_WRONLY and O_DIRECT"},
+    {NUMBER(blksize, size_kind, TRANSFER_MIN, 64 * MIB), .initial = "128k",
+     .help = "The block size that stat reports"},
+    {NUMBER(cache_size, size_kind, MIB, 1024 * GIB), .initial = "256M",
+     .help = "Memory for prefetched, dirty and uncommitted data"},
+    {NUMBER(dirty_age, duration_kind, 0, 3600 * SECOND), .initial = "5s",
+     .help = "Longest time written data waits before it is sent and committed"},
+    {FIELD(profile), .words = profile_names, .initial = "none",
+     .help = "A named set of tunables; when mounting, also a file's path"},
+    {MODEL(link_rtt, duration_kind, 0, 10 * SECOND), .initial = "0", .help = "Model: round trip"},
+    {MODEL(link_bandwidth, bit_rate_kind, 1000, UINT64_C(1000000000000)), .allows_zero = true,
+     .initial = "0", .help = "Model: speed of the link; 0 is unlimited"},
+    {MODEL_FIELD(link_duplex), .words = duplex_words, .initial = "full",
+     .help = "Model: each direction has the bandwidth (full), or both have it together (shared)"},
+    {MODEL(link_mtu, size_kind, 68, 64 * KIB), .initial = "1500",
+     .help = "Model: largest IP fragment"},
+    {MODEL(link_overhead, size_kind, 0, KIB), .initial = "38",
+     .help = "Model: bytes on the link around each fragment"},
+    {MODEL(link_loss, chance_kind, 0, CERTAIN), .initial = "0%",
+     .help = "Model: chance of losing each fragment, which costs its RPC a timeout"},
+    {MODEL(link_burst, count_kind, 0, 65536), .initial = "8",
+     .help = "Model: fragments of one reply that the client can take in a row"},
+    {MODEL(link_burst_loss, chance_kind, 0, CERTAIN), .initial = "0%",
+     .help = "Model: chance that the client drops each fragment beyond link_burst"},
+    {MODEL(link_timeout, duration_kind, MILLISECOND, 60 * SECOND), .allows_auto = true,
+     .initial = "auto",
+     .help = "Model: wait before a lost RPC is sent again; auto adapts as proto=udp does"},
+    {MODEL(link_seed, count_kind, 0, UINT32_MAX), .initial = "1",
+     .help = "Model: seed of the losses"},
+    {MODEL(server_rpc_time, duration_kind, 0, 10 * SECOND), .initial = "0",
+     .help = "Model: the server's work for each RPC, done one at a time"},
+    {MODEL(server_transfer_max, size_kind, TRANSFER_MIN, TRANSFER_MAX), .allows_zero = true,
+     .initial = "0",
+     .help = "Model: the server's limit for rsize and wsize; 0 is the real server's"},
+    {MODEL(disk_sync_time, duration_kind, 0, 10 * SECOND), .initial = "0",
+     .help = "Model: cost of a stable WRITE, a COMMIT or a change of metadata"},
+    {MODEL(disk_seek_time, duration_kind, 0, 10 * SECOND), .initial = "0",
+     .help = "Model: cost of a READ or WRITE that does not continue the one before"},
+    {MODEL(disk_read_rate, byte_rate_kind, KIB, 1024 * GIB), .allows_zero = true, .initial = "0",
+     .help = "Model: speed at which the disk reads; 0 is unlimited"},
+    {MODEL(disk_write_rate, byte_rate_kind, KIB, 1024 * GIB), .allows_zero = true, .initial = "0",
+     .help = "Model: speed at which the disk writes; 0 is unlimited"},
+};
+
+const size_t tunable_count = ARRAY_LENGTH(tunable_table);
+
+_Static_assert(sizeof(enum wcluster) == sizeof(unsigned), "choices are stored as unsigned");
+_Static_assert(ARRAY_LENGTH(tunable_table) <= 64, "a tunable_set has a bit for each");
+
+static uint64_t load(const struct tunable *tunable, const struct tunables *values)
+{
+    const void *field = (const char *)values + tunable->offset;
+    return tunable->kind ? *(const uint64_t *)field : *(const unsigned *)field;
+}
+
+static void store(const struct tunable *tunable, struct tunables *values, uint64_t value)
+{
+    void *field = (char *)values + tunable->offset;
+    if (tunable->kind)
+        *(uint64_t *)field = value;
+    else
+        *(unsigned *)field = (unsigned)value;
+}
+
+struct tunables tunables_default(void)
+{
+    struct tunables values = {0};
+    struct error unused;
+    for (size_t i = 0; i < tunable_count; i++)
+        if (tunable_table[i].initial)
+            tunable_parse(&tunable_table[i], tunable_table[i].initial, &values, &unused);
+    values.given = 0;
+    return values;
+}
+
+tunable_set tunable_bit(const struct tunable *tunable)
+{
+    return UINT64_C(1) << (tunable - tunable_table);
+}
+
+tunable_set tunables_of_model(void)
+{
+    tunable_set set = 0;
+    for (size_t i = 0; i < tunable_count; i++)
+        if (tunable_table[i].of_model)
+            set |= tunable_bit(&tunable_table[i]);
+    return set;
+}
+
+void tunables_copy(struct tunables *to, const struct tunables *from, tunable_set set)
+{
+    for (size_t i = 0; i < tunable_count; i++)
+        if (set & tunable_bit(&tunable_table[i]))
+            store(&tunable_table[i], to, load(&tunable_table[i], from));
+}
+
+tunable_set tunables_differing(const struct tunables *a, const struct tunables *b)
+{
+    tunable_set set = 0;
+    for (size_t i = 0; i < tunable_count; i++)
+        if (load(&tunable_table[i], a) != load(&tunable_table[i], b))
+            set |= tunable_bit(&tunable_table[i]);
+    return set;
+}
+
+bool model_is_on(const struct model_tunables *model)
+{
+    return model->link_rtt || model->link_bandwidth || model->link_loss || model->link_burst_loss ||
+           model->server_rpc_time || model->server_transfer_max || model->disk_sync_time ||
+           model->disk_seek_time || model->disk_read_rate || model->disk_write_rate;
+}
+
+const struct tunable *tunable_find(const char *name)
+{
+    for (size_t i = 0; i < tunable_count; i++)
+        if (strcmp(tunable_table[i].name, name) == 0)
+            return &tunable_table[i];
+    return NULL;
+}
+
+static bool read_value(const struct tunable *tunable, const char *text, uint64_t *value)
+{
+    if (!tunable->kind) {
+        for (*value = 0; tunable->words[*value]; ++*value)
+            if (text_is(text, tunable->words[*value]))
+                return true;
+        return false;
+    }
+    if (tunable->allows_auto && text_is(text, "auto")) {
+        *value = AUTO;
+        return true;
+    }
+    if (!tunable->kind->parse(text, value))
+        return false;
+    return (*value >= tunable->min && *value <= tunable->max) || (tunable->allows_zero && !*value);
+}
+
+bool tunable_parse(const struct tunable *tunable, const char *text, struct tunables *values,
+                   struct error *error)
+{
+    uint64_t value;
+    if (!read_value(tunable, text, &value))
+        return error_set(error, "bad value '%.64s' for %s: use %s", text, tunable->name,
+                         tunable_allowed(tunable).text);
+    store(tunable, values, value);
+    values->given |= tunable_bit(tunable);
+    return true;
+}
+
+struct tunable_text tunable_format(const struct tunable *tunable, const struct tunables *values)
+{
+    struct tunable_text result;
+    uint64_t value = load(tunable, values);
+    if (!tunable->kind)
+        snprintf(result.text, sizeof result.text, "%s", tunable->words[value]);
+    else
+        snprintf(result.text, sizeof result.text, "%s",
+                 value == AUTO ? "auto" : tunable->kind->format(value).text);
+    return result;
+}
+
+struct tunable_text tunable_allowed(const struct tunable *tunable)
+{
+    struct tunable_text result = {""};
+    if (tunable->kind) {
+        snprintf(result.text, sizeof result.text, "%s%s from %s to %s",
+                 tunable->allows_auto   ? "auto, or "
+                 : tunable->allows_zero ? "0, or "
+                                        : "",
+                 tunable->kind->noun, tunable->kind->format_limit(tunable->min).text,
+                 tunable->kind->format_limit(tunable->max).text);
+        return result;
+    }
+    for (const char *const *word = tunable->words; *word; word++) {
+        size_t used = strlen(result.text);
+        const char *separator = !used ? "" : word[1] ? ", " : " or ";
+        snprintf(result.text + used, sizeof result.text - used, "%s%s", separator, *word);
+    }
+    return result;
+}
+
+void tunables_print_help(FILE *out)
+{
+    for (size_t i = 0; i < tunable_count; i++) {
+        const struct tunable *tunable = &tunable_table[i];
+        fprintf(out, "  %-19s %s\n  %-19s %s; default %s\n", tunable->name, tunable->help, "",
+                tunable_allowed(tunable).text,
+                tunable->initial ? tunable->initial : "the server's preferred size");
+    }
+}

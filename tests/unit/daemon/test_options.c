@@ -1,0 +1,280 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "daemon/options/config.h"
+
+static const struct plan *plan_for(struct mount_request request)
+{
+    static struct plan plan;
+    struct error error;
+    request.source = request.source ? request.source : "server:/u1";
+    if (!plan_make(&request, &plan, &error))
+        fail_msg("%s", error.text);
+    return &plan;
+}
+
+static const struct plan *direct(const char *options)
+{
+    return plan_for((struct mount_request){.options = options});
+}
+
+static const struct plan *by_helper(uint32_t uid, const char *options)
+{
+    return plan_for((struct mount_request){.options = options, .by_helper = true, .user.uid = uid});
+}
+
+static void assert_refused(const char *options, const char *cause)
+{
+    static struct plan plan;
+    struct error error;
+    const struct mount_request request = {.source = "nfs://server:2049/u1", .options = options};
+    if (plan_make(&request, &plan, &error))
+        fail_msg("'%s' was accepted", options);
+    if (!strstr(error.text, cause))
+        fail_msg("'%s' does not mention '%s'", error.text, cause);
+}
+
+static void assert_cache_seconds(const char *options, int regmin, int regmax, int dirmin,
+                                 int dirmax)
+{
+    const struct fs_options *fs = &direct(options)->fs;
+    assert_int_equal(fs->acregmin, regmin * SECOND);
+    assert_int_equal(fs->acregmax, regmax * SECOND);
+    assert_int_equal(fs->acdirmin, dirmin * SECOND);
+    assert_int_equal(fs->acdirmax, dirmax * SECOND);
+}
+
+static void test_defaults_are_those_of_nfs5(void **state)
+{
+    (void)state;
+    const struct plan *plan = direct("");
+    assert_int_equal(plan->nfs.version, 3);
+    assert_int_equal(plan->nfs.transport, NFS_TCP);
+    assert_int_equal(plan->nfs.mount_transport, NFS_TCP);
+    assert_int_equal(plan->nfs.family, AF_UNSPEC);
+    assert_int_equal(plan->nfs.recovery, NFS_HARD);
+    assert_int_equal(plan->nfs.source_port, NFS_PORT_AUTO);
+    assert_int_equal(plan->nfs.timeo, 60 * SECOND);
+    assert_int_equal(plan->nfs.retrans, 2);
+    assert_int_equal(plan->nfs.nconnect, 1);
+    assert_true(plan->fs.cto && plan->fs.rdirplus && !plan->fs.sync);
+    assert_int_equal(plan->fs.lookupcache, LOOKUPCACHE_ALL);
+    assert_int_equal(plan->fs.locking, LOCKING_AUTO);
+    assert_cache_seconds("", 3, 60, 30, 60);
+}
+
+static void test_transport_options(void **state)
+{
+    (void)state;
+    const struct nfs_options *nfs = &direct("udp,v2,nconnect=4,softerr,noresvport")->nfs;
+    assert_int_equal(nfs->version, 2);
+    assert_int_equal(nfs->transport, NFS_UDP);
+    assert_int_equal(nfs->mount_transport, NFS_UDP);
+    assert_int_equal(nfs->timeo, 1100 * MILLISECOND);
+    assert_int_equal(nfs->retrans, 3);
+    assert_int_equal(nfs->nconnect, 1);
+    assert_int_equal(nfs->recovery, NFS_SOFTERR);
+    assert_int_equal(nfs->source_port, NFS_PORT_ANY);
+
+    nfs = &direct("udp,tcp,mountproto=udp,port=1,mountport=2,timeo=7,retrans=0,nconnect=16,soft,"
+                  "resvport,vers=2,nfsvers=3")
+               ->nfs;
+    assert_int_equal(nfs->version, 3);
+    assert_int_equal(nfs->transport, NFS_TCP);
+    assert_int_equal(nfs->mount_transport, NFS_UDP);
+    assert_int_equal(nfs->port, 1);
+    assert_int_equal(nfs->mountport, 2);
+    assert_int_equal(nfs->timeo, 700 * MILLISECOND);
+    assert_int_equal(nfs->retrans, 0);
+    assert_int_equal(nfs->nconnect, 16);
+    assert_int_equal(nfs->recovery, NFS_SOFT);
+    assert_int_equal(nfs->source_port, NFS_PORT_RESERVED);
+}
+
+static void test_netid_and_source_choose_the_address(void **state)
+{
+    (void)state;
+    assert_int_equal(direct("proto=tcp")->nfs.family, AF_INET);
+    assert_int_equal(direct("proto=udp6")->nfs.family, AF_INET6);
+    const struct plan *plan =
+        plan_for((struct mount_request){.source = "nfs://[::1]:99/u1", .options = "tcp"});
+    assert_int_equal(plan->nfs.family, AF_UNSPEC);
+    assert_int_equal(plan->nfs.port, 99);
+    assert_refused("port=2050", "contradicts port 2049");
+}
+
+static void test_caching_options(void **state)
+{
+    (void)state;
+    assert_cache_seconds("actimeo=7,acdirmax=9", 7, 7, 7, 9);
+    assert_cache_seconds("acregmax=1,acdirmin=90", 1, 1, 90, 90);
+    assert_cache_seconds("noac,actimeo=7", 0, 0, 0, 0);
+    assert_cache_seconds("noac,ac", 3, 60, 30, 60);
+    assert_true(direct("noac")->fs.sync);
+    assert_false(direct("actimeo=0")->fs.sync);
+    assert_false(direct("nocto")->fs.cto);
+    assert_false(direct("nordirplus")->fs.rdirplus);
+    assert_int_equal(direct("lookupcache=pos")->fs.lookupcache, LOOKUPCACHE_POSITIVE);
+    assert_int_equal(direct("lookupcache=none")->fs.lookupcache, LOOKUPCACHE_NONE);
+}
+
+static void assert_locking(const char *options, enum locking locking, bool flock, bool posix)
+{
+    const struct fs_options *fs = &direct(options)->fs;
+    assert_int_equal(fs->locking, locking);
+    assert_int_equal(fs->local_flock, flock);
+    assert_int_equal(fs->local_posix, posix);
+}
+
+static void test_lock_and_nolock_override_local_lock(void **state)
+{
+    (void)state;
+    assert_locking("", LOCKING_AUTO, false, false);
+    assert_locking("local_lock=flock", LOCKING_SERVER, true, false);
+    assert_locking("local_lock=posix", LOCKING_SERVER, false, true);
+    assert_locking("local_lock=all", LOCKING_LOCAL, true, true);
+    assert_locking("lock,local_lock=all", LOCKING_SERVER, false, false);
+    assert_locking("nolock,local_lock=none", LOCKING_LOCAL, true, true);
+}
+
+static void test_only_roots_helper_mounts_for_everyone(void **state)
+{
+    (void)state;
+    assert_string_equal(direct("")->fs.fuse_options, "rw");
+    assert_string_equal(by_helper(1000, "")->fs.fuse_options, "rw");
+    assert_string_equal(by_helper(0, "")->fs.fuse_options,
+                        "rw,suid,dev,allow_other,default_permissions");
+    assert_string_equal(by_helper(0, "nodefault_permissions")->fs.fuse_options,
+                        "rw,suid,allow_other");
+    assert_string_equal(by_helper(0, "ro,nosuid,nodev,noexec,noallow_other")->fs.fuse_options,
+                        "ro,noexec");
+    assert_string_equal(by_helper(0, "allow_root")->fs.fuse_options, "rw,suid,dev,allow_root");
+    assert_true(by_helper(0, "")->fs.many_users);
+    assert_true(direct("allow_root")->fs.many_users);
+    assert_false(direct("")->fs.many_users);
+    assert_refused("allow_root,allow_other", "contradict");
+}
+
+static void test_retry_defaults(void **state)
+{
+    (void)state;
+    assert_int_equal(direct("")->options.values.retry, 0);
+    assert_int_equal(by_helper(0, "")->options.values.retry, 2);
+    assert_int_equal(direct("bg")->options.values.retry, 10000);
+    assert_int_equal(by_helper(0, "bg,retry=0")->options.values.retry, 0);
+}
+
+static void test_tunables_are_exact_and_the_last_wins(void **state)
+{
+    (void)state;
+    const struct options *options = &direct(",rsize=4k, wsize=1234 ,,rsize=49152\n")->options;
+    assert_int_equal(options->tunables.rsize, 49152);
+    assert_int_equal(options->tunables.wsize, 1234);
+    assert_int_equal(by_helper(0, "rsize=4194304")->options.tunables.rsize, MIB);
+    assert_refused("rsize=4194304", "from 512 to 1M");
+}
+
+static void test_quoted_commas_reach_libfuse_escaped(void **state)
+{
+    (void)state;
+    assert_string_equal(direct("context=\"u:r:t:s0:c1,c2\",ro")->fs.fuse_options,
+                        "ro,context=\"u:r:t:s0:c1\\,c2\"");
+    assert_refused("context=\"u,ro", "not closed");
+}
+
+static void test_meaningless_words_change_nothing(void **state)
+{
+    (void)state;
+    struct option_values plain = direct("")->options.values;
+    const struct plan *plan = direct("defaults,_netdev,nofail,intr,relatime,noacl,x-systemd.a=b,"
+                                     "X-mount.mkdir,user=me,sec=sys,xprtsec=none,addr=192.0.2.1");
+    assert_memory_equal(&plan->options.values, &plain, sizeof plain);
+    assert_string_equal(plan->fs.fuse_options, "rw");
+}
+
+static void test_nothing_is_downgraded_even_when_sloppy(void **state)
+{
+    (void)state;
+    assert_refused("sloppy,vers=4", "'vers=4': NFSv4");
+    assert_refused("sloppy,nfsvers=4.1", "'nfsvers=4.1': NFSv4");
+    assert_refused("sloppy,v4.2", "NFSv4");
+    assert_refused("sloppy,vers=3,minorversion=1", "NFSv4");
+    assert_refused("sloppy,sec=krb5p", "'sec=krb5p': Kerberos");
+    assert_refused("sloppy,sec=none", "sec=sys");
+    assert_refused("sloppy,xprtsec=tls", "TLS");
+    assert_refused("sloppy,rdma", "RDMA");
+    assert_refused("sloppy,proto=rdma6", "RDMA");
+}
+
+static void test_bad_values_say_what_is_allowed(void **state)
+{
+    (void)state;
+    assert_refused("vers=5", "use 2 or 3");
+    assert_refused("proto=sctp", "use tcp, udp, tcp6 or udp6");
+    assert_refused("port=65536", "from 0 to 65535");
+    assert_refused("nconnect=17", "from 1 to 16");
+    assert_refused("timeo=0", "from 1 to");
+    assert_refused("timeo", "for timeo");
+    assert_refused("retrans=-1", "for retrans");
+    assert_refused("actimeo=soon", "actimeo=soon");
+    assert_refused("hard=1", "takes no value");
+    assert_refused("sloppy,wsize=big", "for wsize");
+}
+
+static void test_misspellings_get_a_suggestion_unless_sloppy(void **state)
+{
+    (void)state;
+    assert_refused("rszie=4096", "did you mean 'rsize'?");
+    assert_refused("WSIZE=4096", "did you mean 'wsize'?");
+    assert_refused("nolocks", "did you mean 'nolock'?");
+    assert_refused("allow-other", "did you mean 'allow_other'?");
+    assert_refused("actimeout=3", "did you mean 'actimeo'?");
+    assert_refused("netdev", "did you mean '_netdev'?");
+    assert_refused("frobnicate", "'frobnicate': see nfschunkfs --help");
+    assert_refused("=3", "unknown option '=3'");
+    assert_int_equal(direct("rszie=4096,=3,wsize=512,sloppy")->options.tunables.wsize, 512);
+}
+
+static void test_settings_show_what_is_in_force(void **state)
+{
+    (void)state;
+    char *text;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    plan_print_settings(
+        plan_for((struct mount_request){.source = "h:/a\nb", .options = "udp,noac"}), out);
+    fclose(out);
+    const char *lines[] = {"source=h:/a\\x0ab\n", "\nvers=3\n",        "\nproto=udp\n",
+                           "\ntimeo=11\n",        "\nrecovery=hard\n", "\nacregmin=0\n",
+                           "\nsync=on\n",         "\nresvport=auto\n"};
+    for (size_t i = 0; i < ARRAY_LENGTH(lines); i++)
+        assert_non_null(strstr(text, lines[i]));
+    free(text);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_defaults_are_those_of_nfs5),
+        cmocka_unit_test(test_transport_options),
+        cmocka_unit_test(test_netid_and_source_choose_the_address),
+        cmocka_unit_test(test_caching_options),
+        cmocka_unit_test(test_lock_and_nolock_override_local_lock),
+        cmocka_unit_test(test_only_roots_helper_mounts_for_everyone),
+        cmocka_unit_test(test_retry_defaults),
+        cmocka_unit_test(test_tunables_are_exact_and_the_last_wins),
+        cmocka_unit_test(test_quoted_commas_reach_libfuse_escaped),
+        cmocka_unit_test(test_meaningless_words_change_nothing),
+        cmocka_unit_test(test_nothing_is_downgraded_even_when_sloppy),
+        cmocka_unit_test(test_bad_values_say_what_is_allowed),
+        cmocka_unit_test(test_misspellings_get_a_suggestion_unless_sloppy),
+        cmocka_unit_test(test_settings_show_what_is_in_force),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
