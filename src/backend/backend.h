@@ -73,7 +73,7 @@ struct attr {
 };
 
 /* What a reply said about one object, on failure too. The server may leave out either half. */
-struct report {
+struct change_info {
     bool has_before;
     bool has_after;
     nanos ctime_before; /* Just before this call changed the object. */
@@ -186,9 +186,9 @@ struct call {
         struct handle found;
     };
 
-    int error;            /* 0 or an errno value. */
-    struct report object; /* Of `handle`. */
-    struct report other;
+    int error;                 /* 0 or an errno value. */
+    struct change_info object; /* Of `handle`. */
+    struct change_info other;
 
     /* Called once, from the loop and never from `submit`. It may submit and free calls. */
     void (*done)(struct call *call);

@@ -9,7 +9,7 @@
 #include "stats/counters.h"
 
 struct cache;
-struct file;
+struct cached_file;
 struct reader;
 
 /* What the cache tells the owner of a file. */
@@ -38,37 +38,37 @@ bool cache_settled(const struct cache *cache);
 bool cache_quiet(const struct cache *cache);
 
 /* `handle` and `attrs` outlive the file. It starts with one hold. */
-struct file *file_create(struct cache *cache, const struct handle *handle, struct attrs *attrs,
-                         void *owner);
-void file_hold(struct file *file);
-void file_release(struct file *file);
+struct cached_file *file_create(struct cache *cache, const struct handle *handle,
+                                struct attr_cache *attrs, void *owner);
+void file_hold(struct cached_file *file);
+void file_release(struct cached_file *file);
 /* Calls in flight and uncommitted data hold a file too, and the last hold lasts until `idle`. Only
  * a file that is not held may be destroyed. */
-bool file_held(const struct file *file);
-void file_destroy(struct file *file);
+bool file_held(const struct cached_file *file);
+void file_destroy(struct cached_file *file);
 
 /* The file's own copy of `cred`, which is what reads and writes take. */
-const struct cred *file_cred(struct file *file, const struct cred *cred);
+const struct cred *file_cred(struct cached_file *file, const struct cred *cred);
 /* The server's attributes, with what it has not seen yet. */
-struct attr file_attr(const struct file *file);
+struct attr file_attr(const struct cached_file *file);
 /* All that was written is committed or lost, and no call for it is in flight. */
-bool file_settled(const struct file *file);
+bool file_settled(const struct cached_file *file);
 /* Bytes written and not yet committed. */
-uint64_t file_unsettled(const struct file *file);
+uint64_t file_unsettled(const struct cached_file *file);
 
 /* Drops clean data, and disowns the READs in flight. */
-void file_invalidate(struct file *file);
+void file_invalidate(struct cached_file *file);
 /* Whether, since last asked, another client's change may have hidden among our own. */
-bool file_take_doubt(struct file *file);
+bool file_take_doubt(struct cached_file *file);
 
 /* No WRITE goes out in between. Around a SETATTR, after a flush, none can race with it. */
-void file_pause(struct file *file);
-void file_resume(struct file *file);
+void file_pause(struct cached_file *file);
+void file_resume(struct cached_file *file);
 /* Before resuming: the server has cut or extended the file to `size`. */
-void file_truncated(struct file *file, uint64_t size);
+void file_truncated(struct cached_file *file, uint64_t size);
 
 /* Gives up what was written to `range` and is not yet safe. False if memory ran out. */
-bool file_abandon(struct file *file, struct range range, int error);
+bool file_abandon(struct cached_file *file, struct range range, int error);
 
 /* Waits for something; all zero but for `done` when it is not waiting. */
 struct waiter {
@@ -87,18 +87,18 @@ void cache_wake_one(struct cache *cache, struct waiter *waiter);
 void cache_wake_all(struct cache *cache, struct waiter_queue *waiters);
 
 /* Takes the bytes in, and returns 0 or an errno value. */
-int file_write(struct file *file, const struct cred *writer, uint64_t offset, const char *data,
-               size_t length);
+int file_write(struct cached_file *file, const struct cred *writer, uint64_t offset,
+               const char *data, size_t length);
 /* Whether the writer should wait before it is answered. If so, pass a waiter to file_throttle. */
-bool file_congested(struct file *file);
+bool file_congested(struct cached_file *file);
 /* The part of that which is for want of memory. */
 bool cache_congested(struct cache *cache);
-void file_throttle(struct file *file, struct waiter *waiter);
+void file_throttle(struct cached_file *file, struct waiter *waiter);
 /* Waits until all that was written to the file is committed or lost. */
-void file_flush(struct file *file, struct waiter *waiter);
+void file_flush(struct cached_file *file, struct waiter *waiter);
 
 /* The reading done through one descriptor. Its reads must be over before it is destroyed. */
-struct reader *reader_create(struct file *file, const struct cred *cred);
+struct reader *reader_create(struct cached_file *file, const struct cred *cred);
 void reader_destroy(struct reader *reader);
 
 /* The pieces are valid during the call only. Fewer bytes than asked for means end of file. */

@@ -3,16 +3,16 @@
 
 #include "cache/internal.h"
 
-#define FILE_COST (sizeof(struct file) + sizeof(struct file_cred))
+#define FILE_COST (sizeof(struct cached_file) + sizeof(struct file_cred))
 
-struct file *file_create(struct cache *cache, const struct handle *handle, struct attrs *attrs,
-                         void *owner)
+struct cached_file *file_create(struct cache *cache, const struct handle *handle,
+                                struct attr_cache *attrs, void *owner)
 {
-    struct file *file = malloc(sizeof *file);
+    struct cached_file *file = malloc(sizeof *file);
     if (!file)
         return NULL;
-    *file =
-        (struct file){.cache = cache, .handle = handle, .attrs = attrs, .owner = owner, .holds = 1};
+    *file = (struct cached_file){
+        .cache = cache, .handle = handle, .attrs = attrs, .owner = owner, .holds = 1};
     TAILQ_INIT(&file->reads);
     TAILQ_INIT(&file->unstable);
     TAILQ_INIT(&file->committing);
@@ -22,24 +22,24 @@ struct file *file_create(struct cache *cache, const struct handle *handle, struc
     return file;
 }
 
-void file_hold(struct file *file)
+void file_hold(struct cached_file *file)
 {
     file->holds++;
 }
 
-void file_release(struct file *file)
+void file_release(struct cached_file *file)
 {
     file->holds--;
     file_check_idle(file);
 }
 
-bool file_held(const struct file *file)
+bool file_held(const struct cached_file *file)
 {
     return file->holds > 0 || file->idle_link.queued;
 }
 
 /* The owner hears of it from the pump, so that no caller has the file destroyed under it. */
-void file_check_idle(struct file *file)
+void file_check_idle(struct cached_file *file)
 {
     if (file_held(file))
         return;
@@ -47,7 +47,7 @@ void file_check_idle(struct file *file)
     cache_wake(file->cache);
 }
 
-void file_destroy(struct file *file)
+void file_destroy(struct cached_file *file)
 {
     EXTENTS_IN(extent, file, WHOLE_FILE)
         extent_remove(extent);
@@ -61,7 +61,7 @@ void file_destroy(struct file *file)
     free(file);
 }
 
-const struct cred *file_cred(struct file *file, const struct cred *cred)
+const struct cred *file_cred(struct cached_file *file, const struct cred *cred)
 {
     for (struct file_cred *known = file->creds; known; known = known->next)
         if (cred_equal(&known->cred, cred))
@@ -74,12 +74,12 @@ const struct cred *file_cred(struct file *file, const struct cred *cred)
     return &added->cred;
 }
 
-uint64_t file_size(const struct file *file)
+uint64_t file_size(const struct cached_file *file)
 {
     return max_u64(file->attrs->server.size, file->written_end);
 }
 
-struct attr file_attr(const struct file *file)
+struct attr file_attr(const struct cached_file *file)
 {
     struct attr attr = file->attrs->server;
     if (!spans_empty(&file->clusters.by_offset) || !spans_empty(&file->in_flight)) {
@@ -92,17 +92,17 @@ struct attr file_attr(const struct file *file)
     return attr;
 }
 
-bool file_settled(const struct file *file)
+bool file_settled(const struct cached_file *file)
 {
     return !file->written_link.queued;
 }
 
-uint64_t file_unsettled(const struct file *file)
+uint64_t file_unsettled(const struct cached_file *file)
 {
     return file->unsettled_bytes;
 }
 
-static void drop_from(struct file *file, uint64_t offset)
+static void drop_from(struct cached_file *file, uint64_t offset)
 {
     struct range rest = {offset, UINT64_MAX};
     EXTENTS_IN(extent, file, rest) {
@@ -122,20 +122,20 @@ static void drop_from(struct file *file, uint64_t offset)
     }
 }
 
-void file_invalidate(struct file *file)
+void file_invalidate(struct cached_file *file)
 {
     file->in_doubt = false;
     drop_from(file, 0);
 }
 
-bool file_take_doubt(struct file *file)
+bool file_take_doubt(struct cached_file *file)
 {
     bool in_doubt = file->in_doubt || file->attrs->changing > 0;
     file->in_doubt = false;
     return in_doubt;
 }
 
-void file_note_author(struct file *file, enum authorship author)
+void file_note_author(struct cached_file *file, enum authorship author)
 {
     if (author == UNPROVEN)
         file->in_doubt = true;
@@ -145,12 +145,12 @@ void file_note_author(struct file *file, enum authorship author)
     }
 }
 
-void file_pause(struct file *file)
+void file_pause(struct cached_file *file)
 {
     file->pauses++;
 }
 
-void file_resume(struct file *file)
+void file_resume(struct cached_file *file)
 {
     file->pauses--;
     file->resumed = timers_now(file->cache->timers);
@@ -158,7 +158,7 @@ void file_resume(struct file *file)
 }
 
 /* Unsettled data stays: it was written after the flush, so it comes after the truncation too. */
-void file_truncated(struct file *file, uint64_t size)
+void file_truncated(struct cached_file *file, uint64_t size)
 {
     file->attrs->server.size = size;
     drop_from(file, size);

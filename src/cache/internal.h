@@ -27,10 +27,10 @@ struct file_link {
 
 TAILQ_HEAD(file_queue, file_link);
 
-struct file {
+struct cached_file {
     struct cache *cache;
     const struct handle *handle;
-    struct attrs *attrs;
+    struct attr_cache *attrs;
     void *owner;
     struct file_cred *creds;
     unsigned holds;
@@ -64,7 +64,7 @@ struct file {
 };
 
 struct reader {
-    struct file *file;
+    struct cached_file *file;
     const struct cred *cred;
     struct streams streams;
     unsigned waiting_reads;
@@ -118,14 +118,14 @@ void file_queue_remove(struct file_queue *queue, struct file_link *link);
 /* A READ or WRITE, as the depth controller sees it. */
 struct transfer {
     struct call call;
-    struct file *file;
+    struct cached_file *file;
     bool went_alone;
     bool full_size;
 };
 
 /* These bracket each call, which holds its file in between. */
-void file_submit(struct file *file, struct call *call);
-void file_call_over(struct file *file);
+void file_submit(struct cached_file *file, struct call *call);
+void file_call_over(struct cached_file *file);
 void transfer_submit(struct transfer *transfer, enum short_reason reason);
 void transfer_over(struct transfer *transfer);
 
@@ -137,19 +137,20 @@ bool budget_make_room(struct cache *cache, uint64_t bytes, enum eviction evictio
 void budget_charge(struct cache *cache, uint64_t bytes);
 void budget_refund(struct cache *cache, uint64_t bytes);
 bool budget_holds_writers(struct cache *cache);
-bool budget_wants_commit(const struct file *file);
+bool budget_wants_commit(const struct cached_file *file);
 bool budget_allows_write(const struct cache *cache);
 uint64_t budget_readahead_share(const struct cache *cache);
 bool budget_allows_readahead(struct cache *cache, uint64_t bytes);
 
 /* file.c */
-uint64_t file_size(const struct file *file);
-void file_check_idle(struct file *file);
-void file_note_author(struct file *file, enum authorship author);
+uint64_t file_size(const struct cached_file *file);
+void file_check_idle(struct cached_file *file);
+void file_note_author(struct cached_file *file, enum authorship author);
 
 /* read.c */
 /* The READ for `range` is over, with an error for the reads of `cred` or without. */
-void reads_advance(struct file *file, struct range range, const struct cred *cred, int error);
+void reads_advance(struct cached_file *file, struct range range, const struct cred *cred,
+                   int error);
 void reads_pump(struct cache *cache);
 
 /* readahead.c */
@@ -160,14 +161,14 @@ void readahead_pump(struct cache *cache);
 
 /* fetch.c */
 /* Reserves the hole `cut.range` and sends its READ. False if memory ran out. */
-bool fetch_start(struct file *file, const struct cred *cred, struct cut cut);
+bool fetch_start(struct cached_file *file, const struct cred *cred, struct cut cut);
 
 /* write.c */
 /* Does whatever the state of the file's written data now calls for. */
-void write_step(struct file *file);
-void write_watch_age(struct file *file);
+void write_step(struct cached_file *file);
+void write_watch_age(struct cached_file *file);
 /* There was no memory for a WRITE or COMMIT. The data stays. */
-void write_retry_soon(struct file *file);
+void write_retry_soon(struct cached_file *file);
 /* The ends of a written extent: safe on the server, due to be sent again, or given up. */
 void write_settle(struct extent *extent);
 void write_redo(struct extent *extent, enum short_reason sealed);
@@ -179,4 +180,4 @@ void writes_retune(struct cache *cache);
 void send_pump(struct cache *cache);
 
 /* commit.c */
-void commit_start(struct file *file);
+void commit_start(struct cached_file *file);

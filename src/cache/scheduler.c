@@ -65,14 +65,14 @@ static void pump(struct timer *timer)
 
     struct file_link *link;
     while ((link = TAILQ_FIRST(&cache->idle))) {
-        struct file *file = CONTAINER_OF(link, struct file, idle_link);
+        struct cached_file *file = CONTAINER_OF(link, struct cached_file, idle_link);
         file_queue_remove(&cache->idle, link);
         if (!file_held(file))
             cache->events->idle(file->owner, spans_empty(&file->extents));
     }
 }
 
-void file_submit(struct file *file, struct call *call)
+void file_submit(struct cached_file *file, struct call *call)
 {
     struct cache *cache = file->cache;
     file_hold(file);
@@ -83,7 +83,7 @@ void file_submit(struct file *file, struct call *call)
     cache->backend->submit(cache->backend, call);
 }
 
-void file_call_over(struct file *file)
+void file_call_over(struct cached_file *file)
 {
     struct cache *cache = file->cache;
     cache->calls--;

@@ -21,7 +21,7 @@
 
 static void report_undelivered(const struct fs *fs)
 {
-    const struct usage *usage;
+    const struct open_node *usage;
     LIST_FOREACH(usage, &fs->usages, link) {
         uint64_t bytes = file_unsettled(usage->node->file);
         if (bytes)
@@ -77,7 +77,7 @@ void fs_stop(struct fs *fs)
 {
     if (fs->stop_requests++ > 0)
         fs->backend->abort(fs->backend);
-    struct usage *usage;
+    struct open_node *usage;
     LIST_FOREACH(usage, &fs->usages, link)
         if (fs->state == FS_SERVING && usage_may_be_dirtied(usage))
             pages_outdate(usage->node); /* Dropping dirty pages writes them back first. */

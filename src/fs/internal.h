@@ -48,7 +48,7 @@ struct fs {
     struct space space; /* As the server last gave it. */
     bool root_stalled;  /* A GETATTR of the root has gone unanswered. */
 
-    LIST_HEAD(, usage) usages;
+    LIST_HEAD(, open_node) usages;
     LIST_HEAD(, directory) directories;
     unsigned silly_removals;
     struct waiter_queue awaiting_silly_removals;

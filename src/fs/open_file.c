@@ -34,7 +34,7 @@ void open_release(struct open_file *open)
 {
     if (--open->holds > 0)
         return;
-    struct usage *usage = open->node->usage;
+    struct open_node *usage = open->node->usage;
     if (open->reader)
         reader_destroy(open->reader);
     LIST_REMOVE(open, link);
@@ -65,8 +65,8 @@ static void close_file(struct open_file *open)
 
 void opens_close_all(struct fs *fs)
 {
-    struct usage *usage;
-    struct usage *next_usage;
+    struct open_node *usage;
+    struct open_node *next_usage;
     LIST_FOREACH_SAFE(usage, &fs->usages, link, next_usage) {
         struct open_file *open;
         struct open_file *next;
@@ -78,7 +78,7 @@ void opens_close_all(struct fs *fs)
 
 /* A write-only file cannot be mapped, so it loses nothing by going direct. Beside a mapping that
  * may be dirty it does not: older kernels would write that page back over the direct write. */
-static bool uses_page_cache(const struct usage *usage, int flags)
+static bool uses_page_cache(const struct open_node *usage, int flags)
 {
     enum auto_switch setting = usage->node->fs->tuning->values.pagecache;
     if (setting != SWITCH_AUTO)
@@ -90,7 +90,7 @@ static bool uses_page_cache(const struct usage *usage, int flags)
 struct open_file *open_create(struct node *node, const struct cred *cred)
 {
     struct open_file *open = malloc(sizeof *open);
-    struct usage *usage = !open || node->usage ? node->usage : usage_begin(node);
+    struct open_node *usage = !open || node->usage ? node->usage : usage_begin(node);
     if (!open || !usage) {
         free(open);
         return NULL;

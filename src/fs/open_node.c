@@ -9,7 +9,7 @@
 #include "fs/pages.h"
 #include "fs/silly_rename.h"
 
-struct file *node_file(struct node *node)
+struct cached_file *node_file(struct node *node)
 {
     if (node->file)
         file_hold(node->file);
@@ -18,9 +18,9 @@ struct file *node_file(struct node *node)
     return node->file;
 }
 
-struct usage *usage_begin(struct node *node)
+struct open_node *usage_begin(struct node *node)
 {
-    struct usage *usage = calloc(1, sizeof *usage);
+    struct open_node *usage = calloc(1, sizeof *usage);
     if (!usage || !node_file(node)) {
         free(usage);
         return NULL;
@@ -33,7 +33,7 @@ struct usage *usage_begin(struct node *node)
     return usage;
 }
 
-void usage_end(struct usage *usage)
+void usage_end(struct open_node *usage)
 {
     struct node *node = usage->node;
     usage_log_loss(usage);
@@ -58,7 +58,7 @@ bool usage_has_writer(const struct node *node, uint32_t uid)
     return false;
 }
 
-bool usage_may_be_dirtied(const struct usage *usage)
+bool usage_may_be_dirtied(const struct open_node *usage)
 {
     const struct open_file *open;
     LIST_FOREACH(open, &usage->opens, link)
@@ -69,7 +69,8 @@ bool usage_may_be_dirtied(const struct usage *usage)
 
 void usage_note_loss(struct node *node, uint64_t bytes, int error)
 {
-    struct usage *usage = node->usage; /* A writable file stays open until its data is settled. */
+    struct open_node *usage =
+        node->usage; /* A writable file stays open until its data is settled. */
     usage->lost_bytes += bytes;
     usage->lost_error = error;
     usage->loss_untold = true;
@@ -80,7 +81,7 @@ void usage_note_loss(struct node *node, uint64_t bytes, int error)
     usage->least_kernel_size = 0; /* The size is about to shrink. */
 }
 
-void usage_log_loss(struct usage *usage)
+void usage_log_loss(struct open_node *usage)
 {
     if (!usage->lost_bytes)
         return;

@@ -4,9 +4,9 @@
 #include "lock/table.h"
 #include "meta/node.h"
 
-struct usage {
+struct open_node {
     struct node *node;
-    LIST_ENTRY(usage) link;
+    LIST_ENTRY(open_node) link;
     LIST_HEAD(, open_file) opens;
     struct silly *silly;
     struct file_locks locks;
@@ -26,15 +26,15 @@ struct usage {
 };
 
 /* The node's file, made if need be, with a hold. Null if memory ran out. */
-struct file *node_file(struct node *node);
+struct cached_file *node_file(struct node *node);
 
 /* Null if memory ran out. */
-struct usage *usage_begin(struct node *node);
+struct open_node *usage_begin(struct node *node);
 /* After the last open file has gone. */
-void usage_end(struct usage *usage);
+void usage_end(struct open_node *usage);
 
 bool usage_has_writer(const struct node *node, uint32_t uid);
 /* Whether the kernel may hold dirty mapped pages. */
-bool usage_may_be_dirtied(const struct usage *usage);
+bool usage_may_be_dirtied(const struct open_node *usage);
 void usage_note_loss(struct node *node, uint64_t bytes, int error);
-void usage_log_loss(struct usage *usage);
+void usage_log_loss(struct open_node *usage);

@@ -150,7 +150,8 @@ static bool changes_subject(enum proc proc)
     return proc == PROC_SETATTR || (proc >= PROC_CREATE && proc <= PROC_LINK);
 }
 
-static void take_report(struct request *request, struct node *node, const struct report *report)
+static void take_report(struct request *request, struct node *node,
+                        const struct change_info *report)
 {
     const struct call *call = &request->call;
     if (changes_subject(call->proc))
@@ -234,7 +235,7 @@ void request_flush(struct request *request, request_step *next)
 
 void request_flush_node(struct request *request, struct node *node, request_step *next)
 {
-    struct file *file = node->file;
+    struct cached_file *file = node->file;
     if (file && !file_settled(file))
         file_flush(file, request_wait(request, next));
     else

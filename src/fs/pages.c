@@ -41,7 +41,7 @@ void pages_drop(struct request *request, struct range range, request_step *next)
 
 static void outdated(struct request *request)
 {
-    struct usage *usage = request->node->usage;
+    struct open_node *usage = request->node->usage;
     if (usage->outdated_again) {
         usage->outdated_again = false;
         pages_drop(request, WHOLE_FILE, outdated);
@@ -58,7 +58,7 @@ void pages_outdate(struct node *node)
     pages_expire_attrs(node);
     if (!pages_in_use(node))
         return;
-    struct usage *usage = node->usage;
+    struct open_node *usage = node->usage;
     usage->outdated_again = usage->outdating;
     if (usage->outdating)
         return;
@@ -70,7 +70,7 @@ void pages_outdate(struct node *node)
 
 void pages_await_outdating(struct request *request, request_step *next)
 {
-    struct usage *usage = request->node->usage;
+    struct open_node *usage = request->node->usage;
     if (usage && usage->outdating)
         waiter_enqueue(&usage->awaiting_outdating, request_wait(request, next));
     else
@@ -87,7 +87,7 @@ static void watched(struct request *request)
 
 static void watch_due(struct timer *timer)
 {
-    const struct usage *usage = CONTAINER_OF(timer, struct usage, watch_timer);
+    const struct open_node *usage = CONTAINER_OF(timer, struct open_node, watch_timer);
     if (usage->paged_opens == 0)
         return;
     struct request *request =

@@ -166,7 +166,7 @@ static void reclaim_all(struct request *request)
     reclaim_from(request, TAILQ_FIRST(&locks_of(request)->held));
 }
 
-static void doubt(struct usage *usage)
+static void doubt(struct open_node *usage)
 {
     struct file_locks *locks = &usage->locks;
     locks->doubted_again = locks->in_doubt;
@@ -192,7 +192,7 @@ static void doubt(struct usage *usage)
 void locks_in_doubt(struct lock_watcher *watcher)
 {
     struct fs *fs = CONTAINER_OF(watcher, struct locking_state, watcher)->fs;
-    struct usage *usage;
+    struct open_node *usage;
     LIST_FOREACH(usage, &fs->usages, link)
         if (usage->locks.counted)
             doubt(usage);

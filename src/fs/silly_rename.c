@@ -38,7 +38,7 @@ static void removed(struct request *request)
                     strerror(error));
     names_remove(request->node, silly->name);
     pages_expire_attrs(request->node);
-    node_end_change(request->other, &(struct report){0}, request->call.submitted);
+    node_end_change(request->other, &(struct change_info){0}, request->call.submitted);
     pages_expire_attrs(request->other);
     reprieve_end_removal(fs);
     if (--fs->silly_removals == 0)

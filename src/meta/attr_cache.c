@@ -13,16 +13,16 @@ struct ctime_steps {
     } steps[STEPS_MAX];
 };
 
-void attrs_init(struct attrs *attrs, const struct attr *attr, nanos submitted)
+void attrs_init(struct attr_cache *attrs, const struct attr *attr, nanos submitted)
 {
-    *attrs = (struct attrs){.server = *attr,
-                            .accounted = attr->ctime,
-                            .confirmed = submitted,
-                            .steady_since = submitted,
-                            .changed = INT64_MIN};
+    *attrs = (struct attr_cache){.server = *attr,
+                                 .accounted = attr->ctime,
+                                 .confirmed = submitted,
+                                 .steady_since = submitted,
+                                 .changed = INT64_MIN};
 }
 
-nanos attrs_expiry(const struct attrs *attrs, nanos shortest, nanos longest)
+nanos attrs_expiry(const struct attr_cache *attrs, nanos shortest, nanos longest)
 {
     if (attrs->expired)
         return 0;
@@ -30,17 +30,17 @@ nanos attrs_expiry(const struct attrs *attrs, nanos shortest, nanos longest)
     return attrs->confirmed + min_i64(max_i64(steady, shortest), longest);
 }
 
-bool attrs_overtaken(const struct attrs *attrs, nanos submitted)
+bool attrs_overtaken(const struct attr_cache *attrs, nanos submitted)
 {
     return attrs->changing > 0 || submitted <= attrs->changed;
 }
 
-bool attrs_changed_since(const struct attrs *attrs, nanos submitted)
+bool attrs_changed_since(const struct attr_cache *attrs, nanos submitted)
 {
     return attrs_overtaken(attrs, submitted) || attrs->steady_since > submitted;
 }
 
-bool attrs_match(const struct attrs *attrs, const struct attr *attr)
+bool attrs_match(const struct attr_cache *attrs, const struct attr *attr)
 {
     /* The ctime alone would miss a change within one tick of the server's clock. */
     const struct attr *known = &attrs->server;
@@ -49,14 +49,14 @@ bool attrs_match(const struct attrs *attrs, const struct attr *attr)
            attr->gid == known->gid;
 }
 
-static void confirm(struct attrs *attrs, const struct attr *attr, nanos submitted)
+static void confirm(struct attr_cache *attrs, const struct attr *attr, nanos submitted)
 {
     attrs->server = *attr;
     attrs->confirmed = max_i64(attrs->confirmed, submitted);
     attrs->expired = false;
 }
 
-enum authorship attrs_observe(struct attrs *attrs, const struct attr *attr, nanos submitted)
+enum authorship attrs_observe(struct attr_cache *attrs, const struct attr *attr, nanos submitted)
 {
     bool superseded = submitted < attrs->confirmed && attr->ctime <= attrs->server.ctime;
     if (superseded || attrs_overtaken(attrs, submitted))
@@ -70,13 +70,13 @@ enum authorship attrs_observe(struct attrs *attrs, const struct attr *attr, nano
     return FOREIGN;
 }
 
-void attrs_begin_change(struct attrs *attrs)
+void attrs_begin_change(struct attr_cache *attrs)
 {
     attrs->changing++;
 }
 
 /* Follows the early steps that now connect to what is accounted for. */
-static void catch_up(struct attrs *attrs)
+static void catch_up(struct attr_cache *attrs)
 {
     struct ctime_steps *early = attrs->early;
     for (size_t i = 0; early && i < early->count;) {
@@ -90,7 +90,7 @@ static void catch_up(struct attrs *attrs)
     }
 }
 
-static bool keep_early(struct attrs *attrs, struct ctime_step step)
+static bool keep_early(struct attr_cache *attrs, struct ctime_step step)
 {
     if (!attrs->early)
         attrs->early = calloc(1, sizeof *attrs->early);
@@ -100,7 +100,7 @@ static bool keep_early(struct attrs *attrs, struct ctime_step step)
     return true;
 }
 
-static enum authorship account(struct attrs *attrs, const struct report *report)
+static enum authorship account(struct attr_cache *attrs, const struct change_info *report)
 {
     if (!report->has_after)
         return UNPROVEN;
@@ -113,8 +113,8 @@ static enum authorship account(struct attrs *attrs, const struct report *report)
     return connects ? OURS : UNPROVEN;
 }
 
-enum authorship attrs_end_change(struct attrs *attrs, const struct report *report, nanos submitted,
-                                 nanos now)
+enum authorship attrs_end_change(struct attr_cache *attrs, const struct change_info *report,
+                                 nanos submitted, nanos now)
 {
     attrs->changing--;
     bool alone = !attrs_overtaken(attrs, submitted);

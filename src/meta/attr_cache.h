@@ -9,7 +9,7 @@ enum authorship {
     FOREIGN,
 };
 
-struct attrs {
+struct attr_cache {
     struct attr server;
     nanos accounted;           /* Every change up to this ctime is known to the caches. */
     nanos confirmed;           /* When the call that last vouched for `server` was submitted. */
@@ -20,21 +20,21 @@ struct attrs {
     bool expired;
 };
 
-void attrs_init(struct attrs *attrs, const struct attr *attr, nanos submitted);
+void attrs_init(struct attr_cache *attrs, const struct attr *attr, nanos submitted);
 
 /* When they expire. Between the bounds, attributes last as long as they have been steady. */
-nanos attrs_expiry(const struct attrs *attrs, nanos shortest, nanos longest);
+nanos attrs_expiry(const struct attr_cache *attrs, nanos shortest, nanos longest);
 /* Whether a change of ours may have reached the server after a call submitted then. */
-bool attrs_overtaken(const struct attrs *attrs, nanos submitted);
+bool attrs_overtaken(const struct attr_cache *attrs, nanos submitted);
 /* The same, or another client's change has been seen since. */
-bool attrs_changed_since(const struct attrs *attrs, nanos submitted);
+bool attrs_changed_since(const struct attr_cache *attrs, nanos submitted);
 /* Whether `attr` shows the same contents as the cached ones. */
-bool attrs_match(const struct attrs *attrs, const struct attr *attr);
+bool attrs_match(const struct attr_cache *attrs, const struct attr *attr);
 
 /* Takes in the attributes from a call that changes nothing, unless they may be outdated. */
-enum authorship attrs_observe(struct attrs *attrs, const struct attr *attr, nanos submitted);
+enum authorship attrs_observe(struct attr_cache *attrs, const struct attr *attr, nanos submitted);
 
 /* These bracket each call that changes the object. */
-void attrs_begin_change(struct attrs *attrs);
-enum authorship attrs_end_change(struct attrs *attrs, const struct report *report, nanos submitted,
-                                 nanos now);
+void attrs_begin_change(struct attr_cache *attrs);
+enum authorship attrs_end_change(struct attr_cache *attrs, const struct change_info *report,
+                                 nanos submitted, nanos now);

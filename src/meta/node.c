@@ -184,9 +184,9 @@ bool node_observe(struct node *node, const struct attr *attr, nanos submitted,
     return true;
 }
 
-void node_end_change(struct node *node, const struct report *report, nanos submitted)
+void node_end_change(struct node *node, const struct change_info *report, nanos submitted)
 {
-    static const struct report silent;
+    static const struct change_info silent;
     bool credible =
         !report->has_after || !((node->attrs.server.mode ^ report->after.mode) & S_IFMT);
     enum authorship author =

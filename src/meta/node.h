@@ -15,7 +15,7 @@ struct node {
     bool changed_elsewhere; /* Ever. */
     bool name_removed;      /* By us, with no silly name, since it last proved to exist. */
     struct handle handle;
-    struct attrs attrs;
+    struct attr_cache attrs;
     struct grant *grants;
     LIST_HEAD(, name) names; /* The cached names that lead here. */
     struct node *parent; /* Held. With `name`, where it was last seen, which may be out of date. */
@@ -24,11 +24,11 @@ struct node {
     uint64_t generation;  /* A directory's cached names are those made under this number. */
     nanos entries_expire; /* When the kernel will have none of a directory's entries cached. */
     char *link_text;
-    uint64_t kernel_size;   /* What the kernel was last told, and probably believes. */
-    struct file *file;      /* While it is open or has cached data. */
-    struct usage *usage;    /* While it is open. */
-    uint32_t pages_version; /* Moves whenever the kernel's pages may have gone stale... */
-    uint32_t pages_dropped; /* ...and this follows once the kernel has dropped them. */
+    uint64_t kernel_size;     /* What the kernel was last told, and probably believes. */
+    struct cached_file *file; /* While it is open or has cached data. */
+    struct open_node *usage;  /* While it is open. */
+    uint32_t pages_version;   /* Moves whenever the kernel's pages may have gone stale... */
+    uint32_t pages_dropped;   /* ...and this follows once the kernel has dropped them. */
 };
 
 extern const struct file_events node_file_events;
@@ -60,7 +60,7 @@ enum kernel_copy { KERNEL_IS_TOLD, KERNEL_IS_UNAWARE };
 bool node_observe(struct node *node, const struct attr *attr, nanos submitted,
                   enum kernel_copy kernel);
 /* Ends what attrs_begin_change began. */
-void node_end_change(struct node *node, const struct report *report, nanos submitted);
+void node_end_change(struct node *node, const struct change_info *report, nanos submitted);
 /* The server no longer knows the handle. */
 void node_went_stale(struct node *node);
 

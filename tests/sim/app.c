@@ -7,8 +7,8 @@
 /* One file. A writer, a reader and a caller of fsync work on it at once. */
 struct open_file {
     size_t index;
-    struct attrs attrs;
-    struct file *file;
+    struct attr_cache attrs;
+    struct cached_file *file;
     struct reader *reader;
 
     struct image model;

@@ -6,7 +6,7 @@
 /* A reader that has paused this long gives up its share of the budget. */
 #define ACTIVE_FOR (2 * SECOND)
 
-struct reader *reader_create(struct file *file, const struct cred *cred)
+struct reader *reader_create(struct cached_file *file, const struct cred *cred)
 {
     struct reader *reader = malloc(sizeof *reader);
     if (!reader)
@@ -90,7 +90,7 @@ static uint64_t stream_share(const struct reader *reader)
 /* The next READ due ahead of `stream`, or an empty cut. */
 static struct cut next_ahead(const struct reader *reader, struct stream *stream, uint64_t share)
 {
-    const struct file *file = reader->file;
+    const struct cached_file *file = reader->file;
     const struct tunables *tunables = file->cache->tunables;
     struct range ahead = stream_ahead(stream, tunables, share);
     ahead.end = min_u64(ahead.end, file->attrs->server.size);

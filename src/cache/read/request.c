@@ -49,7 +49,7 @@ static void set_starved(struct read *read, bool starved)
 
 static void finish(struct read *read, int error)
 {
-    struct file *file = read->reader->file;
+    struct cached_file *file = read->reader->file;
     set_starved(read, false);
     TAILQ_REMOVE(&file->reads, read, file_link);
     read->reader->waiting_reads--;
@@ -61,7 +61,7 @@ static void finish(struct read *read, int error)
 /* Keeping bytes is only ever an economy, so a split that fails is no error. */
 static void mark_read(struct read *read, struct extent *extent, struct range range)
 {
-    struct file *file = extent->file;
+    struct cached_file *file = extent->file;
     struct stream *stream = stream_of(read);
     if (stream)
         stream->frontier = max_u64(stream->frontier, range.end);
@@ -103,7 +103,7 @@ static bool advance(struct read *read)
 
 void reader_read(struct reader *reader, struct range range, read_done *done, void *context)
 {
-    struct file *file = reader->file;
+    struct cached_file *file = reader->file;
     struct cache *cache = file->cache;
     struct read *read = malloc(sizeof *read);
     if (!read) {
@@ -132,7 +132,7 @@ void reader_read(struct reader *reader, struct range range, read_done *done, voi
     set_starved(read, true);
 }
 
-void reads_advance(struct file *file, struct range range, const struct cred *cred, int error)
+void reads_advance(struct cached_file *file, struct range range, const struct cred *cred, int error)
 {
     struct read *read;
     struct read *next;
@@ -171,7 +171,7 @@ static bool depth_allows_demand(const struct cache *cache)
 /* Sends READs for the holes in `read`. False if it had to stop for depth or memory. */
 static bool ask(struct read *read)
 {
-    struct file *file = read->reader->file;
+    struct cached_file *file = read->reader->file;
     struct cache *cache = file->cache;
     for (read->asked = max_u64(read->asked, read->gathered); read->asked < end_of(read);) {
         const struct extent *present = extent_at(file, read->asked);

@@ -40,7 +40,7 @@ static void send_read(struct fetch *fetch, const struct cred *cred, enum short_r
  */
 static uint64_t meet_end_of_file(struct fetch *fetch)
 {
-    struct file *file = fetch->transfer.file;
+    struct cached_file *file = fetch->transfer.file;
     const struct call *call = &fetch->transfer.call;
     if (file->pauses > 0 || call->submitted <= file->resumed)
         return fetch->received; /* The truncation may be ours: readers ask again. */
@@ -59,7 +59,7 @@ static uint64_t meet_end_of_file(struct fetch *fetch)
 
 static void deliver(struct fetch *fetch, uint64_t valid_end)
 {
-    struct file *file = fetch->transfer.file;
+    struct cached_file *file = fetch->transfer.file;
     nanos now = timers_now(file->cache->timers);
     EXTENTS_IN(extent, file, fetch->range) {
         if (!awaits(fetch, extent))
@@ -77,7 +77,7 @@ static void deliver(struct fetch *fetch, uint64_t valid_end)
 static void read_replied(struct call *call)
 {
     struct fetch *fetch = call->context;
-    struct file *file = fetch->transfer.file;
+    struct cached_file *file = fetch->transfer.file;
     transfer_over(&fetch->transfer);
 
     /* Only confirm: dropping data here would starve the readers of a file that keeps changing. */
@@ -97,7 +97,7 @@ static void read_replied(struct call *call)
     free(fetch);
 }
 
-bool fetch_start(struct file *file, const struct cred *cred, struct cut cut)
+bool fetch_start(struct cached_file *file, const struct cred *cred, struct cut cut)
 {
     struct fetch *fetch = malloc(sizeof *fetch);
     struct extent *extent = malloc(sizeof *extent);

@@ -70,7 +70,7 @@ bool budget_holds_writers(struct cache *cache)
     return written > eighths(cache, 4) || (written > 0 && !fits);
 }
 
-bool budget_wants_commit(const struct file *file)
+bool budget_wants_commit(const struct cached_file *file)
 {
     const struct cache *cache = file->cache;
     return file->unstable_bytes >= eighths(cache, 1) ||

@@ -67,7 +67,7 @@ static struct extent *extent_of(struct span *span)
     return span ? CONTAINER_OF(span, struct extent, span) : NULL;
 }
 
-struct extent *extent_first_in(const struct file *file, struct range range)
+struct extent *extent_first_in(const struct cached_file *file, struct range range)
 {
     return extent_of(spans_first_in(&file->extents, range));
 }
@@ -77,12 +77,12 @@ struct extent *extent_next_in(struct extent *extent, struct range range)
     return extent_of(spans_next_in(&extent->span, range));
 }
 
-struct extent *extent_at(const struct file *file, uint64_t offset)
+struct extent *extent_at(const struct cached_file *file, uint64_t offset)
 {
     return extent_of(spans_at(&file->extents, offset));
 }
 
-struct range extent_hole_at(const struct file *file, uint64_t offset)
+struct range extent_hole_at(const struct cached_file *file, uint64_t offset)
 {
     const struct span *before = spans_before(&file->extents, offset);
     const struct span *after = spans_first_in(&file->extents, (struct range){offset, UINT64_MAX});
@@ -91,7 +91,7 @@ struct range extent_hole_at(const struct file *file, uint64_t offset)
 
 static struct extent_queue *queue_of(const struct extent *extent)
 {
-    struct file *file = extent->file;
+    struct cached_file *file = extent->file;
     switch (extent->state) {
     case UNREAD:
         return &file->cache->unread;
@@ -109,7 +109,7 @@ static struct extent_queue *queue_of(const struct extent *extent)
 /* Adds the extent to the totals (`sign` 1) or takes it out of them (-1). */
 static void tally(const struct extent *extent, int sign)
 {
-    struct file *file = extent->file;
+    struct cached_file *file = extent->file;
     struct gauges *gauges = &file->cache->stats->now;
     uint64_t bytes = (uint64_t)sign * range_length(extent->span.range);
     file->cache->weight[extent->state] += bytes + (uint64_t)sign * EXTENT_COST;
@@ -144,7 +144,7 @@ static void attach(struct extent *extent)
     budget_charge(extent->file->cache, EXTENT_COST);
 }
 
-void extent_insert(struct extent *blank, struct file *file, struct range range,
+void extent_insert(struct extent *blank, struct cached_file *file, struct range range,
                    struct buffer *buffer, enum extent_state state)
 {
     *blank = (struct extent){.span.range = range,
@@ -173,7 +173,7 @@ void extent_set_state(struct extent *extent, enum extent_state state)
 
 static void detach(struct extent *extent)
 {
-    struct file *file = extent->file;
+    struct cached_file *file = extent->file;
     leave_state(extent);
     spans_remove(&file->extents, &extent->span);
     buffer_release(file->cache, extent->buffer);
@@ -221,7 +221,7 @@ bool extent_compact(struct extent *extent)
     return true;
 }
 
-static bool split_at(struct file *file, uint64_t offset)
+static bool split_at(struct cached_file *file, uint64_t offset)
 {
     struct extent *head = extent_at(file, offset);
     if (!head || head->span.range.start == offset)
@@ -241,7 +241,7 @@ static bool split_at(struct file *file, uint64_t offset)
     return true;
 }
 
-bool extents_isolate(struct file *file, struct range range)
+bool extents_isolate(struct cached_file *file, struct range range)
 {
     return split_at(file, range.start) && split_at(file, range.end);
 }

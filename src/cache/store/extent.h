@@ -13,7 +13,7 @@
 #include "base/range.h"
 
 struct cache;
-struct file;
+struct cached_file;
 
 enum extent_state { FETCHING, UNREAD, CLEAN, DIRTY, SENT, UNSTABLE, COMMITTING };
 enum { EXTENT_STATES = COMMITTING + 1 };
@@ -28,7 +28,7 @@ struct buffer {
 struct extent {
     struct span span;
     TAILQ_ENTRY(extent) link; /* On the queue of its state, if that has one. */
-    struct file *file;
+    struct cached_file *file;
     struct buffer *buffer;
     char *data;
     const struct cred *writer; /* From DIRTY to COMMITTING. */
@@ -66,11 +66,11 @@ static inline char *extent_data_at(const struct extent *extent, uint64_t offset)
     return extent->data + (offset - extent->span.range.start);
 }
 
-struct extent *extent_first_in(const struct file *file, struct range range);
+struct extent *extent_first_in(const struct cached_file *file, struct range range);
 struct extent *extent_next_in(struct extent *extent, struct range range);
-struct extent *extent_at(const struct file *file, uint64_t offset);
+struct extent *extent_at(const struct cached_file *file, uint64_t offset);
 /* The gap between extents that holds `offset`. */
-struct range extent_hole_at(const struct file *file, uint64_t offset);
+struct range extent_hole_at(const struct cached_file *file, uint64_t offset);
 
 /* The body may remove or merge `each`. */
 #define EXTENTS_IN(each, file, range)                                                              \
@@ -78,7 +78,7 @@ struct range extent_hole_at(const struct file *file, uint64_t offset);
          (each) && (following_ = extent_next_in(each, range), true); (each) = following_)
 
 /* Fills `blank` with the unused start of `buffer`, and puts it into a hole. */
-void extent_insert(struct extent *blank, struct file *file, struct range range,
+void extent_insert(struct extent *blank, struct cached_file *file, struct range range,
                    struct buffer *buffer, enum extent_state state);
 /* Changes where it ends, within its buffer and the hole after it. */
 void extent_resize(struct extent *extent, uint64_t end);
@@ -89,4 +89,4 @@ void extent_merge_back(struct extent *extent);
 bool extent_compact(struct extent *extent);
 void extent_remove(struct extent *extent);
 /* Splits the extents that cross either end of `range`. False if memory ran out. */
-bool extents_isolate(struct file *file, struct range range);
+bool extents_isolate(struct cached_file *file, struct range range);

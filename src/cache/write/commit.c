@@ -5,7 +5,7 @@
 
 static void commit_replied(struct call *call)
 {
-    struct file *file = call->context;
+    struct cached_file *file = call->context;
     struct cache *cache = file->cache;
     file_call_over(file);
     file->commit_in_flight = false;
@@ -29,7 +29,7 @@ static void commit_replied(struct call *call)
     write_step(file);
 }
 
-void commit_start(struct file *file)
+void commit_start(struct cached_file *file)
 {
     struct call *call = malloc(sizeof *call);
     if (!call) {

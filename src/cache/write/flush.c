@@ -10,14 +10,14 @@
 /* Keeps dirty_age=0 from spinning. */
 #define SHORTEST_TICK (10 * MILLISECOND)
 
-static struct file *written_file(struct file_link *link)
+static struct cached_file *written_file(struct file_link *link)
 {
-    return CONTAINER_OF(link, struct file, written_link);
+    return CONTAINER_OF(link, struct cached_file, written_link);
 }
 
 static void age_tick(struct timer *timer)
 {
-    struct file *file = CONTAINER_OF(timer, struct file, age_timer);
+    struct cached_file *file = CONTAINER_OF(timer, struct cached_file, age_timer);
     struct cache *cache = file->cache;
     clusters_seal(&file->clusters, timers_now(cache->timers) - cache->tunables->dirty_age,
                   SHORT_AGE);
@@ -29,7 +29,7 @@ static void age_tick(struct timer *timer)
 }
 
 /* The timer ticks each dirty_age to commit, and sooner for a partial cluster that comes of age. */
-void write_watch_age(struct file *file)
+void write_watch_age(struct cached_file *file)
 {
     struct cache *cache = file->cache;
     nanos age = cache->tunables->dirty_age;
@@ -42,7 +42,7 @@ void write_watch_age(struct file *file)
         timer_arm(cache->timers, &file->age_timer, due);
 }
 
-void write_retry_soon(struct file *file)
+void write_retry_soon(struct cached_file *file)
 {
     struct cache *cache = file->cache;
     cache_drop_clean(cache);
@@ -50,7 +50,7 @@ void write_retry_soon(struct file *file)
     timer_arm(cache->timers, &file->age_timer, timers_now(cache->timers) + SHORTEST_TICK);
 }
 
-static void finish_writing(struct file *file)
+static void finish_writing(struct cached_file *file)
 {
     struct cache *cache = file->cache;
     cache_wake_all(cache, &file->flushers);
@@ -65,7 +65,7 @@ static void finish_writing(struct file *file)
     file_release(file);
 }
 
-void write_step(struct file *file)
+void write_step(struct cached_file *file)
 {
     struct cache *cache = file->cache;
     if (!file->unsettled_bytes && spans_empty(&file->in_flight) && !file->commit_in_flight) {
@@ -91,7 +91,7 @@ void write_step(struct file *file)
 }
 
 /* The buffer of the write just before, if it has room; else a new one, larger as a stream grows. */
-static struct buffer *buffer_for(struct file *file, struct range range)
+static struct buffer *buffer_for(struct cached_file *file, struct range range)
 {
     uint64_t length = range_length(range);
     const struct extent *before = range.start ? extent_at(file, range.start - 1) : NULL;
@@ -113,7 +113,7 @@ static struct buffer *buffer_for(struct file *file, struct range range)
     return buffer_create(file->cache, capacity);
 }
 
-static void begin_writing(struct file *file, struct range range)
+static void begin_writing(struct cached_file *file, struct range range)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now); /* The clock that a Linux server stamps with. */
@@ -126,8 +126,8 @@ static void begin_writing(struct file *file, struct range range)
     }
 }
 
-int file_write(struct file *file, const struct cred *writer, uint64_t offset, const char *data,
-               size_t length)
+int file_write(struct cached_file *file, const struct cred *writer, uint64_t offset,
+               const char *data, size_t length)
 {
     struct cache *cache = file->cache;
     struct range range = {offset, offset + length};
@@ -170,7 +170,7 @@ void write_settle(struct extent *extent)
 
 void write_redo(struct extent *extent, enum short_reason sealed)
 {
-    struct file *file = extent->file;
+    struct cached_file *file = extent->file;
     if (!clusters_redo(&file->clusters, extent->span.range, extent->writer,
                        timers_now(file->cache->timers), sealed)) {
         write_lose(extent, ENOMEM);
@@ -182,7 +182,7 @@ void write_redo(struct extent *extent, enum short_reason sealed)
 
 void write_lose(struct extent *extent, int error)
 {
-    struct file *file = extent->file;
+    struct cached_file *file = extent->file;
     struct range range = extent->span.range;
     extent_remove(extent);
     file->attrs->expired = true;
@@ -190,7 +190,7 @@ void write_lose(struct extent *extent, int error)
     file->cache->events->lost(file->owner, range, error);
 }
 
-bool file_abandon(struct file *file, struct range range, int error)
+bool file_abandon(struct cached_file *file, struct range range, int error)
 {
     range.end = min_u64(range.end, file->written_end);
     if (range_empty(range))
@@ -205,7 +205,7 @@ bool file_abandon(struct file *file, struct range range, int error)
 }
 
 /* Writers wait for a flush of their file too, or they could keep it from ever ending. */
-bool file_congested(struct file *file)
+bool file_congested(struct cached_file *file)
 {
     return !TAILQ_EMPTY(&file->flushers) || cache_congested(file->cache);
 }
@@ -215,7 +215,7 @@ bool cache_congested(struct cache *cache)
     return !TAILQ_EMPTY(&cache->held) || budget_holds_writers(cache);
 }
 
-void file_throttle(struct file *file, struct waiter *waiter)
+void file_throttle(struct cached_file *file, struct waiter *waiter)
 {
     struct cache *cache = file->cache;
     cache->stats->count.writers_held++;
@@ -223,7 +223,7 @@ void file_throttle(struct file *file, struct waiter *waiter)
     cache_wake(cache);
 }
 
-void file_flush(struct file *file, struct waiter *waiter)
+void file_flush(struct cached_file *file, struct waiter *waiter)
 {
     waiter_enqueue(&file->flushers, waiter);
     write_step(file);
@@ -250,7 +250,7 @@ static void relieve_pressure(struct cache *cache)
     struct file_link *link;
     struct file_link *next;
     TAILQ_FOREACH_SAFE(link, &cache->written, link, next) {
-        struct file *file = written_file(link);
+        struct cached_file *file = written_file(link);
         if (can_commit)
             file->commit_now = file->unstable_bytes > 0;
         else
@@ -275,7 +275,7 @@ void writes_retune(struct cache *cache)
     struct file_link *link;
     struct file_link *next;
     TAILQ_FOREACH_SAFE(link, &cache->written, link, next) {
-        struct file *file = written_file(link);
+        struct cached_file *file = written_file(link);
         clusters_retune(&file->clusters);
         write_watch_age(file);
         write_step(file);

@@ -13,7 +13,7 @@ struct send {
 };
 
 /* No other WRITE overlaps this one, so the SENT extents in its range are its own. */
-static void conclude(struct file *file, struct range range, const struct call *call)
+static void conclude(struct cached_file *file, struct range range, const struct call *call)
 {
     uint64_t accepted_end = range.start + call->io.count;
     if (!call->error && !extents_isolate(file, (struct range){range.start, accepted_end}))
@@ -38,7 +38,7 @@ static void conclude(struct file *file, struct range range, const struct call *c
 static void write_replied(struct call *call)
 {
     struct send *send = call->context;
-    struct file *file = send->transfer.file;
+    struct cached_file *file = send->transfer.file;
     struct cache *cache = file->cache;
     struct range range = send->span.range;
     transfer_over(&send->transfer);
@@ -57,7 +57,7 @@ static void write_replied(struct call *call)
     write_step(file);
 }
 
-static enum stability stability_for(const struct file *file, struct range range)
+static enum stability stability_for(const struct cached_file *file, struct range range)
 {
     enum stable stable = file->cache->tunables->stable;
     bool only_write = !TAILQ_EMPTY(&file->flushers) &&
@@ -69,7 +69,7 @@ static enum stability stability_for(const struct file *file, struct range range)
     return WRITE_UNSTABLE;
 }
 
-static struct send *gather(struct file *file, struct range range)
+static struct send *gather(struct cached_file *file, struct range range)
 {
     struct send *send = calloc(1, sizeof *send);
     if (!send)
@@ -84,7 +84,7 @@ static struct send *gather(struct file *file, struct range range)
     return send;
 }
 
-static bool send_cut(struct file *file, struct cluster *cluster, struct cut cut)
+static bool send_cut(struct cached_file *file, struct cluster *cluster, struct cut cut)
 {
     struct cache *cache = file->cache;
     struct send *send = extents_isolate(file, cut.range) ? gather(file, cut.range) : NULL;
@@ -120,7 +120,7 @@ void send_pump(struct cache *cache)
     struct file_link *link;
     while ((link = TAILQ_FIRST(&cache->senders)) && budget_allows_write(cache) &&
            depth_has_room(&cache->write_depth, cache->tunables->wdepth)) {
-        struct file *file = CONTAINER_OF(link, struct file, sender_link);
+        struct cached_file *file = CONTAINER_OF(link, struct cached_file, sender_link);
         file_queue_remove(&cache->senders, link);
         struct cut cut;
         struct cluster *cluster =

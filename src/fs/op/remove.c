@@ -94,7 +94,7 @@ static void note_outcome(struct removal *removal, struct place *place, struct no
 {
     const struct call *call = &removal->request.call;
     if (place->child)
-        node_end_change(place->child, &(struct report){0}, call->submitted);
+        node_end_change(place->child, &(struct change_info){0}, call->submitted);
     if (call->error) {
         names_remove(place->dir, place->name);
         return;
@@ -118,7 +118,7 @@ static void hand_over_silly(struct removal *removal, bool needed)
 
 static bool is_silly_name(const struct place *place)
 {
-    const struct usage *usage = place->child ? place->child->usage : NULL;
+    const struct open_node *usage = place->child ? place->child->usage : NULL;
     return usage && usage->silly && usage->silly->request.node == place->dir &&
            strcmp(usage->silly->name, place->name) == 0;
 }

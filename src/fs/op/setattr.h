@@ -7,7 +7,7 @@ struct attr_change {
     struct request request;
     struct node *node; /* Held through the request. */
     struct new_attr set;
-    struct file *paused;
+    struct cached_file *paused;
     request_step *next;
 };
 

@@ -147,7 +147,7 @@ static void show_write_to_readers(struct request *request)
 
 static void finish_write(struct request *request)
 {
-    struct file *file = request->node->file;
+    struct cached_file *file = request->node->file;
     const struct writing *writing = (struct writing *)request;
     /* Nobody who waits for a page to be written back can be killed, so only memory holds that up.
      */

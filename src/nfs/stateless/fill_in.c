@@ -1,7 +1,7 @@
 /* NFS lets a server leave out handles and attributes that the filesystem cannot do without. */
 #include "nfs/stateless/sequence.h"
 
-static void take_attributes(struct report *report, const struct report *fetched)
+static void take_attributes(struct change_info *report, const struct change_info *fetched)
 {
     report->has_after = fetched->has_after;
     report->after = fetched->after;

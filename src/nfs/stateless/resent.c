@@ -37,7 +37,7 @@ void replay_observe(struct client *client, const struct call *call, int error, n
         client->squash.asked = call->cred->uid;
         client->squash.got = call->other.after.uid;
     }
-    const struct report *report = created ? &call->other : &call->object;
+    const struct change_info *report = created ? &call->other : &call->object;
     if (!report->has_after)
         return;
     /* Any ctime has passed. That of our own change is recent, so it also corrects a step back. */
@@ -75,7 +75,7 @@ static void judge(struct job *job, bool ours)
     complete_results(job, ours ? 0 : job->error);
 }
 
-static bool changed_since_sent(const struct job *job, const struct report *report)
+static bool changed_since_sent(const struct job *job, const struct change_info *report)
 {
     return !report->has_after || report->after.ctime >= job->not_before;
 }

@@ -23,7 +23,7 @@ static mode_t file_type(const fattr2 *wire)
     return S_ISFIFO(wire->mode) || S_ISSOCK(wire->mode) ? wire->mode & S_IFMT : 0;
 }
 
-static int take_report(struct report *report, nfsstat3 status, const fattr2 *wire)
+static int take_report(struct change_info *report, nfsstat3 status, const fattr2 *wire)
 {
     if (status != NFS3_OK)
         return status_errno(status);

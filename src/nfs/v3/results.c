@@ -35,14 +35,14 @@ static bool take_attr(struct attr *attr, const fattr3 *wire)
     return true;
 }
 
-static bool take_after(struct report *report, const post_op_attr *wire)
+static bool take_after(struct change_info *report, const post_op_attr *wire)
 {
     report->has_after =
         wire->attributes_follow && take_attr(&report->after, &wire->post_op_attr_u.attributes);
     return report->has_after || !wire->attributes_follow;
 }
 
-static bool take_change(struct report *report, const wcc_data *wire)
+static bool take_change(struct change_info *report, const wcc_data *wire)
 {
     report->has_before = wire->before.attributes_follow;
     report->ctime_before = time_from_wire(wire->before.pre_op_attr_u.attributes.ctime, 1);
@@ -62,7 +62,7 @@ static int outcome(nfsstat3 status, bool sound)
 int nfs3_getattr_results(struct request *request, const void *results)
 {
     const GETATTR3res *res = results;
-    struct report *object = &request->call->object;
+    struct change_info *object = &request->call->object;
     object->has_after = res->status == NFS3_OK &&
                         take_attr(&object->after, &res->GETATTR3res_u.resok.obj_attributes);
     return outcome(res->status, res->status != NFS3_OK || object->has_after);

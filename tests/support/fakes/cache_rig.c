@@ -166,7 +166,7 @@ void rig_truncate(struct rig *rig, uint64_t size)
     attrs_begin_change(&rig->attrs);
     nanos submitted = rig->timers.fake_now;
     rig_step(rig);
-    struct report report = {true, true, rig->fake.attr.ctime, {0}};
+    struct change_info report = {true, true, rig->fake.attr.ctime, {0}};
     fake_truncate(&rig->fake, size);
     report.after = rig->fake.attr;
     for (int i = 0; i < 3; i++)

@@ -18,8 +18,8 @@ struct rig {
     struct stats stats;
     struct cache *cache;
     struct handle handle;
-    struct attrs attrs;
-    struct file *file;
+    struct attr_cache attrs;
+    struct cached_file *file;
     const struct cred *cred;
     struct reader *reader;
 

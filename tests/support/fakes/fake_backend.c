@@ -76,7 +76,7 @@ static void run(struct fake_backend *fake, struct call *call)
     call->error = fake->error;
     if (call->error)
         return;
-    call->object = (struct report){true, true, fake->attr.ctime, fake->attr};
+    call->object = (struct change_info){true, true, fake->attr.ctime, fake->attr};
     if (call->proc == PROC_READ) {
         run_read(fake, &call->io);
     } else if (call->proc == PROC_WRITE) {

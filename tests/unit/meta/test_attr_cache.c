@@ -12,9 +12,9 @@ static struct attr at_step(nanos step)
     return (struct attr){.size = 100 * step, .mtime = step, .ctime = step};
 }
 
-static struct attrs with_changes_in_flight(int count)
+static struct attr_cache with_changes_in_flight(int count)
 {
-    struct attrs attrs;
+    struct attr_cache attrs;
     struct attr first = at_step(1);
     attrs_init(&attrs, &first, 10);
     while (count-- > 0)
@@ -22,12 +22,13 @@ static struct attrs with_changes_in_flight(int count)
     return attrs;
 }
 
-static enum authorship reply(struct attrs *attrs, nanos before, nanos after)
+static enum authorship reply(struct attr_cache *attrs, nanos before, nanos after)
 {
-    return attrs_end_change(attrs, &(struct report){true, true, before, at_step(after)}, 20, 30);
+    return attrs_end_change(attrs, &(struct change_info){true, true, before, at_step(after)}, 20,
+                            30);
 }
 
-static enum authorship observe(struct attrs *attrs, nanos step, nanos submitted)
+static enum authorship observe(struct attr_cache *attrs, nanos step, nanos submitted)
 {
     struct attr attr = at_step(step);
     return attrs_observe(attrs, &attr, submitted);
@@ -36,7 +37,7 @@ static enum authorship observe(struct attrs *attrs, nanos step, nanos submitted)
 static void our_changes_are_recognised_in_any_order(void **state)
 {
     (void)state;
-    struct attrs attrs = with_changes_in_flight(3);
+    struct attr_cache attrs = with_changes_in_flight(3);
     assert_int_equal(reply(&attrs, 3, 4), OURS);
     assert_int_equal(reply(&attrs, 1, 2), OURS);
     assert_int_equal(reply(&attrs, 2, 3), OURS);
@@ -48,7 +49,7 @@ static void our_changes_are_recognised_in_any_order(void **state)
 static void a_missing_step_is_another_clients(void **state)
 {
     (void)state;
-    struct attrs attrs = with_changes_in_flight(2);
+    struct attr_cache attrs = with_changes_in_flight(2);
     assert_int_equal(reply(&attrs, 3, 4), OURS);
     assert_int_equal(reply(&attrs, 1, 2), FOREIGN);
 }
@@ -56,17 +57,17 @@ static void a_missing_step_is_another_clients(void **state)
 static void a_silent_server_proves_nothing(void **state)
 {
     (void)state;
-    struct attrs attrs = with_changes_in_flight(2);
-    struct report report = {.has_after = true, .after = at_step(2)};
+    struct attr_cache attrs = with_changes_in_flight(2);
+    struct change_info report = {.has_after = true, .after = at_step(2)};
     assert_int_equal(attrs_end_change(&attrs, &report, 20, 30), UNPROVEN);
-    assert_int_equal(attrs_end_change(&attrs, &(struct report){0}, 20, 30), UNPROVEN);
+    assert_int_equal(attrs_end_change(&attrs, &(struct change_info){0}, 20, 30), UNPROVEN);
     assert_int_equal(attrs_expiry(&attrs, 1000, 1000), 0);
 }
 
 static void attributes_from_before_our_change_are_ignored(void **state)
 {
     (void)state;
-    struct attrs attrs = with_changes_in_flight(1);
+    struct attr_cache attrs = with_changes_in_flight(1);
     assert_int_equal(reply(&attrs, 1, 2), OURS);
     assert_int_equal(observe(&attrs, 1, 25), OURS);
     assert_int_equal(attrs.server.size, 200);
@@ -75,7 +76,7 @@ static void attributes_from_before_our_change_are_ignored(void **state)
 static void steady_attributes_last_longer(void **state)
 {
     (void)state;
-    struct attrs attrs = with_changes_in_flight(0);
+    struct attr_cache attrs = with_changes_in_flight(0);
     assert_int_equal(attrs_expiry(&attrs, 3, 60), 13);
     observe(&attrs, 1, 30);
     assert_int_equal(attrs_expiry(&attrs, 3, 60), 50);

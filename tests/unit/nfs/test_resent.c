@@ -24,7 +24,7 @@ static struct attr made_at(mode_t type, nanos time)
 static void reply_attributes(enum proc proc, struct attr attr)
 {
     assert_int_equal(last()->proc, proc);
-    last()->request->call->object = (struct report){.has_after = true, .after = attr};
+    last()->request->call->object = (struct change_info){.has_after = true, .after = attr};
     answer(last(), 0);
 }
 
@@ -32,7 +32,7 @@ static void reply_found(enum proc proc, const struct handle *handle, struct attr
 {
     assert_int_equal(last()->proc, proc);
     last()->request->call->found = *handle;
-    last()->request->call->other = (struct report){.has_after = true, .after = attr};
+    last()->request->call->other = (struct change_info){.has_after = true, .after = attr};
     answer(last(), 0);
 }
 
