@@ -3,7 +3,7 @@
 
 #include "backend/backend.h"
 #include "base/range.h"
-#include "base/timer.h"
+#include "base/waiter.h"
 #include "meta/attr_cache.h"
 #include "settings/live.h"
 #include "stats/counters.h"
@@ -47,8 +47,6 @@ void file_release(struct cached_file *file);
 bool file_held(const struct cached_file *file);
 void file_destroy(struct cached_file *file);
 
-/* The file's own copy of `cred`, which is what reads and writes take. */
-const struct cred *file_cred(struct cached_file *file, const struct cred *cred);
 /* The server's attributes, with what it has not seen yet. */
 struct attr file_attr(const struct cached_file *file);
 /* All that was written is committed or lost, and no call for it is in flight. */
@@ -70,24 +68,9 @@ void file_truncated(struct cached_file *file, uint64_t size);
 /* Gives up what was written to `range` and is not yet safe. False if memory ran out. */
 bool file_abandon(struct cached_file *file, struct range range, int error);
 
-/* Waits for something; all zero but for `done` when it is not waiting. */
-struct waiter {
-    void (*done)(struct waiter *waiter); /* From the loop. */
-    TAILQ_ENTRY(waiter) link;
-    struct waiter_queue *queue;
-};
-
-TAILQ_HEAD(waiter_queue, waiter);
-
-void waiter_enqueue(struct waiter_queue *queue, struct waiter *waiter);
-/* Takes it off its queue, if it is on one. */
-void waiter_cancel(struct waiter *waiter);
-/* These end a wait. */
-void cache_wake_one(struct cache *cache, struct waiter *waiter);
-void cache_wake_all(struct cache *cache, struct waiter_queue *waiters);
-
-/* Takes the bytes in, and returns 0 or an errno value. */
-int file_write(struct cached_file *file, const struct cred *writer, uint64_t offset,
+/* Takes the bytes in, and returns 0 or an errno value. `writer` must last until the file is
+ * settled. */
+int file_write(struct cached_file *file, struct open_state *writer, uint64_t offset,
                const char *data, size_t length);
 /* Whether the writer should wait before it is answered. If so, pass a waiter to file_throttle. */
 bool file_congested(struct cached_file *file);
@@ -98,7 +81,7 @@ void file_throttle(struct cached_file *file, struct waiter *waiter);
 void file_flush(struct cached_file *file, struct waiter *waiter);
 
 /* The reading done through one descriptor. Its reads must be over before it is destroyed. */
-struct reader *reader_create(struct cached_file *file, const struct cred *cred);
+struct reader *reader_create(struct cached_file *file, struct open_state *state);
 void reader_destroy(struct reader *reader);
 
 /* The pieces are valid during the call only. Fewer bytes than asked for means end of file. */

@@ -3,7 +3,7 @@
 
 #include "cache/internal.h"
 
-#define FILE_COST (sizeof(struct cached_file) + sizeof(struct file_cred))
+#define FILE_COST sizeof(struct cached_file)
 
 struct cached_file *file_create(struct cache *cache, const struct handle *handle,
                                 struct attr_cache *attrs, void *owner)
@@ -52,26 +52,8 @@ void file_destroy(struct cached_file *file)
     EXTENTS_IN(extent, file, WHOLE_FILE)
         extent_remove(extent);
     file_queue_remove(&file->cache->idle, &file->idle_link);
-    while (file->creds) {
-        struct file_cred *next = file->creds->next;
-        free(file->creds);
-        file->creds = next;
-    }
     budget_refund(file->cache, FILE_COST);
     free(file);
-}
-
-const struct cred *file_cred(struct cached_file *file, const struct cred *cred)
-{
-    for (struct file_cred *known = file->creds; known; known = known->next)
-        if (cred_equal(&known->cred, cred))
-            return &known->cred;
-    struct file_cred *added = malloc(sizeof *added);
-    if (!added)
-        return NULL;
-    *added = (struct file_cred){*cred, file->creds};
-    file->creds = added;
-    return &added->cred;
 }
 
 uint64_t file_size(const struct cached_file *file)

@@ -9,15 +9,10 @@
 
 /* Charged beside the bytes, so that tiny writes cannot outgrow the budget: the structures and
  * malloc's headers, a cluster for each extent included. */
-enum { EXTENT_COST = 256, BUFFER_COST = 48 };
+enum { EXTENT_COST = 256 };
 
 /* Streams pass through the cache without displacing it, apart from the head of each file. */
 #define KEPT_HEAD MIB
-
-struct file_cred {
-    struct cred cred;
-    struct file_cred *next;
-};
 
 /* Membership of one of the cache's queues of files. */
 struct file_link {
@@ -32,7 +27,6 @@ struct cached_file {
     const struct handle *handle;
     struct attr_cache *attrs;
     void *owner;
-    struct file_cred *creds;
     unsigned holds;
     bool in_doubt;
     struct file_link idle_link;
@@ -65,7 +59,7 @@ struct cached_file {
 
 struct reader {
     struct cached_file *file;
-    const struct cred *cred;
+    struct open_state *state;
     struct streams streams;
     unsigned waiting_reads;
     nanos last_read;
@@ -85,12 +79,11 @@ struct cache {
     struct tuning_listener listener;
 
     struct timer pump; /* Deferred whenever something may have become possible. */
-    struct waiter_queue woken;
     struct file_queue idle;
     unsigned calls;
     nanos last_progress;
 
-    uint64_t used;                  /* All memory that counts against cache_size. */
+    struct buffer_pool pool; /* Its total is all the memory that counts against cache_size. */
     uint64_t weight[EXTENT_STATES]; /* The bytes in each state, and the cost of their extents. */
     struct extent_queue clean;      /* Least recently used first. */
     struct extent_queue unread;     /* Oldest first. */
@@ -112,6 +105,7 @@ struct cache {
 
 /* cache.c */
 void cache_wake(struct cache *cache);
+void cache_wake_all(struct cache *cache, struct waiter_queue *waiters);
 void file_queue_add(struct file_queue *queue, struct file_link *link);
 void file_queue_remove(struct file_queue *queue, struct file_link *link);
 
@@ -148,8 +142,8 @@ void file_check_idle(struct cached_file *file);
 void file_note_author(struct cached_file *file, enum authorship author);
 
 /* read.c */
-/* The READ for `range` is over, with an error for the reads of `cred` or without. */
-void reads_advance(struct cached_file *file, struct range range, const struct cred *cred,
+/* The READ for `range` is over, with an error for the reads of `state` or without. */
+void reads_advance(struct cached_file *file, struct range range, struct open_state *state,
                    int error);
 void reads_pump(struct cache *cache);
 
@@ -161,7 +155,7 @@ void readahead_pump(struct cache *cache);
 
 /* fetch.c */
 /* Reserves the hole `cut.range` and sends its READ. False if memory ran out. */
-bool fetch_start(struct cached_file *file, const struct cred *cred, struct cut cut);
+bool fetch_start(struct cached_file *file, struct open_state *state, struct cut cut);
 
 /* write.c */
 /* Does whatever the state of the file's written data now calls for. */

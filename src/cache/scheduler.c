@@ -3,20 +3,6 @@
 
 #include "cache/internal.h"
 
-void waiter_enqueue(struct waiter_queue *queue, struct waiter *waiter)
-{
-    waiter_cancel(waiter);
-    waiter->queue = queue;
-    TAILQ_INSERT_TAIL(queue, waiter, link);
-}
-
-void waiter_cancel(struct waiter *waiter)
-{
-    if (waiter->queue)
-        TAILQ_REMOVE(waiter->queue, waiter, link);
-    waiter->queue = NULL;
-}
-
 void file_queue_add(struct file_queue *queue, struct file_link *link)
 {
     if (!link->queued)
@@ -36,32 +22,24 @@ void cache_wake(struct cache *cache)
     timer_defer(cache->timers, &cache->pump);
 }
 
-void cache_wake_one(struct cache *cache, struct waiter *waiter)
-{
-    waiter_enqueue(&cache->woken, waiter);
-    cache_wake(cache);
-}
-
 void cache_wake_all(struct cache *cache, struct waiter_queue *waiters)
 {
-    while (!TAILQ_EMPTY(waiters))
-        cache_wake_one(cache, TAILQ_FIRST(waiters));
+    if (TAILQ_EMPTY(waiters))
+        return;
+    waiters_wake(cache->timers, waiters);
+    /* The pump goes after them, so that one that pauses its file does so before another WRITE. */
+    timer_arm(cache->timers, &cache->pump, 0);
 }
 
 static void pump(struct timer *timer)
 {
     struct cache *cache = CONTAINER_OF(timer, struct cache, pump);
-    /* Waiters go first, so that one that pauses its file does so before another WRITE is sent. */
-    struct waiter *waiter;
-    while ((waiter = TAILQ_FIRST(&cache->woken))) {
-        waiter_cancel(waiter);
-        waiter->done(waiter);
-    }
     budget_make_room(cache, 0, EVICT_SPENT);
     reads_pump(cache);
     send_pump(cache);
     writers_pump(cache);
     readahead_pump(cache);
+    cache->stats->now.cache_bytes = cache->pool.used;
 
     struct file_link *link;
     while ((link = TAILQ_FIRST(&cache->idle))) {
@@ -76,6 +54,7 @@ void file_submit(struct cached_file *file, struct call *call)
 {
     struct cache *cache = file->cache;
     file_hold(file);
+    call->cred = &call->state->cred;
     call->handle = file->handle;
     call->submitted = timers_now(cache->timers);
     if (cache->calls++ == 0)
@@ -95,14 +74,14 @@ void file_call_over(struct cached_file *file)
 static struct depth *depth_of(const struct transfer *transfer)
 {
     struct cache *cache = transfer->file->cache;
-    return transfer->call.proc == PROC_READ ? &cache->read_depth : &cache->write_depth;
+    return transfer->call.op == OP_READ ? &cache->read_depth : &cache->write_depth;
 }
 
 void transfer_submit(struct transfer *transfer, enum short_reason reason)
 {
     struct depth *depth = depth_of(transfer);
-    struct direction_stats *io = &transfer->file->cache->stats->count
-                                      .io[transfer->call.proc == PROC_READ ? READING : WRITING];
+    struct direction_stats *io =
+        &transfer->file->cache->stats->count.io[transfer->call.op == OP_READ ? READING : WRITING];
     transfer->went_alone = depth_start(depth);
     transfer->full_size = reason == SHORT_NONE;
     io->short_rpcs[reason]++;
@@ -142,7 +121,6 @@ struct cache *cache_create(struct backend *backend, struct timers *timers, struc
                             .events = events,
                             .listener.changed = retuned,
                             .pump.fire = pump};
-    TAILQ_INIT(&cache->woken);
     TAILQ_INIT(&cache->idle);
     TAILQ_INIT(&cache->clean);
     TAILQ_INIT(&cache->unread);

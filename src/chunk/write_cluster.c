@@ -118,7 +118,7 @@ static void absorb_neighbours(struct clusters *clusters, struct cluster *added)
     }
 }
 
-static struct cluster *add(struct clusters *clusters, struct range range, const struct cred *writer,
+static struct cluster *add(struct clusters *clusters, struct range range, struct open_state *writer,
                            nanos now, enum short_reason sealed)
 {
     struct cluster *added = malloc(sizeof *added);
@@ -137,7 +137,7 @@ static struct cluster *add(struct clusters *clusters, struct range range, const 
 }
 
 /* A write joins only if all of it fits; those smaller than wbuffer gather only up to that. */
-static bool write_whole(struct clusters *clusters, struct range range, const struct cred *writer,
+static bool write_whole(struct clusters *clusters, struct range range, struct open_state *writer,
                         nanos now)
 {
     const struct tunables *tunables = clusters->tunables;
@@ -156,7 +156,7 @@ static bool write_whole(struct clusters *clusters, struct range range, const str
     return added != NULL;
 }
 
-bool clusters_write(struct clusters *clusters, struct range range, const struct cred *writer,
+bool clusters_write(struct clusters *clusters, struct range range, struct open_state *writer,
                     nanos now)
 {
     enum wcluster mode = clusters->tunables->wcluster;
@@ -165,7 +165,7 @@ bool clusters_write(struct clusters *clusters, struct range range, const struct 
     return add(clusters, range, writer, now, mode == WCLUSTER_OFF ? SHORT_MODE : SHORT_NONE);
 }
 
-bool clusters_redo(struct clusters *clusters, struct range range, const struct cred *writer,
+bool clusters_redo(struct clusters *clusters, struct range range, struct open_state *writer,
                    nanos now, enum short_reason sealed)
 {
     return add(clusters, range, writer, now, sealed);

@@ -10,12 +10,12 @@
 
 #include "chunk/read_cut.h"
 
-struct cred;
+struct open_state;
 
 struct cluster {
     struct span span;
     TAILQ_ENTRY(cluster) link;
-    const struct cred *writer; /* Compared by address: one WRITE carries one user's bytes. */
+    struct open_state *writer; /* Compared by address: one WRITE carries one user's bytes. */
     nanos born;                /* Of the oldest byte that no full WRITE will take. */
     enum short_reason sealed;  /* Why its last WRITE may be short; SHORT_NONE if unsealed. */
     bool ready;
@@ -34,10 +34,10 @@ struct clusters {
 void clusters_init(struct clusters *clusters, const struct tunables *tunables);
 
 /* An application's write, gathered as wcluster says. False, and no change, if memory ran out. */
-bool clusters_write(struct clusters *clusters, struct range range, const struct cred *writer,
+bool clusters_write(struct clusters *clusters, struct range range, struct open_state *writer,
                     nanos now);
 /* Bytes that must be sent again. With a reason they go at once and on their own. */
-bool clusters_redo(struct clusters *clusters, struct range range, const struct cred *writer,
+bool clusters_redo(struct clusters *clusters, struct range range, struct open_state *writer,
                    nanos now, enum short_reason sealed);
 
 /* Bytes that are not to be sent after all. */

@@ -1,14 +1,11 @@
 /* The state of a mounted filesystem. */
 #pragma once
 
+#include "base/hash.h"
 #include "cache/cache.h"
 #include "fs/fs.h"
 #include "fuse/compat.h"
 #include "fuse/idmap.h"
-
-/* A table that cannot grow leaves its new item out, with a null `hh.tbl`. */
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
 
 /* More threads than this are seldom between an ESTALE and their second try. */
 enum { RETRIERS = 256 };

@@ -62,14 +62,14 @@ void locking_end_turn(struct request *request)
     struct waiter *next = TAILQ_FIRST(&locks->awaiting_turn);
     locks->busy = next != NULL;
     if (next)
-        cache_wake_one(request->fs->cache, next);
+        waiter_wake(request->fs->timers, next);
     update_watch(request->fs, locks);
 }
 
-struct call lock_call(enum proc proc, const struct lock *lock)
+struct call lock_call(enum backend_op op, const struct lock *lock)
 {
     /* The kernel scrambles owners with a key of the mount's, so any 31 bits of them will do. */
-    return (struct call){.proc = proc,
+    return (struct call){.op = op,
                          .lock = {.owner = (uint32_t)(lock->owner ^ lock->owner >> 32) & INT32_MAX,
                                   .range = lock->range,
                                   .exclusive = lock->exclusive}};
@@ -79,7 +79,7 @@ int locking_verdict(const struct request *request)
 {
     struct locking_state *locking = request->fs->locking;
     locks_of(request)->calling = false;
-    cache_wake_all(request->fs->cache, &locks_of(request)->awaiting_answer);
+    waiters_wake(request->fs->timers, &locks_of(request)->awaiting_answer);
     int error = request->call.error;
     locking->confirmed |= !locking->no_service && (!error || error == EAGAIN);
     if (error != EPROTONOSUPPORT)

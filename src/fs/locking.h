@@ -25,7 +25,7 @@ static inline struct file_locks *locks_of(const struct request *request)
 void locking_take_turn(struct request *request, request_step *next);
 void locking_end_turn(struct request *request);
 
-struct call lock_call(enum proc proc, const struct lock *lock);
+struct call lock_call(enum backend_op op, const struct lock *lock);
 /* Ends the call of the one whose turn it is, and gives its error. Where locks may stay local, the
  * lack of a lock service is none. */
 int locking_verdict(const struct request *request);

@@ -37,6 +37,8 @@ void open_release(struct open_file *open)
     struct open_node *usage = open->node->usage;
     if (open->reader)
         reader_destroy(open->reader);
+    if (open->state)
+        open_state_release(open->state);
     LIST_REMOVE(open, link);
     free(open);
     if (LIST_EMPTY(&usage->opens))
@@ -95,14 +97,19 @@ struct open_file *open_create(struct node *node, const struct cred *cred)
         free(open);
         return NULL;
     }
-    *open = (struct open_file){.node = node, .cred = file_cred(node->file, cred), .holds = 1};
+    *open = (struct open_file){
+        .node = node, .credentials = *cred, .cred = &open->credentials, .holds = 1};
     LIST_INSERT_HEAD(&usage->opens, open, link);
-    if (open->cred)
-        open->reader = reader_create(node->file, open->cred);
-    if (open->reader)
-        return open;
-    open_release(open);
-    return NULL;
+    return open;
+}
+
+int open_adopt(struct open_file *open, const struct call *call)
+{
+    if (call->error)
+        return call->error;
+    open->state = call->state;
+    open->reader = reader_create(open->node->file, open->state);
+    return open->reader ? 0 : ENOMEM;
 }
 
 static void give_to_kernel(struct open_file *open, int flags)
@@ -172,7 +179,9 @@ static void start_over(struct request *request)
 static void open_checked(struct request *request)
 {
     struct node *node = request->node;
-    int error = request->call.error;
+    int error = open_adopt(request->open, &request->call);
+    if (!error && !request->fs->options.cto && !request->call.open.trusted)
+        access_note(node, &request->cred, request->call.rights);
     /* A server can go on answering for a deleted file; ESTALE has the kernel look the name up. */
     if (!error && node->attrs.server.nlink == 0) {
         node_went_stale(node);
@@ -194,8 +203,10 @@ static void check_open(struct request *request)
     if (reprieve_postpones(request, check_open))
         return;
     bool ask = request->fs->options.cto || request->node->name_removed;
-    access_check(request, request->node, open_rights(((struct opening *)request)->info.flags),
-                 ask ? ACCESS_FROM_SERVER : ACCESS_MAY_BE_CACHED, open_checked);
+    unsigned rights = open_rights(((struct opening *)request)->info.flags);
+    bool trusted = !ask && access_granted(request->node, &request->cred, rights);
+    request->call = (struct call){.op = OP_OPEN, .open = {.rights = rights, .trusted = trusted}};
+    request_call(request, request->node, NULL, open_checked);
 }
 
 void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)

@@ -7,7 +7,9 @@
 /* One open file description. */
 struct open_file {
     struct node *node;
+    struct cred credentials;
     const struct cred *cred; /* For all its I/O: mapped writes come with none. */
+    struct open_state *state;
     struct reader *reader;
     LIST_ENTRY(open_file) link;
     unsigned holds;
@@ -25,6 +27,8 @@ struct open_file *open_of(const struct fuse_file_info *info);
 unsigned open_rights(int flags);
 /* With one hold. Null if memory ran out. */
 struct open_file *open_create(struct node *node, const struct cred *cred);
+/* Takes the state that the call gave. 0 or an errno value. */
+int open_adopt(struct open_file *open, const struct call *call);
 /* Finishes the request by giving its open file to the kernel; with `dir`, as created there. */
 void open_reply(struct request *request, struct node *dir, struct fuse_file_info *info);
 struct open_file *open_hold(struct open_file *open);

@@ -145,16 +145,11 @@ void request_finish(struct request *request, int error)
     free(request);
 }
 
-static bool changes_subject(enum proc proc)
-{
-    return proc == PROC_SETATTR || (proc >= PROC_CREATE && proc <= PROC_LINK);
-}
-
 static void take_report(struct request *request, struct node *node,
                         const struct change_info *report)
 {
     const struct call *call = &request->call;
-    if (changes_subject(call->proc))
+    if (op_properties[call->op].changes)
         node_end_change(node, report, call->submitted);
     else if (report->has_after)
         node_observe(node, &report->after, call->submitted, request->kernel);
@@ -186,14 +181,17 @@ void request_call(struct request *request, struct node *node, struct node *to_di
     }
     call->cred = &request->cred;
     call->handle = &node->handle;
-    call->to_dir = to_dir ? &to_dir->handle : NULL;
+    if (to_dir)
+        call->to_dir = &to_dir->handle;
+    if (request->open && op_properties[call->op].locks)
+        call->state = request->open->state;
     call->done = call_done;
     call->context = request;
     call->submitted = fs_now(request->fs);
     request->next = next;
     request->subject = node;
     request->second_subject = to_dir == node ? NULL : to_dir;
-    if (changes_subject(call->proc))
+    if (op_properties[call->op].changes)
         attrs_begin_change(&node->attrs);
     if (request->second_subject)
         attrs_begin_change(&to_dir->attrs);
@@ -217,7 +215,7 @@ struct waiter *request_wait(struct request *request, request_step *next)
 static void sleep_over(struct timer *timer)
 {
     struct request *request = CONTAINER_OF(timer, struct request, timer);
-    waiter_cancel(&request->waiter);
+    waiter_cancel(request->fs->timers, &request->waiter);
     request->next(request);
 }
 
@@ -246,7 +244,7 @@ void request_revalidate(struct request *request, request_step *next)
 {
     struct node *node = request->node;
     struct counters *count = &request->fs->stats->count;
-    request->call = (struct call){.proc = PROC_GETATTR};
+    request->call = (struct call){.op = OP_GETATTR};
     /* While our changes are in flight, their replies are the only attributes worth having. */
     if (node_time_left(node) > 0 || (node->attrs.changing > 0 && !node_is_dir(node))) {
         count->attr_hits++;

@@ -48,7 +48,7 @@ static void outdated(struct request *request)
         return;
     }
     usage->outdating = false;
-    cache_wake_all(request->fs->cache, &usage->awaiting_outdating);
+    waiters_wake(request->fs->timers, &usage->awaiting_outdating);
     request_finish(request, 0);
 }
 

@@ -73,7 +73,7 @@ static bool is_our_owner(const struct file_locks *locks, uint32_t owner)
 {
     const struct lock *lock;
     TAILQ_FOREACH(lock, &locks->held, link)
-        if (!lock->lost && lock_call(PROC_LOCK, lock).lock.owner == owner)
+        if (!lock->lost && lock_call(OP_LOCK, lock).lock.owner == owner)
             return true;
     return false;
 }
@@ -81,9 +81,9 @@ static bool is_our_owner(const struct file_locks *locks, uint32_t owner)
 enum asker { OWNER, STRANGER };
 
 /* An exclusive request for the lock's range. */
-static void probe(struct request *request, enum proc proc, enum asker asker, request_step *next)
+static void probe(struct request *request, enum backend_op op, enum asker asker, request_step *next)
 {
-    request->call = lock_call(proc, reclaim_of(request)->lock);
+    request->call = lock_call(op, reclaim_of(request)->lock);
     request->call.lock.owner ^= asker == STRANGER;
     request->call.lock.exclusive = true;
     request_call(request, request->node, NULL, next);
@@ -91,7 +91,7 @@ static void probe(struct request *request, enum proc proc, enum asker asker, req
 
 static void relock_if(struct request *request, bool ours)
 {
-    request->call = lock_call(PROC_LOCK, reclaim_of(request)->lock);
+    request->call = lock_call(OP_LOCK, reclaim_of(request)->lock);
     if (ours)
         request_call(request, request->node, NULL, relocked);
     else
@@ -108,7 +108,7 @@ static void tried_as_stranger(struct request *request)
     if (request->call.error)
         relock_if(request, request->call.error == EAGAIN && reclaim_of(request)->unopposed);
     else
-        probe(request, PROC_UNLOCK, STRANGER, stranger_left);
+        probe(request, OP_UNLOCK, STRANGER, stranger_left);
 }
 
 /* A range that stops a stranger and not us is ours. Not all servers name the holder. */
@@ -118,7 +118,7 @@ static void tested_as_stranger(struct request *request)
     const struct call *call = &request->call;
     /* Linux 6.1's server leaves shared locks out of its answers to TEST, but does enforce them. */
     if (!call->error && !reclaim->lock->exclusive)
-        probe(request, PROC_LOCK, STRANGER, tried_as_stranger);
+        probe(request, OP_LOCK, STRANGER, tried_as_stranger);
     else
         relock_if(request,
                   call->error == EAGAIN &&
@@ -128,13 +128,13 @@ static void tested_as_stranger(struct request *request)
 static void tested_as_owner(struct request *request)
 {
     reclaim_of(request)->unopposed = !request->call.error;
-    probe(request, PROC_TESTLOCK, STRANGER, tested_as_stranger);
+    probe(request, OP_TESTLOCK, STRANGER, tested_as_stranger);
 }
 
 static void reclaimed(struct request *request)
 {
     if (request->call.error)
-        probe(request, PROC_TESTLOCK, OWNER, tested_as_owner);
+        probe(request, OP_TESTLOCK, OWNER, tested_as_owner);
     else
         conclude(request, true);
 }
@@ -150,13 +150,13 @@ static void reclaim_from(struct request *request, struct lock *lock)
     if (!lock) {
         locks->in_doubt = false;
         file_resume(request->node->file);
-        cache_wake_all(request->fs->cache, &locks->awaiting_certainty);
+        waiters_wake(request->fs->timers, &locks->awaiting_certainty);
         request_finish(request, 0);
         return;
     }
     reclaim_of(request)->lock = lock;
     request->cred = *lock->open->cred;
-    request->call = lock_call(PROC_LOCK, lock);
+    request->call = lock_call(OP_LOCK, lock);
     request->call.lock.reclaim = true;
     request_call(request, request->node, NULL, reclaimed);
 }

@@ -71,7 +71,7 @@ void reprieve_begin_removal(struct node *victim)
 void reprieve_end_removal(struct fs *fs)
 {
     fs->unguarded_removals--;
-    cache_wake_all(fs->cache, &fs->awaiting_removals);
+    waiters_wake(fs->timers, &fs->awaiting_removals);
 }
 
 void reprieves_end(struct fs *fs)

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/random.h>
 
 #include "base/log.h"
+#include "base/random.h"
 #include "fs/pages.h"
 #include "fs/reprieve.h"
 #include "meta/name_cache.h"
@@ -15,10 +15,7 @@ struct silly *silly_prepare(struct node *dir, const struct cred *cred)
     if (!silly)
         return NULL;
     /* Servers' clean-up jobs know the prefix. Chance keeps clients from picking the same name. */
-    uint64_t unique = (uint64_t)silly->request.started;
-    if (getrandom(&unique, sizeof unique, GRND_NONBLOCK) < 0)
-        unique ^= (uintptr_t)silly;
-    snprintf(silly->name, sizeof silly->name, ".nfs%016" PRIx64, unique);
+    snprintf(silly->name, sizeof silly->name, ".nfs%016" PRIx64, random_u64());
     return silly;
 }
 
@@ -42,7 +39,7 @@ static void removed(struct request *request)
     pages_expire_attrs(request->other);
     reprieve_end_removal(fs);
     if (--fs->silly_removals == 0)
-        cache_wake_all(fs->cache, &fs->awaiting_silly_removals);
+        waiters_wake(fs->timers, &fs->awaiting_silly_removals);
     request_finish(request, 0);
 }
 
@@ -52,7 +49,7 @@ void silly_remove(struct silly *silly)
     request->fs->silly_removals++;
     attrs_begin_change(&request->other->attrs);
     reprieve_begin_removal(request->other);
-    request->call = (struct call){.proc = PROC_REMOVE, .name = silly->name};
+    request->call = (struct call){.op = OP_REMOVE, .name = silly->name};
     request_call(request, request->node, NULL, removed);
 }
 

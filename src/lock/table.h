@@ -1,7 +1,10 @@
 /* The byte-range locks that this mount's processes hold on one file, with POSIX's splitting. */
 #pragma once
 
-#include "cache/cache.h"
+#include <sys/types.h>
+
+#include "base/range.h"
+#include "base/waiter.h"
 
 struct open_file;
 

@@ -5,18 +5,18 @@
 /* Replies further out of order than this leave the authorship unproven. */
 enum { STEPS_MAX = 32 };
 
-struct ctime_steps {
+struct change_steps {
     size_t count;
-    struct ctime_step {
-        nanos before;
-        nanos after;
+    struct change_step {
+        uint64_t before;
+        uint64_t after;
     } steps[STEPS_MAX];
 };
 
 void attrs_init(struct attr_cache *attrs, const struct attr *attr, nanos submitted)
 {
     *attrs = (struct attr_cache){.server = *attr,
-                                 .accounted = attr->ctime,
+                                 .accounted = attr->change,
                                  .confirmed = submitted,
                                  .steady_since = submitted,
                                  .changed = INT64_MIN};
@@ -42,9 +42,9 @@ bool attrs_changed_since(const struct attr_cache *attrs, nanos submitted)
 
 bool attrs_match(const struct attr_cache *attrs, const struct attr *attr)
 {
-    /* The ctime alone would miss a change within one tick of the server's clock. */
+    /* A ctime alone would miss a change within one tick of the server's clock. */
     const struct attr *known = &attrs->server;
-    return attr->ctime == attrs->accounted && attr->mtime == known->mtime &&
+    return attr->change == attrs->accounted && attr->mtime == known->mtime &&
            attr->size == known->size && attr->mode == known->mode && attr->uid == known->uid &&
            attr->gid == known->gid;
 }
@@ -58,14 +58,14 @@ static void confirm(struct attr_cache *attrs, const struct attr *attr, nanos sub
 
 enum authorship attrs_observe(struct attr_cache *attrs, const struct attr *attr, nanos submitted)
 {
-    bool superseded = submitted < attrs->confirmed && attr->ctime <= attrs->server.ctime;
+    bool superseded = submitted < attrs->confirmed && attr->change <= attrs->server.change;
     if (superseded || attrs_overtaken(attrs, submitted))
         return OURS;
     bool same = attrs_match(attrs, attr);
     confirm(attrs, attr, submitted);
     if (same)
         return OURS;
-    attrs->accounted = attr->ctime;
+    attrs->accounted = attr->change;
     attrs->steady_since = submitted;
     return FOREIGN;
 }
@@ -78,19 +78,19 @@ void attrs_begin_change(struct attr_cache *attrs)
 /* Follows the early steps that now connect to what is accounted for. */
 static void catch_up(struct attr_cache *attrs)
 {
-    struct ctime_steps *early = attrs->early;
+    struct change_steps *early = attrs->early;
     for (size_t i = 0; early && i < early->count;) {
         if (early->steps[i].before > attrs->accounted) {
             i++;
             continue;
         }
-        attrs->accounted = max_i64(attrs->accounted, early->steps[i].after);
+        attrs->accounted = max_u64(attrs->accounted, early->steps[i].after);
         early->steps[i] = early->steps[--early->count];
         i = 0;
     }
 }
 
-static bool keep_early(struct attr_cache *attrs, struct ctime_step step)
+static bool keep_early(struct attr_cache *attrs, struct change_step step)
 {
     if (!attrs->early)
         attrs->early = calloc(1, sizeof *attrs->early);
@@ -104,11 +104,11 @@ static enum authorship account(struct attr_cache *attrs, const struct change_inf
 {
     if (!report->has_after)
         return UNPROVEN;
-    struct ctime_step step = {report->ctime_before, report->after.ctime};
+    struct change_step step = {report->change_before, report->after.change};
     bool connects = report->has_before && step.before <= attrs->accounted;
     if (report->has_before && !connects && keep_early(attrs, step))
         return OURS;
-    attrs->accounted = max_i64(attrs->accounted, step.after);
+    attrs->accounted = max_u64(attrs->accounted, step.after);
     catch_up(attrs);
     return connects ? OURS : UNPROVEN;
 }
@@ -125,7 +125,7 @@ enum authorship attrs_end_change(struct attr_cache *attrs, const struct change_i
         attrs->expired = true;
     } else if (alone) {
         confirm(attrs, &report->after, submitted);
-    } else if (report->after.ctime >= attrs->server.ctime) {
+    } else if (report->after.change >= attrs->server.change) {
         /* Among concurrent WRITEs with one ctime, only the size tells which came last. */
         uint64_t size = max_u64(attrs->server.size, report->after.size);
         confirm(attrs, &report->after, submitted);
@@ -137,7 +137,7 @@ enum authorship attrs_end_change(struct attr_cache *attrs, const struct change_i
             author = FOREIGN; /* A step is missing between ours. */
         free(attrs->early);
         attrs->early = NULL;
-        attrs->accounted = attrs->server.ctime;
+        attrs->accounted = attrs->server.change;
     }
     return author;
 }

@@ -11,12 +11,12 @@ enum authorship {
 
 struct attr_cache {
     struct attr server;
-    nanos accounted;           /* Every change up to this ctime is known to the caches. */
-    nanos confirmed;           /* When the call that last vouched for `server` was submitted. */
-    nanos steady_since;        /* When it was last seen to change. */
-    nanos changed;             /* When our latest change finished. */
-    struct ctime_steps *early; /* Our changes whose replies overtook those of earlier ones. */
-    uint32_t changing;         /* Our changes in flight. */
+    uint64_t accounted;         /* Every change up to this one is known to the caches. */
+    nanos confirmed;            /* When the call that last vouched for `server` was submitted. */
+    nanos steady_since;         /* When it was last seen to change. */
+    nanos changed;              /* When our latest change finished. */
+    struct change_steps *early; /* Our changes whose replies overtook those of earlier ones. */
+    uint32_t changing;          /* Our changes in flight. */
     bool expired;
 };
 

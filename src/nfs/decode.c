@@ -73,7 +73,7 @@ int status_errno(uint32_t status)
 
 bool take_handle(struct handle *handle, const char *bytes, uint32_t length)
 {
-    if (length == 0 || length > HANDLE_MAX)
+    if (length == 0 || length > NFS3_FHSIZE)
         return false;
     *handle = (struct handle){.length = (uint8_t)length};
     memcpy(handle->bytes, bytes, length);

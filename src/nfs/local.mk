@@ -10,6 +10,7 @@ libnfsbackend_a_SOURCES = \
 	src/nfs/stateless/client.c src/nfs/stateless/client.h \
 	src/nfs/stateless/fill_in.c \
 	src/nfs/stateless/mount_protocol.c src/nfs/stateless/mount_protocol.h \
+	src/nfs/stateless/open.c \
 	src/nfs/stateless/resent.c \
 	src/nfs/stateless/sequence.h \
 	src/nfs/v2/procedures.c src/nfs/v2/procedures.h \

@@ -28,7 +28,7 @@ static struct attachment *attachment_of(struct backend *backend)
 
 static void submit(struct backend *backend, struct call *call)
 {
-    if (call->proc >= PROC_LOCK)
+    if (op_properties[call->op].locks)
         locker_submit(&attachment_of(backend)->locker, call);
     else
         client_submit(&attachment_of(backend)->client, call);
@@ -98,12 +98,11 @@ static enum nfs_mount_result ask_mountd(struct attachment *attachment, struct ha
 static int ask_about_root(struct attachment *attachment, struct nfs_export *export, enum proc proc)
 {
     struct call call = {
-        .proc = proc,
         .cred = &attachment->server.options.cred,
         .handle = &export->root,
         .context = &export->limits, /* Where FSINFO and PATHCONF put their results. */
     };
-    int error = errand_call(&attachment->client, attachment->server.loop, &call);
+    int error = errand_call(&attachment->client, attachment->server.loop, &call, proc);
     if (error || proc != PROC_GETATTR)
         return error;
     export->root_attr = call.object.after;

@@ -51,10 +51,10 @@ static void call_done(struct call *call)
     call->done = NULL;
 }
 
-int errand_call(struct client *client, struct loop *loop, struct call *call)
+int errand_call(struct client *client, struct loop *loop, struct call *call, enum proc proc)
 {
     call->done = call_done;
-    client_submit(client, call);
+    client_submit_as(client, call, proc);
     while (call->done)
         loop_run_once(loop);
     return call->error;

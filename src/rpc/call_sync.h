@@ -11,4 +11,4 @@ int errand_run(struct server_route *route, const struct channel_policy *policy,
 bool errand_offers(const struct server *server, uint32_t version, enum nfs_transport transport,
                    uint16_t port);
 /* Returns the call's error. */
-int errand_call(struct client *client, struct loop *loop, struct call *call);
+int errand_call(struct client *client, struct loop *loop, struct call *call, enum proc proc);

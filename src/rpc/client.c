@@ -1,7 +1,7 @@
 /* Which request goes out next and on which lane, and what its answer leads to. */
 #include "rpc/client.h"
 
-#include <sys/random.h>
+#include "base/random.h"
 
 /* File data handed to one link between flushes: the most that a small call waits behind here. */
 #define BATCH_BYTES (256 * KIB)
@@ -222,13 +222,6 @@ static void dispatch(struct timer *timer)
     } while (flush_lanes(channel));
 }
 
-uint64_t random_seed(void)
-{
-    uint64_t seed;
-    /* Early in a boot the kernel may have nothing to give yet. */
-    return getrandom(&seed, sizeof seed, GRND_NONBLOCK) < 0 ? (uint64_t)monotonic_now() : seed;
-}
-
 void channel_init(struct channel *channel, const struct channel_policy *policy, struct route *route,
                   struct timers *timers, struct stats *stats)
 {
@@ -247,7 +240,7 @@ void channel_init(struct channel *channel, const struct channel_policy *policy, 
     outage_init(channel);
     pacing_init(&channel->pacing, policy->timeo);
     /* The server's duplicate cache may remember the XIDs of an earlier mount. */
-    channel->next_xid = (uint32_t)random_seed();
+    channel->next_xid = (uint32_t)random_u64();
 }
 
 void channel_set_policy(struct channel *channel, const struct channel_policy *policy)

@@ -64,9 +64,6 @@ struct channel {
     bool aborted;
 };
 
-/* Unlike that of any other mount, earlier ones of this process number included. */
-uint64_t random_seed(void);
-
 void channel_init(struct channel *channel, const struct channel_policy *policy, struct route *route,
                   struct timers *timers, struct stats *stats);
 /* Only while no request is unfinished. Lanes may be added, not taken away. */

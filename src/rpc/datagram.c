@@ -57,10 +57,7 @@ static bool put_data(ZDR *zdr, const struct io *io)
     zdr->pos -= (int)sizeof length;
     if (!zdr_u_int(zdr, &length) || (uint64_t)zdr->pos + length + padding > (uint64_t)zdr->size)
         return false;
-    char *next = zdr->buf + zdr->pos;
-    for (size_t i = 0; i < io->piece_count; i++)
-        next = mempcpy(next, io->pieces[i].iov_base, io->pieces[i].iov_len);
-    memset(next, 0, padding);
+    memset(pieces_copy(io->pieces, zdr->buf + zdr->pos), 0, padding);
     zdr->pos += (int)(length + padding);
     return true;
 }

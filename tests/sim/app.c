@@ -33,7 +33,8 @@ struct open_file {
     struct handle handle;
 };
 
-static const struct cred users[] = {{.uid = 1}, {.uid = 2}};
+static struct open_state users[] = {{.cred.uid = 1, .references = 1},
+                                    {.cred.uid = 2, .references = 1}};
 static struct open_file files[FILES];
 static struct backend *backend;
 static struct tuning tuning;
@@ -102,7 +103,7 @@ static void write_some(struct open_file *open)
         open->model.size = offset + length;
         open->resized_by = step;
     }
-    const struct cred *writer = file_cred(open->file, &users[one_in(10)]);
+    struct open_state *writer = &users[one_in(10)];
     int error = file_write(open->file, writer, offset, bytes, length);
     if (error)
         fail_seed("write: %s", strerror(error));
@@ -144,8 +145,8 @@ static void flushed_for_truncation(struct waiter *waiter)
 {
     struct open_file *open = CONTAINER_OF(waiter, struct open_file, writer_wait);
     open->truncate = (struct call){
-        .proc = PROC_SETATTR,
-        .cred = users,
+        .op = OP_SETATTR,
+        .cred = &users->cred,
         .handle = &open->handle,
         .set = {.fields = SET_SIZE, .size = one_in(4) ? 0 : draw(extent)},
         .done = truncated,
@@ -298,7 +299,7 @@ static void open_file(struct open_file *open, size_t index)
     open->handle = (struct handle){1, {(uint8_t)index}};
     attrs_init(&open->attrs, &attr, timers.fake_now);
     open->file = file_create(cache, &open->handle, &open->attrs, open);
-    open->reader = reader_create(open->file, file_cred(open->file, users));
+    open->reader = reader_create(open->file, users);
     open->writer.fire = operate;
     think(open);
 }

@@ -72,16 +72,18 @@ static void deliver(struct message *message)
     int outcome = message->outcome;
     if (!outcome && request->bad_replies < 2 && mishap())
         outcome = FAULT_MALFORMED;
-    if (call->proc == PROC_READ) /* libnfs 6 fills the buffer before it knows. */
-        memset(call->io.buffer, '?', call->io.length);
+    if (call->op == OP_READ) /* libnfs 6 fills the buffer before it knows. */
+        memset(call->io.data, '?', call->io.length);
     if (!outcome) {
         call->object = message->call.object;
+    }
+    if (!outcome && call->op != OP_SETATTR) {
         call->io.count = io->count;
         call->io.eof = io->eof;
         call->io.committed = io->committed;
         call->io.verifier = io->verifier;
-        if (call->proc == PROC_READ)
-            memcpy(call->io.buffer, message->data, io->count);
+        if (call->op == OP_READ)
+            memcpy(call->io.data, message->data, io->count);
     }
     discard_copies(fake, request);
     lane_replied(fake->link.lane, request, outcome);
@@ -104,14 +106,15 @@ static void arrive(struct timer *timer)
 static int send_request(struct link *link, struct request *request)
 {
     struct fake_link *fake = CONTAINER_OF(link, struct fake_link, link);
-    const struct io *io = &request->call->io;
+    bool moves_data = request->proc == PROC_READ || request->proc == PROC_WRITE;
+    const struct io *io = moves_data ? &request->call->io : &(struct io){0};
     struct message *message = malloc(sizeof *message + io->length);
     *message = (struct message){
         .link = fake, .request = request, .call = *request->call, .timer.fire = arrive};
-    message->call.io.buffer = message->data;
-    char *next = message->data;
-    for (size_t i = 0; i < io->piece_count; i++)
-        next = mempcpy(next, io->pieces[i].iov_base, io->pieces[i].iov_len);
+    if (moves_data)
+        message->call.io.data = message->data;
+    if (io->pieces)
+        pieces_copy(io->pieces, message->data);
     TAILQ_INSERT_TAIL(&fake->messages, message, on_link);
     arm_after(&message->timer, some_delay());
     totals->transmissions++;

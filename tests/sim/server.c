@@ -43,8 +43,11 @@ void server_start(void)
 struct attr server_attr(size_t file)
 {
     nanos time = files[file].ctime;
-    return (struct attr){
-        .mode = S_IFREG, .size = files[file].memory.size, .mtime = time, .ctime = time};
+    return (struct attr){.mode = S_IFREG,
+                         .size = files[file].memory.size,
+                         .mtime = time,
+                         .ctime = time,
+                         .change = time};
 }
 
 const struct image *server_disk(size_t file)
@@ -62,12 +65,12 @@ static void read_file(const struct image *image, struct io *io)
     uint64_t offset = min_u64(io->offset, image->size);
     io->count = perhaps_fewer(min_u64(io->length, image->size - offset));
     io->eof = offset + io->count == image->size && (io->count == 0 || !one_in(caprice));
-    memcpy(io->buffer, image->bytes + offset, io->count);
+    memcpy(io->data, image->bytes + offset, io->count);
 }
 
 static void store(struct image *image, const struct io *io)
 {
-    memcpy(image->bytes + io->offset, io->buffer, io->count);
+    memcpy(image->bytes + io->offset, io->data, io->count);
     image->size = max_u64(image->size, io->offset + io->count);
 }
 
@@ -85,24 +88,24 @@ int server_execute(struct call *call)
 {
     size_t index = call->handle->bytes[0];
     struct stored *file = &files[index];
-    bool changes = call->proc == PROC_WRITE || call->proc == PROC_SETATTR;
+    bool changes = call->op == OP_WRITE || call->op == OP_SETATTR;
     call->object.has_before = changes && !one_in(caprice);
-    call->object.ctime_before = file->ctime;
+    call->object.change_before = file->ctime;
     if (changes)
         file->ctime = timers.fake_now / tick * tick;
 
-    if (call->proc == PROC_READ) {
+    if (call->op == OP_READ) {
         read_file(&file->memory, &call->io);
-    } else if (call->proc == PROC_WRITE) {
+    } else if (call->op == OP_WRITE) {
         write_file(file, &call->io);
-    } else if (call->proc == PROC_COMMIT) {
+    } else if (call->op == OP_COMMIT) {
         copy_image(&file->disk, &file->memory);
         call->io.verifier = verifier;
-    } else if (call->proc == PROC_SETATTR) {
+    } else if (call->op == OP_SETATTR) {
         resize(&file->memory, call->set.size);
         resize(&file->disk, call->set.size);
     }
-    call->object.has_after = call->proc == PROC_GETATTR || !one_in(caprice);
+    call->object.has_after = call->op == OP_GETATTR || !one_in(caprice);
     call->object.after = server_attr(index);
     return 0;
 }
@@ -114,7 +117,7 @@ void server_crash(void)
         for (uint64_t start = 0; start < file->memory.size; start += SECTOR) {
             struct io sector = {.offset = start,
                                 .count = (uint32_t)min_u64(SECTOR, file->memory.size - start),
-                                .buffer = file->memory.bytes + start};
+                                .data = file->memory.bytes + start};
             if (one_in(odds))
                 store(&file->disk, &sector);
         }

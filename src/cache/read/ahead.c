@@ -6,12 +6,12 @@
 /* A reader that has paused this long gives up its share of the budget. */
 #define ACTIVE_FOR (2 * SECOND)
 
-struct reader *reader_create(struct cached_file *file, const struct cred *cred)
+struct reader *reader_create(struct cached_file *file, struct open_state *state)
 {
     struct reader *reader = malloc(sizeof *reader);
     if (!reader)
         return NULL;
-    *reader = (struct reader){.file = file, .cred = cred};
+    *reader = (struct reader){.file = file, .state = state};
     file_hold(file);
     return reader;
 }
@@ -135,7 +135,7 @@ void readahead_pump(struct cache *cache)
         struct cut cut;
         struct stream *stream = neediest(reader, &cut);
         bool sent = stream && budget_allows_readahead(cache, range_length(cut.range)) &&
-                    fetch_start(reader->file, reader->cred, cut);
+                    fetch_start(reader->file, reader->state, cut);
         if (sent) {
             stream->frontier = cut.range.end;
             cache->stats->count.readahead_bytes += range_length(cut.range);

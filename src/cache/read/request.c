@@ -54,7 +54,7 @@ static void finish(struct read *read, int error)
     TAILQ_REMOVE(&file->reads, read, file_link);
     read->reader->waiting_reads--;
     read->done(read->context, error, read->pieces.vectors, error ? 0 : read->pieces.count);
-    pieces_release(file->cache, &read->pieces);
+    pieces_release(&read->pieces);
     free(read);
 }
 
@@ -90,7 +90,7 @@ static bool advance(struct read *read)
         if (!extent || extent->state == FETCHING)
             return false;
         struct range part = {read->gathered, min_u64(extent->span.range.end, end_of(read))};
-        if (!pieces_add(&read->pieces, extent, part)) {
+        if (!extent_gather(extent, part, &read->pieces)) {
             finish(read, ENOMEM);
             return true;
         }
@@ -132,14 +132,15 @@ void reader_read(struct reader *reader, struct range range, read_done *done, voi
     set_starved(read, true);
 }
 
-void reads_advance(struct cached_file *file, struct range range, const struct cred *cred, int error)
+void reads_advance(struct cached_file *file, struct range range, struct open_state *state,
+                   int error)
 {
     struct read *read;
     struct read *next;
     TAILQ_FOREACH_SAFE(read, &file->reads, file_link, next) {
         if (range_empty(range_intersect(range, (struct range){read->gathered, read->range.end})))
             continue;
-        if (error && read->reader->cred == cred)
+        if (error && read->reader->state == state)
             finish(read, error);
         else
             advance(read);
@@ -188,7 +189,7 @@ static bool ask(struct read *read)
         cache->reads_need_memory = !budget_make_room(cache, range_length(cut.range), EVICT_ANY);
         if (cache->reads_need_memory && cache->read_depth.in_flight > 0)
             return false;
-        if (!fetch_start(file, read->reader->cred, cut)) {
+        if (!fetch_start(file, read->reader->state, cut)) {
             finish(read, ENOMEM);
             return true;
         }

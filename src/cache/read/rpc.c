@@ -18,16 +18,17 @@ static bool awaits(const struct fetch *fetch, const struct extent *extent)
 
 static void read_replied(struct call *call);
 
-static void send_read(struct fetch *fetch, const struct cred *cred, enum short_reason reason)
+static void send_read(struct fetch *fetch, struct open_state *state, enum short_reason reason)
 {
     uint64_t rsize = fetch->transfer.file->cache->tunables->rsize;
     uint64_t length = min_u64(fetch->range.end - fetch->received, rsize);
     fetch->transfer.call = (struct call){
-        .proc = PROC_READ,
-        .cred = cred,
+        .op = OP_READ,
+        .state = state,
         .io = {.offset = fetch->received,
                .length = (uint32_t)length,
-               .buffer = fetch->buffer->bytes + (fetch->received - fetch->range.start)},
+               .buffer = fetch->buffer,
+               .data = fetch->buffer->bytes + (fetch->received - fetch->range.start)},
         .done = read_replied,
         .context = fetch,
     };
@@ -88,21 +89,22 @@ static void read_replied(struct call *call)
         fetch->received += call->io.count;
     bool incomplete = !call->error && fetch->received < fetch->range.end;
     if (incomplete && !call->io.eof) {
-        send_read(fetch, call->cred, SHORT_REPLY);
+        send_read(fetch, call->state, SHORT_REPLY);
         return;
     }
     deliver(fetch, incomplete ? meet_end_of_file(fetch) : fetch->received);
-    reads_advance(file, fetch->range, call->cred, call->error);
-    buffer_release(file->cache, fetch->buffer);
+    reads_advance(file, fetch->range, call->state, call->error);
+    open_state_release(call->state);
+    buffer_release(fetch->buffer);
     free(fetch);
 }
 
-bool fetch_start(struct cached_file *file, const struct cred *cred, struct cut cut)
+bool fetch_start(struct cached_file *file, struct open_state *state, struct cut cut)
 {
     struct fetch *fetch = malloc(sizeof *fetch);
     struct extent *extent = malloc(sizeof *extent);
     struct buffer *buffer =
-        fetch && extent ? buffer_create(file->cache, range_length(cut.range)) : NULL;
+        fetch && extent ? buffer_create(&file->cache->pool, range_length(cut.range)) : NULL;
     if (!buffer) {
         free(fetch);
         free(extent);
@@ -113,6 +115,6 @@ bool fetch_start(struct cached_file *file, const struct cred *cred, struct cut c
     fetch->buffer = buffer;
     fetch->range = cut.range;
     fetch->received = cut.range.start;
-    send_read(fetch, cred, cut.reason);
+    send_read(fetch, open_state_hold(state), cut.reason);
     return true;
 }

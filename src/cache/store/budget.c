@@ -20,12 +20,12 @@ static uint64_t eighths(const struct cache *cache, unsigned count)
 
 void budget_charge(struct cache *cache, uint64_t bytes)
 {
-    cache->stats->now.cache_bytes = cache->used += bytes;
+    cache->stats->now.cache_bytes = cache->pool.used += bytes;
 }
 
 void budget_refund(struct cache *cache, uint64_t bytes)
 {
-    cache->stats->now.cache_bytes = cache->used -= bytes;
+    cache->stats->now.cache_bytes = cache->pool.used -= bytes;
 }
 
 static struct extent *next_victim(struct cache *cache, enum eviction eviction)
@@ -41,7 +41,7 @@ static struct extent *next_victim(struct cache *cache, enum eviction eviction)
 
 bool budget_make_room(struct cache *cache, uint64_t bytes, enum eviction eviction)
 {
-    while (cache->used + bytes > cache->tunables->cache_size) {
+    while (cache->pool.used + bytes > cache->tunables->cache_size) {
         struct extent *victim = next_victim(cache, eviction);
         if (!victim)
             return false;
@@ -59,7 +59,7 @@ void cache_drop_clean(struct cache *cache)
 
 bool cache_overdrawn(const struct cache *cache)
 {
-    return cache->used > cache->tunables->cache_size + OVERDRAFT;
+    return cache->pool.used > cache->tunables->cache_size + OVERDRAFT;
 }
 
 bool budget_holds_writers(struct cache *cache)

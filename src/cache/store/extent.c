@@ -2,66 +2,6 @@
 
 #include "cache/internal.h"
 
-struct buffer *buffer_create(struct cache *cache, size_t capacity)
-{
-    struct buffer *buffer = malloc(sizeof *buffer + capacity);
-    if (!buffer)
-        return NULL;
-    *buffer = (struct buffer){.references = 1, .capacity = (uint32_t)capacity};
-    budget_charge(cache, capacity + BUFFER_COST);
-    return buffer;
-}
-
-void buffer_release(struct cache *cache, struct buffer *buffer)
-{
-    if (--buffer->references > 0)
-        return;
-    budget_refund(cache, buffer->capacity + BUFFER_COST);
-    free(buffer);
-}
-
-static bool pieces_grow(struct pieces *pieces)
-{
-    size_t capacity = pieces->capacity ? 2 * pieces->capacity : 2;
-    struct iovec *vectors = reallocarray(pieces->vectors, capacity, sizeof(struct iovec));
-    if (!vectors)
-        return false;
-    pieces->vectors = vectors;
-    struct buffer **buffers = reallocarray(pieces->buffers, capacity, sizeof(struct buffer *));
-    if (!buffers)
-        return false;
-    pieces->buffers = buffers;
-    pieces->capacity = capacity;
-    return true;
-}
-
-bool pieces_add(struct pieces *pieces, const struct extent *extent, struct range range)
-{
-    char *data = extent_data_at(extent, range.start);
-    if (pieces->count > 0 && pieces->buffers[pieces->count - 1] == extent->buffer) {
-        struct iovec *last = &pieces->vectors[pieces->count - 1];
-        if ((char *)last->iov_base + last->iov_len == data) {
-            last->iov_len += range_length(range);
-            return true;
-        }
-    }
-    if (pieces->count == pieces->capacity && !pieces_grow(pieces))
-        return false;
-    pieces->vectors[pieces->count] = (struct iovec){data, range_length(range)};
-    pieces->buffers[pieces->count++] = extent->buffer;
-    extent->buffer->references++;
-    return true;
-}
-
-void pieces_release(struct cache *cache, struct pieces *pieces)
-{
-    for (size_t i = 0; i < pieces->count; i++)
-        buffer_release(cache, pieces->buffers[i]);
-    free(pieces->vectors);
-    free(pieces->buffers);
-    *pieces = (struct pieces){0};
-}
-
 static struct extent *extent_of(struct span *span)
 {
     return span ? CONTAINER_OF(span, struct extent, span) : NULL;
@@ -176,7 +116,7 @@ static void detach(struct extent *extent)
     struct cached_file *file = extent->file;
     leave_state(extent);
     spans_remove(&file->extents, &extent->span);
-    buffer_release(file->cache, extent->buffer);
+    buffer_release(extent->buffer);
     budget_refund(file->cache, EXTENT_COST);
     free(extent);
     if (spans_empty(&file->extents))
@@ -211,12 +151,12 @@ bool extent_compact(struct extent *extent)
     struct cache *cache = extent->file->cache;
     size_t length = range_length(extent->span.range);
     bool wasteful = extent->buffer->capacity > 2 * length + EXTENT_COST;
-    struct buffer *buffer = wasteful ? buffer_create(cache, length) : NULL;
+    struct buffer *buffer = wasteful ? buffer_create(&cache->pool, length) : NULL;
     if (!buffer)
         return false;
     buffer->filled = buffer->capacity;
     extent->data = memcpy(buffer->bytes, extent->data, length);
-    buffer_release(cache, extent->buffer);
+    buffer_release(extent->buffer);
     extent->buffer = buffer;
     return true;
 }

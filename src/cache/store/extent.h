@@ -18,20 +18,13 @@ struct cached_file;
 enum extent_state { FETCHING, UNREAD, CLEAN, DIRTY, SENT, UNSTABLE, COMMITTING };
 enum { EXTENT_STATES = COMMITTING + 1 };
 
-struct buffer {
-    uint32_t references;
-    uint32_t capacity;
-    uint32_t filled; /* Bytes below this are in use, and never handed out again. */
-    _Alignas(16) char bytes[];
-};
-
 struct extent {
     struct span span;
     TAILQ_ENTRY(extent) link; /* On the queue of its state, if that has one. */
     struct cached_file *file;
     struct buffer *buffer;
     char *data;
-    const struct cred *writer; /* From DIRTY to COMMITTING. */
+    struct open_state *writer; /* From DIRTY to COMMITTING. */
     union {
         uint64_t verifier; /* UNSTABLE and COMMITTING: from the reply to its WRITE. */
         nanos fetched;     /* UNREAD. */
@@ -41,21 +34,6 @@ struct extent {
 
 TAILQ_HEAD(extent_queue, extent);
 
-/* Charged to the budget. It starts with one reference. */
-struct buffer *buffer_create(struct cache *cache, size_t capacity);
-void buffer_release(struct cache *cache, struct buffer *buffer);
-
-/* Bytes gathered from extents, with the references that keep them. All zero is empty. */
-struct pieces {
-    struct iovec *vectors;
-    struct buffer **buffers;
-    size_t count;
-    size_t capacity;
-};
-
-bool pieces_add(struct pieces *pieces, const struct extent *extent, struct range range);
-void pieces_release(struct cache *cache, struct pieces *pieces);
-
 static inline bool extent_unsettled(const struct extent *extent)
 {
     return extent->state >= DIRTY;
@@ -64,6 +42,13 @@ static inline bool extent_unsettled(const struct extent *extent)
 static inline char *extent_data_at(const struct extent *extent, uint64_t offset)
 {
     return extent->data + (offset - extent->span.range.start);
+}
+
+static inline bool extent_gather(const struct extent *extent, struct range range,
+                                 struct pieces *pieces)
+{
+    return pieces_add(pieces, extent->buffer, extent_data_at(extent, range.start),
+                      range_length(range));
 }
 
 struct extent *extent_first_in(const struct cached_file *file, struct range range);

@@ -36,8 +36,8 @@ void commit_start(struct cached_file *file)
         write_retry_soon(file);
         return;
     }
-    *call = (struct call){.proc = PROC_COMMIT,
-                          .cred = TAILQ_FIRST(&file->unstable)->writer,
+    *call = (struct call){.op = OP_COMMIT,
+                          .state = TAILQ_FIRST(&file->unstable)->writer,
                           .done = commit_replied,
                           .context = file};
     struct extent *extent;

@@ -110,7 +110,7 @@ static struct buffer *buffer_for(struct cached_file *file, struct range range)
         }
     }
     budget_make_room(file->cache, capacity, EVICT_ANY);
-    return buffer_create(file->cache, capacity);
+    return buffer_create(&file->cache->pool, capacity);
 }
 
 static void begin_writing(struct cached_file *file, struct range range)
@@ -126,7 +126,7 @@ static void begin_writing(struct cached_file *file, struct range range)
     }
 }
 
-int file_write(struct cached_file *file, const struct cred *writer, uint64_t offset,
+int file_write(struct cached_file *file, struct open_state *writer, uint64_t offset,
                const char *data, size_t length)
 {
     struct cache *cache = file->cache;
@@ -154,7 +154,7 @@ int file_write(struct cached_file *file, const struct cred *writer, uint64_t off
         free(extent);
     }
     if (buffer)
-        buffer_release(cache, buffer);
+        buffer_release(buffer);
     return accepted ? 0 : ENOMEM;
 }
 

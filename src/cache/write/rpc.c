@@ -52,7 +52,7 @@ static void write_replied(struct call *call)
         file->attrs->server.size = max_u64(file->attrs->server.size, range.start + call->io.count);
     conclude(file, range, call);
     file_note_author(file, author);
-    pieces_release(cache, &send->pieces);
+    pieces_release(&send->pieces);
     free(send);
     write_step(file);
 }
@@ -75,8 +75,8 @@ static struct send *gather(struct cached_file *file, struct range range)
     if (!send)
         return NULL;
     EXTENTS_IN(extent, file, range) {
-        if (!pieces_add(&send->pieces, extent, extent->span.range)) {
-            pieces_release(file->cache, &send->pieces);
+        if (!extent_gather(extent, extent->span.range, &send->pieces)) {
+            pieces_release(&send->pieces);
             free(send);
             return NULL;
         }
@@ -93,12 +93,11 @@ static bool send_cut(struct cached_file *file, struct cluster *cluster, struct c
     send->span.range = cut.range;
     send->transfer.file = file;
     send->transfer.call = (struct call){
-        .proc = PROC_WRITE,
-        .cred = cluster->writer,
+        .op = OP_WRITE,
+        .state = cluster->writer,
         .io = {.offset = cut.range.start,
                .length = (uint32_t)range_length(cut.range),
-               .pieces = send->pieces.vectors,
-               .piece_count = send->pieces.count,
+               .pieces = &send->pieces,
                .stable = stability_for(file, cut.range)},
         .done = write_replied,
         .context = send,

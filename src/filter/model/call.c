@@ -86,7 +86,7 @@ static void admit_waiting(struct journeys *all, nanos time)
 static void note_delivery(const struct journey *journey)
 {
     struct journeys *all = journey->all;
-    enum proc proc = journey->call->proc;
+    enum proc proc = call_proc(journey->call);
     nanos now = timers_now(all->timers);
     nanos late = now - journey->time;
     all->lateness[proc] = (struct lateness){min_i64(late, CATCH_UP_MAX), now};
@@ -110,7 +110,7 @@ static void deliver(struct journey *journey)
     note_delivery(journey);
     TAILQ_REMOVE(&all->travelling, journey, link);
     all->travelling_count--;
-    admit_waiting(all, timers_now(all->timers) - all->lateness[call->proc].amount);
+    admit_waiting(all, timers_now(all->timers) - all->lateness[call_proc(call)].amount);
 
     call->done = journey->done;
     call->context = journey->context;
@@ -122,7 +122,8 @@ static void deliver(struct journey *journey)
 static void resend(struct journey *journey)
 {
     struct journeys *all = journey->all;
-    pacing_lost(&all->pacing, journey->call->proc, journey->timeouts, journey->sent, journey->time);
+    pacing_lost(&all->pacing, call_proc(journey->call), journey->timeouts, journey->sent,
+                journey->time);
     journey->timeouts++;
     all->stats->count.model_retrans++;
     send_request(journey);
@@ -164,9 +165,10 @@ static void send_request(struct journey *journey)
 {
     const struct journeys *all = journey->all;
     journey->sent = journey->time;
-    journey->timeout = all->model.link_timeout == AUTO
-                           ? pacing_timeout(&all->pacing, journey->call->proc, journey->timeouts)
-                           : (nanos)all->model.link_timeout;
+    journey->timeout =
+        all->model.link_timeout == AUTO
+            ? pacing_timeout(&all->pacing, call_proc(journey->call), journey->timeouts)
+            : (nanos)all->model.link_timeout;
     carry(journey, TO_SERVER, request_bytes(journey->call), serve);
 }
 
@@ -185,7 +187,7 @@ void journey_begin(struct journeys *journeys, struct call *call)
     if (!journey)
         return;
     nanos now = timers_now(journeys->timers);
-    const struct lateness *lateness = &journeys->lateness[call->proc];
+    const struct lateness *lateness = &journeys->lateness[call_proc(call)];
     nanos began = now - lateness->delivered_at <= FOLLOW_UP ? now - lateness->amount : now;
     *journey = (struct journey){
         .all = journeys,

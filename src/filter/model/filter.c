@@ -25,7 +25,7 @@ struct emul {
 static void submit(struct backend *backend, struct call *call)
 {
     struct emul *emul = CONTAINER_OF(backend, struct emul, backend);
-    if (emul->on)
+    if (emul->on && !(call->op == OP_OPEN && call->open.trusted))
         journey_begin(&emul->journeys, call);
     emul->inner->submit(emul->inner, call);
 }

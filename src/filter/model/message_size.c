@@ -20,8 +20,11 @@ static uint64_t listing_bytes(const struct listing *listing)
 
 uint64_t request_bytes(const struct call *call)
 {
-    uint64_t data = call->proc == PROC_WRITE ? call->io.length : 0;
-    return MESSAGE_HEADER_BYTES + data + text_bytes(call->name) + text_bytes(call->to_name) +
+    if (call->op == OP_WRITE)
+        return MESSAGE_HEADER_BYTES + (uint64_t)call->io.length;
+    if (!op_properties[call->op].changes && call->op != OP_LOOKUP)
+        return MESSAGE_HEADER_BYTES;
+    return MESSAGE_HEADER_BYTES + text_bytes(call->name) + text_bytes(call->to_name) +
            text_bytes(call->link_text);
 }
 
@@ -29,13 +32,12 @@ uint64_t reply_bytes(const struct call *call)
 {
     if (call->error)
         return MESSAGE_HEADER_BYTES;
-    switch (call->proc) {
-    case PROC_READ:
+    switch (call->op) {
+    case OP_READ:
         return MESSAGE_HEADER_BYTES + (uint64_t)call->io.count;
-    case PROC_READLINK:
+    case OP_READLINK:
         return MESSAGE_HEADER_BYTES + text_bytes(call->text);
-    case PROC_READDIR:
-    case PROC_READDIRPLUS:
+    case OP_READDIR:
         return MESSAGE_HEADER_BYTES + listing_bytes(&call->listing);
     default:
         return MESSAGE_HEADER_BYTES;

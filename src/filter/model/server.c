@@ -45,24 +45,24 @@ nanos server_serve(struct server *server, const struct call *call, nanos arrival
 {
     const struct model_tunables *model = server->model;
     nanos ready = server_repeat(server, arrival);
-    switch (call->proc) {
-    case PROC_READ:
+    switch (call->op) {
+    case OP_READ:
         return occupy(&server->disk_free_at, ready,
                       transfer_cost(server, &server->head, call, model->disk_read_rate));
-    case PROC_WRITE:
+    case OP_WRITE:
         return serve_write(server, call, ready);
-    case PROC_COMMIT:
+    case OP_COMMIT:
         ready = max_i64(ready, server->disk_free_at);
         return occupy(&server->disk_free_at, ready, model->disk_sync_time);
-    case PROC_SETATTR:
-    case PROC_CREATE:
-    case PROC_MKDIR:
-    case PROC_SYMLINK:
-    case PROC_MKNOD:
-    case PROC_REMOVE:
-    case PROC_RMDIR:
-    case PROC_RENAME:
-    case PROC_LINK:
+    case OP_SETATTR:
+    case OP_CREATE:
+    case OP_MKDIR:
+    case OP_SYMLINK:
+    case OP_MKNOD:
+    case OP_REMOVE:
+    case OP_RMDIR:
+    case OP_RENAME:
+    case OP_LINK:
         return occupy(&server->disk_free_at, ready, model->disk_sync_time);
     default:
         return ready;

@@ -92,7 +92,7 @@ static void judge(struct request *request)
 void access_check(struct request *request, struct node *node, unsigned rights,
                   enum access_source source, request_step *next)
 {
-    request->call = (struct call){.proc = PROC_ACCESS};
+    request->call = (struct call){.op = OP_ACCESS};
     if (source == ACCESS_MAY_BE_CACHED && access_granted(node, &request->cred, rights)) {
         next(request);
         return;

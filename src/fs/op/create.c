@@ -19,10 +19,10 @@ struct symlinking {
     char text[PATH_MAX];
 };
 
-static struct call call_to_make(const struct request *request, enum proc proc, mode_t mode)
+static struct call call_to_make(const struct request *request, enum backend_op op, mode_t mode)
 {
     return (struct call){
-        .proc = proc, .name = request->name, .set = {.fields = SET_MODE, .mode = mode}};
+        .op = op, .name = request->name, .set = {.fields = SET_MODE, .mode = mode}};
 }
 
 static void open_created(struct request *request)
@@ -44,43 +44,20 @@ static void existing_file_checked(struct request *request)
         open_created(request);
 }
 
-/*
- * NFS does not say whether a CREATE found the file, which makes this an ordinary open. An empty
- * file of another owner may also be ours, squashed: that must pass for what its mode allows an
- * owner.
- */
-static unsigned rights_to_check(const struct creation *creation, const struct node *node)
-{
-    const struct request *request = &creation->change.request;
-    const struct attr *attr = &node->attrs.server;
-    unsigned rights = request->call.exclusive ? 0 : open_rights(creation->info.flags);
-    if (file_attr(node->file).size > 0)
-        return rights;
-    if (attr->uid == request->cred.uid)
-        return 0;
-    if ((attr->mode & ALLPERMS) != request->call.set.mode)
-        return rights;
-    unsigned owners =
-        (attr->mode & S_IRUSR ? RIGHT_READ : 0) | (attr->mode & S_IWUSR ? RIGHT_MODIFY : 0);
-    return request->fs->options.many_users ? rights & owners : 0;
-}
-
 static void created(struct request *request)
 {
-    const struct creation *creation = (struct creation *)request;
+    struct call *call = &request->call;
     struct node *node = request->other = lookup_conclude(request, request->node);
-    if (!node) {
-        request_finish(request, request->call.error);
-    } else if (!S_ISREG(node->attrs.server.mode)) {
-        request_finish(request, ESTALE); /* Another client was first; the kernel looks again. */
-    } else if (!(request->open = open_create(node, &request->cred))) {
-        request_finish(request, ENOMEM);
-    } else if (rights_to_check(creation, node)) {
-        access_check(request, node, rights_to_check(creation, node), ACCESS_FROM_SERVER,
-                     existing_file_checked);
-    } else {
-        open_created(request);
+    if (node && call->state && (request->open = open_create(node, &request->cred))) {
+        call->error = open_adopt(request->open, call);
+        existing_file_checked(request);
+        return;
     }
+    int error =
+        call->state ? ENOMEM : ESTALE; /* Another client was first; the kernel looks again. */
+    if (call->state)
+        open_state_release(call->state);
+    request_finish(request, call->error ? call->error : error);
 }
 
 void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
@@ -91,8 +68,9 @@ void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
         return;
     struct request *request = &creation->change.request;
     creation->info = *info;
-    request->call = call_to_make(request, PROC_CREATE, mode & ALLPERMS);
-    request->call.exclusive = info->flags & O_EXCL;
+    request->call = call_to_make(request, OP_CREATE, mode & ALLPERMS);
+    request->call.open = (struct open_request){.rights = open_rights(info->flags),
+                                               .exclusive = info->flags & O_EXCL};
     request_call(request, request->node, NULL, created);
 }
 
@@ -101,9 +79,7 @@ void op_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, 
     struct request *request = request_start_named(req, parent, name, sizeof *request);
     if (!request)
         return;
-    request->call = S_ISREG(mode) ? call_to_make(request, PROC_CREATE, mode & ALLPERMS)
-                                  : call_to_make(request, PROC_MKNOD, mode);
-    request->call.exclusive = S_ISREG(mode);
+    request->call = call_to_make(request, OP_MKNOD, mode);
     request->call.rdev = rdev;
     request_call(request, request->node, NULL, lookup_reply);
 }
@@ -113,7 +89,7 @@ void op_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode)
     struct request *request = request_start_named(req, parent, name, sizeof *request);
     if (!request)
         return;
-    request->call = call_to_make(request, PROC_MKDIR, mode & ALLPERMS);
+    request->call = call_to_make(request, OP_MKDIR, mode & ALLPERMS);
     request_call(request, request->node, NULL, lookup_reply);
 }
 
@@ -124,7 +100,7 @@ void op_symlink(fuse_req_t req, const char *text, fuse_ino_t parent, const char 
         return;
     struct request *request = &symlinking->request;
     snprintf(symlinking->text, sizeof symlinking->text, "%s", text);
-    request->call = call_to_make(request, PROC_SYMLINK, ACCESSPERMS);
+    request->call = call_to_make(request, OP_SYMLINK, ACCESSPERMS);
     request->call.link_text = symlinking->text;
     request_call(request, request->node, NULL, lookup_reply);
 }
@@ -142,7 +118,7 @@ static void linked(struct request *request)
 
 static void link_drained(struct request *request)
 {
-    request->call = (struct call){.proc = PROC_LINK, .to_name = request->name};
+    request->call = (struct call){.op = OP_LINK, .to_name = request->name};
     request_call(request, request->other, request->node, linked);
 }
 

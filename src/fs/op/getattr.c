@@ -82,7 +82,7 @@ void op_readlink(fuse_req_t req, fuse_ino_t ino)
     struct request *request = request_start(req, ino, sizeof *request);
     if (!request)
         return;
-    request->call.proc = PROC_READLINK;
+    request->call.op = OP_READLINK;
     if (request->node->link_text && node_time_left(request->node) > 0)
         answer_readlink(request);
     else

@@ -148,7 +148,7 @@ static void forget_contents(struct request *request)
 
 static void revalidate(struct request *request)
 {
-    request->call = (struct call){.proc = PROC_GETATTR};
+    request->call = (struct call){.op = OP_GETATTR};
     request_call(request, request->node, NULL, forget_contents);
 }
 
@@ -162,7 +162,7 @@ static void lock_answered(struct request *request)
     }
     change->lock.apart = change->is_flock && request->fs->locking->no_service;
     lock_table_set(locks_of(request), &change->lock, &change->spares);
-    cache_wake_all(request->fs->cache, &locks_of(request)->blocked); /* It may be a downgrade. */
+    waiters_wake(request->fs->timers, &locks_of(request)->blocked); /* It may be a downgrade. */
     if (request->fs->locking->no_service)
         end_turn_and_finish(request, 0);
     else
@@ -180,7 +180,7 @@ static void unlock_answered(struct request *request)
         return;
     }
     lock_table_clear(locks_of(request), change->lock.owner, change->lock.range, &change->spares);
-    cache_wake_all(request->fs->cache, &locks_of(request)->blocked);
+    waiters_wake(request->fs->timers, &locks_of(request)->blocked);
     if (change->closes_file || (yielded && !error))
         attempt(request);
     else
@@ -222,10 +222,10 @@ static void send_change(struct request *request)
         return;
     }
     bool unlocks = change->unlock || change->yielding;
-    enum proc proc = change->test ? PROC_TESTLOCK : unlocks ? PROC_UNLOCK : PROC_LOCK;
+    enum backend_op op = change->test ? OP_TESTLOCK : unlocks ? OP_UNLOCK : OP_LOCK;
     request_step *next = change->test ? test_answered : unlocks ? unlock_answered : lock_answered;
     request->housekeeping = unlocks; /* A lock must go though its holder is killed. */
-    request->call = lock_call(proc, &change->lock);
+    request->call = lock_call(op, &change->lock);
     locks->calling = true;
     if (request->fs->locking->no_service)
         next(request);

@@ -14,7 +14,7 @@
 struct node *lookup_conclude(struct request *request, struct node *dir)
 {
     struct call *call = &request->call;
-    bool is_lookup = call->proc == PROC_LOOKUP;
+    bool is_lookup = call->op == OP_LOOKUP;
     bool current = !is_lookup || !attrs_changed_since(&dir->attrs, call->submitted);
     if (current && (!call->error || (is_lookup && call->error == ENOENT)))
         access_note(dir, &request->cred, RIGHT_LOOKUP);
@@ -87,7 +87,7 @@ void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
     if (!request || answer_from_cache(request, name))
         return;
     request->fs->stats->count.name_misses++;
-    request->call = (struct call){.proc = PROC_LOOKUP, .name = request->name};
+    request->call = (struct call){.op = OP_LOOKUP, .name = request->name};
     request_call(request, request->node, NULL, lookup_reply);
 }
 

@@ -251,8 +251,9 @@ static void fetch_page(struct request *request)
     const struct dir_reading *reading = (struct dir_reading *)request;
     bool with_verifier = reading->cookie && !reading->verifier_dropped;
     request->call = (struct call){
-        .proc = request->fs->options.rdirplus ? PROC_READDIRPLUS : PROC_READDIR,
-        .listing = {.cookie = reading->cookie,
+        .op = OP_READDIR,
+        .listing = {.plus = request->fs->options.rdirplus,
+                    .cookie = reading->cookie,
                     .verifier = with_verifier ? reading->directory->page.verifier : 0}};
     request_call(request, request->node, NULL, page_fetched);
 }

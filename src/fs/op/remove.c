@@ -19,7 +19,7 @@ struct place {
 
 struct removal {
     struct request request;
-    enum proc proc;
+    enum backend_op op;
     struct place from;
     struct place to;      /* For a rename. */
     struct place *sought; /* What the LOOKUP in flight is for. */
@@ -38,7 +38,7 @@ static struct removal *removal_of(struct request *request)
 
 static struct place *victim_of(struct removal *removal)
 {
-    return removal->proc == PROC_RENAME ? &removal->to : &removal->from;
+    return removal->op == OP_RENAME ? &removal->to : &removal->from;
 }
 
 static void finish(struct removal *removal, int error)
@@ -75,7 +75,7 @@ static void find_child(struct removal *removal, struct place *place, request_ste
     }
     removal->sought = place;
     removal->when_found = next;
-    removal->request.call = (struct call){.proc = PROC_LOOKUP, .name = place->name};
+    removal->request.call = (struct call){.op = OP_LOOKUP, .name = place->name};
     request_call(&removal->request, place->dir, NULL, looked_up);
 }
 
@@ -143,10 +143,8 @@ static int prepare_silly(struct removal *removal)
 
 static struct call call_to_rename(const char *name, const char *to_name, const struct node *moved)
 {
-    return (struct call){.proc = PROC_RENAME,
-                         .name = name,
-                         .to_name = to_name,
-                         .moved = moved ? &moved->handle : NULL};
+    return (struct call){
+        .op = OP_RENAME, .name = name, .to_name = to_name, .moved = moved ? &moved->handle : NULL};
 }
 
 static void removed(struct request *request)
@@ -169,7 +167,7 @@ static void remove_found(struct request *request)
     if (removal->silly)
         request->call = call_to_rename(request->name, removal->silly->name, removal->from.child);
     else
-        request->call = (struct call){.proc = removal->proc, .name = request->name};
+        request->call = (struct call){.op = removal->op, .name = request->name};
     call_on_children(removal, request->node, removal->silly ? request->node : NULL, removed);
 }
 
@@ -178,11 +176,12 @@ static void find_removed(struct request *request)
     find_child(removal_of(request), &removal_of(request)->from, remove_found);
 }
 
-static struct removal *start(fuse_req_t req, enum proc proc, fuse_ino_t parent, const char *name)
+static struct removal *start(fuse_req_t req, enum backend_op op, fuse_ino_t parent,
+                             const char *name)
 {
     struct removal *removal = request_start_named(req, parent, name, sizeof *removal);
     if (removal) {
-        removal->proc = proc;
+        removal->op = op;
         removal->from = (struct place){removal->request.node, removal->request.name, NULL};
     }
     return removal;
@@ -190,14 +189,14 @@ static struct removal *start(fuse_req_t req, enum proc proc, fuse_ino_t parent, 
 
 void op_unlink(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
-    struct removal *removal = start(req, PROC_REMOVE, parent, name);
+    struct removal *removal = start(req, OP_REMOVE, parent, name);
     if (removal)
         find_removed(&removal->request);
 }
 
 void op_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
-    struct removal *removal = start(req, PROC_RMDIR, parent, name);
+    struct removal *removal = start(req, OP_RMDIR, parent, name);
     if (removal)
         silly_await_removals(&removal->request, find_removed);
 }
@@ -272,7 +271,7 @@ static void protect_target(struct request *request)
     if (error) {
         finish(removal, error);
     } else if (removal->silly) {
-        request->call = (struct call){.proc = PROC_LINK, .to_name = removal->silly->name};
+        request->call = (struct call){.op = OP_LINK, .to_name = removal->silly->name};
         request_call(request, removal->to.child, removal->to.dir, target_linked);
     } else {
         send_rename(request);
@@ -304,7 +303,7 @@ void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t t
         fuse_reply_err(req, flags ? EINVAL : ENAMETOOLONG);
         return;
     }
-    struct removal *removal = start(req, PROC_RENAME, parent, name);
+    struct removal *removal = start(req, OP_RENAME, parent, name);
     if (!removal)
         return;
     struct request *request = &removal->request;

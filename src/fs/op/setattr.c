@@ -34,7 +34,7 @@ static void attr_drained(struct request *request)
 {
     struct attr_change *change = (struct attr_change *)request;
     struct node *node = change->node;
-    request->call = (struct call){.proc = PROC_SETATTR, .set = change->set};
+    request->call = (struct call){.op = OP_SETATTR, .set = change->set};
     /* A file that is opened and written meanwhile has to wait as well. */
     if (S_ISREG(node->attrs.server.mode) && !(change->paused = node_file(node))) {
         request->call.error = ENOMEM;

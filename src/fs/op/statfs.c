@@ -44,6 +44,6 @@ void op_statfs(fuse_req_t req, fuse_ino_t ino)
         return;
     if (ino == FUSE_ROOT_ID)
         request->when_stalled = answer_stalled_statfs;
-    request->call.proc = PROC_FSSTAT;
+    request->call.op = OP_STATFS;
     request_call(request, request->node, NULL, answer_statfs);
 }

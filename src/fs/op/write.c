@@ -172,8 +172,8 @@ static int write_around_shields(const struct writing *writing, const char *data)
             if (direct->request.req && direct->range.end > at && direct->range.start < next.start)
                 next = direct->range;
         if (next.start > at)
-            error = file_write(open->node->file, open->cred, at, data + (at - writing->range.start),
-                               next.start - at);
+            error = file_write(open->node->file, open->state, at,
+                               data + (at - writing->range.start), next.start - at);
         at = next.end;
     }
     return error;
@@ -188,7 +188,7 @@ static int take_in(struct writing *writing, const char *data)
         return write_around_shields(writing, data);
     if (open->write_error)
         return take_error(open, &open->write_error);
-    int error = file_write(open->node->file, open->cred, writing->range.start, data,
+    int error = file_write(open->node->file, open->state, writing->range.start, data,
                            range_length(writing->range));
     if (error || open->paged)
         return error;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/random.h"
 
 /* A rebooted host resets a connection only when spoken to, and its grace period may be short. */
 #define HEARTBEAT (2 * SECOND)
@@ -27,7 +28,7 @@ static void send_lock_call(struct locker *locker, struct call *call)
         return;
     }
     *job = (struct lock_job){
-        .request = {.proc = call->proc, .call = call, .done = lock_done},
+        .request = {.proc = call_proc(call), .call = call, .done = lock_done},
         .locker = locker,
         .owner = (call->lock.owner + locker->owner_offset) & INT32_MAX,
         .host = locker->route.server->client_name,
@@ -120,8 +121,8 @@ static void continue_search(struct timer *timer)
         settle(locker);
     } else if (!locker->server_was_up) {
         /* A server that is merely down must not pass for one without locks. */
-        locker->nfs_ping = (struct call){.proc = PROC_NULL, .done = server_answered};
-        client_submit(locker->client, &locker->nfs_ping);
+        locker->nfs_ping = (struct call){.done = server_answered};
+        client_submit_as(locker->client, &locker->nfs_ping, PROC_NULL);
     } else if (absent && locker->route.transport == NFS_TCP &&
                locker->client->channel.route->datagrams) {
         search_over(locker, NFS_UDP);
@@ -191,7 +192,7 @@ void locker_init(struct locker *locker, struct client *client, const struct serv
 {
     *locker = (struct locker){
         .client = client,
-        .owner_offset = (uint32_t)random_seed(),
+        .owner_offset = (uint32_t)random_u64(),
         .search.fire = continue_search,
         .heartbeat.fire = beat,
     };

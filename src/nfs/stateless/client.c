@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/random.h"
 #include "nfs/stateless/sequence.h"
 
 int client_errno(const struct client *client, int outcome)
@@ -22,6 +23,12 @@ int client_errno(const struct client *client, int outcome)
 void job_finish(struct job *job, int error)
 {
     struct call *call = job->call;
+    job_step *last = job->last;
+    job->last = NULL;
+    if (last) {
+        last(job, error);
+        return;
+    }
     /* While mounting, the fault itself makes the message. */
     call->error = job->client->channel.policy.impatient ? error : client_errno(job->client, error);
     free(job);
@@ -31,7 +38,7 @@ void job_finish(struct job *job, int error)
 static void request_done(struct request *request, int error)
 {
     struct job *job = CONTAINER_OF(request, struct job, request);
-    replay_observe(job->client, request->call, error, job->client->channel.last_reply);
+    replay_observe(job->client, request, error, job->client->channel.last_reply);
     job->then(job, error);
 }
 
@@ -44,7 +51,7 @@ static void send_rpc(struct job *job, struct call *call, enum proc proc, job_ste
 
 void job_send_own(struct job *job, job_step *then)
 {
-    enum proc proc = job->call->proc;
+    enum proc proc = job->proc;
     if (proc == PROC_READDIRPLUS && job->client->no_readdirplus)
         proc = PROC_READDIR;
     send_rpc(job, job->call, proc, then);
@@ -53,14 +60,14 @@ void job_send_own(struct job *job, job_step *then)
 struct call *job_prepare(struct job *job, enum proc proc, const struct handle *handle,
                          const char *name)
 {
-    job->extra =
-        (struct call){.proc = proc, .cred = job->call->cred, .handle = handle, .name = name};
+    job->extra_proc = proc;
+    job->extra = (struct call){.cred = job->call->cred, .handle = handle, .name = name};
     return &job->extra;
 }
 
 void job_send_extra(struct job *job, job_step *then)
 {
-    send_rpc(job, &job->extra, job->extra.proc, then);
+    send_rpc(job, &job->extra, job->extra_proc, then);
 }
 
 static void answered(struct job *job, int error)
@@ -78,12 +85,12 @@ static void answered(struct job *job, int error)
     }
 }
 
-static void start(struct job *job)
+void job_start(struct job *job)
 {
     struct client *client = job->client;
     const struct call *call = job->call;
-    bool exclusive = call->proc == PROC_CREATE && call->exclusive;
-    if (client->version == 2 && call->proc == PROC_ACCESS) {
+    bool exclusive = job->proc == PROC_CREATE && (call->open.exclusive || call->op == OP_MKNOD);
+    if (client->version == 2 && job->proc == PROC_ACCESS) {
         missing2_access(job);
     } else if (client->version == 2 && exclusive) {
         missing2_exclusive_create(job);
@@ -114,7 +121,12 @@ void client_finish_unsent(struct client *client, struct call *call, int error)
 
 void client_submit(struct client *client, struct call *call)
 {
-    if (client->version == 2 && call->proc == PROC_COMMIT) {
+    client_submit_as(client, call, call_proc(call));
+}
+
+void client_submit_as(struct client *client, struct call *call, enum proc proc)
+{
+    if (client->version == 2 && proc == PROC_COMMIT) {
         call->io.verifier = 0; /* Every WRITE was stable, and reported the same. */
         client_finish_unsent(client, call, 0);
         return;
@@ -126,8 +138,13 @@ void client_submit(struct client *client, struct call *call)
     }
     job->client = client;
     job->call = call;
+    job->proc = proc;
+    job->last = NULL;
     job->holds_verifier = false;
-    start(job);
+    if (call->op == OP_OPEN || call->op == OP_CREATE)
+        open_start(job);
+    else
+        job_start(job);
 }
 
 void client_init(struct client *client, unsigned version, const struct channel_policy *policy,
@@ -136,7 +153,7 @@ void client_init(struct client *client, unsigned version, const struct channel_p
     *client = (struct client){
         .version = version,
         /* Servers keep a verifier as two file times, and some drop the sign bits. Never 0. */
-        .next_verifier = (random_seed() & UINT64_C(0x3fffffff3fffffff)) + 1,
+        .next_verifier = (random_u64() & UINT64_C(0x3fffffff3fffffff)) + 1,
         .no_readdirplus = version == 2,
         .unsent_timer.fire = finish_unsent,
     };

@@ -18,14 +18,17 @@ struct client {
     struct {
         uint32_t asked;
         uint32_t got;
-    } squash;                 /* The last uid whose creation the server gave to another owner. */
-    struct call_queue unsent; /* Finished without an RPC, and waiting for the loop. */
+    } squash; /* The last uid whose creation the server gave to another owner. */
+    struct stateless_open *opens; /* By handle and credentials. */
+    struct call_queue unsent;     /* Finished without an RPC, and waiting for the loop. */
     struct timer unsent_timer;
 };
 
 void client_init(struct client *client, unsigned version, const struct channel_policy *policy,
                  struct route *route, struct timers *timers, struct stats *stats);
 void client_submit(struct client *client, struct call *call);
+/* For the procedures that are no operation of the backend. */
+void client_submit_as(struct client *client, struct call *call, enum proc proc);
 void client_close(struct client *client);
 /* Finishes a call from the loop, without the server. */
 void client_finish_unsent(struct client *client, struct call *call, int error);

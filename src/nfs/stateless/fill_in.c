@@ -48,8 +48,8 @@ static void set_created_attributes(struct job *job)
 void complete_results(struct job *job, int error)
 {
     struct call *call = job->call;
-    bool finds = !error && (call->proc == PROC_LOOKUP || proc_creates(call->proc));
-    bool describes = !error && (call->proc == PROC_SETATTR || call->proc == PROC_ACCESS);
+    bool finds = !error && (job->proc == PROC_LOOKUP || proc_creates(job->proc));
+    bool describes = !error && (job->proc == PROC_SETATTR || job->proc == PROC_ACCESS);
     if (finds && call->found.length == 0) {
         job_prepare(job, PROC_LOOKUP, call->handle, call->name);
         job_send_extra(job, got_handle);

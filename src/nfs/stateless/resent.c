@@ -28,12 +28,13 @@ nanos replay_server_time(const struct client *client, nanos now)
     return extrapolate(client->clock, now) - tick;
 }
 
-void replay_observe(struct client *client, const struct call *call, int error, nanos now)
+void replay_observe(struct client *client, const struct request *request, int error, nanos now)
 {
+    const struct call *call = request->call;
     if (error)
         return;
-    bool created = proc_creates(call->proc) && call->other.has_after;
-    if (created && call->proc != PROC_CREATE && call->other.after.uid != call->cred->uid) {
+    bool created = proc_creates(request->proc) && call->other.has_after;
+    if (created && request->proc != PROC_CREATE && call->other.after.uid != call->cred->uid) {
         client->squash.asked = call->cred->uid;
         client->squash.got = call->other.after.uid;
     }
@@ -41,7 +42,7 @@ void replay_observe(struct client *client, const struct call *call, int error, n
     if (!report->has_after)
         return;
     /* Any ctime has passed. That of our own change is recent, so it also corrects a step back. */
-    bool fresh = created || call->proc == PROC_WRITE || call->proc == PROC_REMOVE;
+    bool fresh = created || request->proc == PROC_WRITE || request->proc == PROC_REMOVE;
     if (fresh || report->after.ctime > extrapolate(client->clock, now))
         client->clock = (struct clock_sample){report->after.ctime, now};
 }
@@ -50,14 +51,14 @@ bool replay_suspected(const struct job *job, int error)
 {
     if (!job->request.replayed)
         return false;
-    switch (job->call->proc) {
+    switch (job->proc) {
     case PROC_MKDIR:
     case PROC_SYMLINK:
     case PROC_MKNOD:
     case PROC_LINK:
         return error == EEXIST;
-    case PROC_CREATE: /* Some NFSv2 servers refuse a name that exists. */
-        return error == EEXIST && !job->call->exclusive;
+    case PROC_CREATE:
+        return error == EEXIST && job->call->op == OP_CREATE && !job->call->open.exclusive;
     case PROC_REMOVE:
     case PROC_RMDIR:
     case PROC_RENAME:
@@ -88,15 +89,15 @@ static bool owner_matches(const struct job *job, uint32_t owner)
            (uid == job->client->squash.asked && owner == job->client->squash.got && owner != 0);
 }
 
-static mode_t created_type(const struct call *call)
+static mode_t created_type(const struct job *job)
 {
-    switch (call->proc) {
+    switch (job->proc) {
     case PROC_MKDIR:
         return S_IFDIR;
     case PROC_SYMLINK:
         return S_IFLNK;
     case PROC_MKNOD:
-        return call->set.mode & S_IFMT;
+        return job->call->set.mode & S_IFMT;
     default:
         return S_IFREG;
     }
@@ -110,14 +111,19 @@ static void got_link_text(struct job *job, int error)
     judge(job, same);
 }
 
+static bool looks_ours(const struct job *job, const struct attr *attr)
+{
+    bool device = S_ISCHR(attr->mode) || S_ISBLK(attr->mode);
+    bool young = min_i64(attr->atime, min_i64(attr->mtime, attr->ctime)) >= job->not_before;
+    return (attr->mode & S_IFMT) == created_type(job) && owner_matches(job, attr->uid) && young &&
+           (!device || attr->rdev == job->call->rdev);
+}
+
 static void judge_created(struct job *job, const struct attr *attr)
 {
     struct call *call = job->call;
-    bool device = S_ISCHR(attr->mode) || S_ISBLK(attr->mode);
-    bool young = min_i64(attr->atime, min_i64(attr->mtime, attr->ctime)) >= job->not_before;
-    bool ours = (attr->mode & S_IFMT) == created_type(call) && owner_matches(job, attr->uid) &&
-                young && (!device || attr->rdev == call->rdev);
-    if (ours && call->proc == PROC_SYMLINK) {
+    bool ours = looks_ours(job, attr);
+    if (ours && job->proc == PROC_SYMLINK) {
         job_prepare(job, PROC_READLINK, &call->found, NULL);
         job_send_extra(job, got_link_text);
     } else {
@@ -152,7 +158,7 @@ static void found_created(struct job *job, int error)
 static void found_destination(struct job *job, int error)
 {
     const struct call *call = job->call;
-    const struct handle *expected = call->proc == PROC_LINK ? call->handle : call->moved;
+    const struct handle *expected = job->proc == PROC_LINK ? call->handle : call->moved;
     bool there = !error && (!expected || handle_equal(expected, &job->extra.found));
     judge(job, there && changed_since_sent(job, &job->extra.object));
 }
@@ -166,10 +172,10 @@ void replay_examine(struct job *job, int error)
 {
     const struct call *call = job->call;
     job->error = error;
-    if (call->proc == PROC_LINK || call->proc == PROC_RENAME) {
+    if (job->proc == PROC_LINK || job->proc == PROC_RENAME) {
         job_prepare(job, PROC_LOOKUP, call->to_dir, call->to_name);
         job_send_extra(job, found_destination);
-    } else if (proc_creates(call->proc)) {
+    } else if (proc_creates(job->proc)) {
         job_prepare(job, PROC_LOOKUP, call->handle, call->name);
         job_send_extra(job, found_created);
     } else {

@@ -38,7 +38,9 @@ static int take_report(struct change_info *report, nfsstat3 status, const fattr2
         .gid = wire->gid,
         .size = wire->size,
         .used = (uint64_t)wire->blocks * BLOCK_BYTES,
+        .fsid = wire->fsid,
         .fileid = wire->fileid,
+        .change = (uint64_t)time_from_wire(wire->ctime, MICROSECOND),
         .rdev = S_ISCHR(type) || S_ISBLK(type) ? wire->rdev : 0,
         .atime = time_from_wire(wire->atime, MICROSECOND),
         .mtime = time_from_wire(wire->mtime, MICROSECOND),
@@ -92,7 +94,7 @@ int nfs2_read_results(struct request *request, const void *results)
     io->eof = io->offset + io->count >= ok->attributes.size;
     if (io->count > io->length || (io->count == 0 && !io->eof))
         return FAULT_MALFORMED;
-    memcpy(io->buffer, ok->data.nfsdata2_val, io->count);
+    memcpy(io->data, ok->data.nfsdata2_val, io->count);
     return 0;
 }
 

@@ -13,8 +13,7 @@ static bool in_group(const struct cred *cred, uint32_t gid)
     return cred->gid == gid;
 }
 
-/* A guess from the mode, which knows nothing of squashing. The server still checks each call. */
-static unsigned rights_by_mode(const struct cred *cred, const struct attr *attr)
+unsigned rights_by_mode(const struct cred *cred, const struct attr *attr)
 {
     mode_t bits = attr->mode;
     if (cred->uid == 0)

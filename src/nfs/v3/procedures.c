@@ -99,7 +99,7 @@ static int create_arguments(const struct request *request, void *arguments)
         create->how.mode = EXCLUSIVE;
         memcpy(create->how.createhow3_u.verf, &request->create_verifier, NFS3_CREATEVERFSIZE);
     } else {
-        create->how.mode = call->exclusive ? GUARDED : UNCHECKED;
+        create->how.mode = GUARDED;
         create->how.createhow3_u.obj_attributes = first_attr(call);
     }
     return 0;

@@ -26,7 +26,9 @@ static bool take_attr(struct attr *attr, const fattr3 *wire)
         .gid = wire->gid,
         .size = wire->size,
         .used = wire->used,
+        .fsid = wire->fsid,
         .fileid = wire->fileid,
+        .change = (uint64_t)time_from_wire(wire->ctime, 1),
         .rdev = makedev(wire->rdev.specdata1, wire->rdev.specdata2),
         .atime = time_from_wire(wire->atime, 1),
         .mtime = time_from_wire(wire->mtime, 1),
@@ -45,7 +47,8 @@ static bool take_after(struct change_info *report, const post_op_attr *wire)
 static bool take_change(struct change_info *report, const wcc_data *wire)
 {
     report->has_before = wire->before.attributes_follow;
-    report->ctime_before = time_from_wire(wire->before.pre_op_attr_u.attributes.ctime, 1);
+    report->change_before =
+        (uint64_t)time_from_wire(wire->before.pre_op_attr_u.attributes.ctime, 1);
     return take_after(report, &wire->after);
 }
 
@@ -121,7 +124,7 @@ int nfs3_read_results(struct request *request, const void *results)
     call->io.count = ok->count;
     call->io.eof = ok->eof || (ok->count == 0 && past_end);
     return outcome(NFS3_OK, ok->count <= call->io.length && (ok->count || call->io.eof) &&
-                                libnfs_take_read3(ok, call->io.buffer));
+                                libnfs_take_read3(ok, call->io.data));
 }
 
 int nfs3_write_results(struct request *request, const void *results)

@@ -108,14 +108,13 @@ char *libnfs_write_data(struct request *request)
 {
     static char until_copied[TRANSFER_MAX];
     const struct io *io = &request->call->io;
-    if (io->piece_count == 1)
-        return io->pieces[0].iov_base;
+    if (io->pieces->count == 1)
+        return io->pieces->vectors[0].iov_base;
     char *data = until_copied;
     if (!COPIES_WRITES || io->length > sizeof until_copied)
         data = request->gathered = malloc(io->length);
-    char *next = data;
-    for (size_t i = 0; data && i < io->piece_count; i++)
-        next = mempcpy(next, io->pieces[i].iov_base, io->pieces[i].iov_len);
+    if (data)
+        pieces_copy(io->pieces, data);
     return data;
 }
 
@@ -127,9 +126,9 @@ bool libnfs_start_write3(struct rpc_context *rpc, rpc_cb callback, void *argumen
 #ifdef LIBNFS_API_V2
     /* It counts one vector too few for the padding, which only its built-in eight make up for. */
     size_t most_pieces = io->length % 4 ? PADDED_PIECES_MAX : PIECES_MAX;
-    if (io->piece_count <= most_pieces)
-        return LIBNFS_START(request, nfs3_writev, rpc, callback, write, io->pieces,
-                            (int)io->piece_count);
+    if (io->pieces->count <= most_pieces)
+        return LIBNFS_START(request, nfs3_writev, rpc, callback, write, io->pieces->vectors,
+                            (int)io->pieces->count);
 #endif
     write->data.data_len = io->length;
     write->data.data_val = libnfs_write_data(request);
@@ -141,7 +140,7 @@ bool libnfs_start_read3(struct rpc_context *rpc, rpc_cb callback, void *argument
 {
 #ifdef LIBNFS_API_V2
     const struct io *io = &request->call->io;
-    return LIBNFS_START(request, nfs3_read, rpc, callback, io->buffer, io->length, arguments);
+    return LIBNFS_START(request, nfs3_read, rpc, callback, io->data, io->length, arguments);
 #else
     return LIBNFS_START(request, nfs3_read, rpc, callback, arguments);
 #endif

@@ -49,6 +49,15 @@ void rig_set(struct rig *rig, const char *settings)
     assert_true(tuning_apply(&rig->tuning, &staged, &error));
 }
 
+struct open_state *rig_user(uint32_t uid)
+{
+    static struct open_state states[1024];
+    assert_in_range(uid, 0, ARRAY_LENGTH(states) - 1);
+    states[uid].cred.uid = uid;
+    states[uid].references |= 1 << 30;
+    return &states[uid];
+}
+
 struct rig *rig_create(uint64_t seed, uint64_t size, const char *settings)
 {
     static const struct file_events events = {outdated, lost, idle};
@@ -68,8 +77,8 @@ struct rig *rig_create(uint64_t seed, uint64_t size, const char *settings)
     attrs_init(&rig->attrs, &rig->fake.attr, 0);
     rig->cache = cache_create(&rig->fake.backend, &rig->timers, &rig->tuning, &rig->stats, &events);
     rig->file = file_create(rig->cache, &rig->handle, &rig->attrs, rig);
-    rig->cred = file_cred(rig->file, &(struct cred){.uid = 1000});
-    rig->reader = reader_create(rig->file, rig->cred);
+    rig->state = rig_user(1000);
+    rig->reader = reader_create(rig->file, rig->state);
     return rig;
 }
 
@@ -122,7 +131,7 @@ static void woken(struct waiter *waiter)
 
 int rig_write(struct rig *rig, uint64_t offset, const char *data, size_t length)
 {
-    int error = file_write(rig->file, rig->cred, offset, data, length);
+    int error = file_write(rig->file, rig->state, offset, data, length);
     struct wait wait = {.waiter.done = woken, .rig = rig, .over = true};
     if (!error && file_congested(rig->file)) {
         wait.over = false;
@@ -166,7 +175,7 @@ void rig_truncate(struct rig *rig, uint64_t size)
     attrs_begin_change(&rig->attrs);
     nanos submitted = rig->timers.fake_now;
     rig_step(rig);
-    struct change_info report = {true, true, rig->fake.attr.ctime, {0}};
+    struct change_info report = {true, true, rig->fake.attr.change, {0}};
     fake_truncate(&rig->fake, size);
     report.after = rig->fake.attr;
     for (int i = 0; i < 3; i++)
@@ -176,20 +185,20 @@ void rig_truncate(struct rig *rig, uint64_t size)
     file_resume(rig->file);
 }
 
-size_t rig_calls(const struct rig *rig, enum proc proc)
+size_t rig_calls(const struct rig *rig, enum backend_op op)
 {
     size_t count = 0;
     for (size_t i = 0; i < rig->fake.log_count; i++)
-        count += rig->fake.log[i].proc == proc;
+        count += rig->fake.log[i].op == op;
     return count;
 }
 
-void rig_assert_exact(const struct rig *rig, enum proc proc, struct range range, uint64_t size)
+void rig_assert_exact(const struct rig *rig, enum backend_op op, struct range range, uint64_t size)
 {
     uint64_t next = range.start;
     for (size_t i = 0; i < rig->fake.log_count; i++) {
         const struct logged_call *call = &rig->fake.log[i];
-        if (call->proc != proc)
+        if (call->op != op)
             continue;
         assert_int_equal(call->offset, next);
         assert_int_equal(call->length, min_u64(size, range.end - next));

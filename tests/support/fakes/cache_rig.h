@@ -20,7 +20,7 @@ struct rig {
     struct handle handle;
     struct attr_cache attrs;
     struct cached_file *file;
-    const struct cred *cred;
+    struct open_state *state; /* Whose writes they are. */
     struct reader *reader;
 
     uint64_t lost_bytes;
@@ -46,7 +46,10 @@ int64_t rig_read(struct rig *rig, uint64_t offset, size_t length);
 void rig_flush(struct rig *rig);
 void rig_truncate(struct rig *rig, uint64_t size);
 
-size_t rig_calls(const struct rig *rig, enum proc proc);
-/* The calls to `proc` cover `range` once, in pieces of `size` and a last, shorter one. */
-void rig_assert_exact(const struct rig *rig, enum proc proc, struct range range, uint64_t size);
+/* The state of that user, the same each time. */
+struct open_state *rig_user(uint32_t uid);
+
+size_t rig_calls(const struct rig *rig, enum backend_op op);
+/* The calls to `op` cover `range` once, in pieces of `size` and a last, shorter one. */
+void rig_assert_exact(const struct rig *rig, enum backend_op op, struct range range, uint64_t size);
 void rig_fill(struct rig *rig, char *data, size_t length);

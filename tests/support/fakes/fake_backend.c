@@ -13,16 +13,16 @@ static struct range range_of(const struct call *call)
 static void submit(struct backend *backend, struct call *call)
 {
     struct fake_backend *fake = CONTAINER_OF(backend, struct fake_backend, backend);
-    for (size_t i = 0; call->proc == PROC_WRITE && i < fake->pending_count; i++) {
+    for (size_t i = 0; call->op == OP_WRITE && i < fake->pending_count; i++) {
         const struct call *other = fake->pending[i].call;
-        if (other->proc == PROC_WRITE)
+        if (other->op == OP_WRITE)
             assert_true(range_empty(range_intersect(range_of(call), range_of(other))));
     }
     assert_in_range(fake->pending_count, 0, FAKE_PENDING_MAX - 1);
     fake->pending[fake->pending_count++] = (struct pending_call){call, false};
     if (fake->log_count < FAKE_LOG_MAX)
         fake->log[fake->log_count++] = (struct logged_call){
-            call->proc, call->io.offset, call->io.length, call->io.stable, call->cred->uid};
+            call->op, call->io.offset, call->io.length, call->io.stable, call->cred->uid};
 }
 
 void fake_init(struct fake_backend *fake, uint64_t seed)
@@ -48,22 +48,22 @@ static void run_read(struct fake_backend *fake, struct io *io)
     uint64_t left = fake->attr.size - min_u64(io->offset, fake->attr.size);
     io->count = perhaps_fewer(fake, min_u64(io->length, left));
     io->eof = io->count == left;
-    memcpy(io->buffer, fake->data + io->offset, io->count);
+    memcpy(io->data, fake->data + io->offset, io->count);
 }
 
 static void run_write(struct fake_backend *fake, struct io *io)
 {
     io->count = perhaps_fewer(fake, io->length);
     uint64_t gathered = 0;
-    for (size_t i = 0; i < io->piece_count; i++) {
+    for (size_t i = 0; i < io->pieces->count; i++) {
         if (gathered < io->count)
-            memcpy(fake->data + io->offset + gathered, io->pieces[i].iov_base,
-                   min_u64(io->pieces[i].iov_len, io->count - gathered));
-        gathered += io->pieces[i].iov_len;
+            memcpy(fake->data + io->offset + gathered, io->pieces->vectors[i].iov_base,
+                   min_u64(io->pieces->vectors[i].iov_len, io->count - gathered));
+        gathered += io->pieces->vectors[i].iov_len;
     }
     assert_int_equal(gathered, io->length);
     fake->attr.size = max_u64(fake->attr.size, io->offset + io->count);
-    fake->attr.mtime = ++fake->attr.ctime;
+    fake->attr.mtime = (nanos)++fake->attr.change;
     io->committed = io->stable;
     if (io->stable != WRITE_UNSTABLE) {
         memcpy(fake->durable + io->offset, fake->data + io->offset, io->count);
@@ -76,10 +76,10 @@ static void run(struct fake_backend *fake, struct call *call)
     call->error = fake->error;
     if (call->error)
         return;
-    call->object = (struct change_info){true, true, fake->attr.ctime, fake->attr};
-    if (call->proc == PROC_READ) {
+    call->object = (struct change_info){true, true, fake->attr.change, fake->attr};
+    if (call->op == OP_READ) {
         run_read(fake, &call->io);
-    } else if (call->proc == PROC_WRITE) {
+    } else if (call->op == OP_WRITE) {
         run_write(fake, &call->io);
     } else {
         if (fake->forgetful)
@@ -120,5 +120,5 @@ void fake_truncate(struct fake_backend *fake, uint64_t size)
         memset(fake->durable + size, 0, fake->attr.size - size);
     }
     fake->attr.size = fake->durable_size = size;
-    fake->attr.mtime = ++fake->attr.ctime;
+    fake->attr.mtime = (nanos)++fake->attr.change;
 }

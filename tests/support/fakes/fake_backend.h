@@ -6,7 +6,7 @@
 enum { FAKE_FILE_MAX = 8 << 20, FAKE_PENDING_MAX = 4096, FAKE_LOG_MAX = 1 << 16 };
 
 struct logged_call {
-    enum proc proc;
+    enum backend_op op;
     uint64_t offset;
     uint32_t length;
     enum stability stable;

@@ -78,10 +78,10 @@ static void note_end(struct call *call)
     request->ended = timers.fake_now;
 }
 
-static inline void submit(struct request *request, enum proc proc, struct io io)
+static inline void submit(struct request *request, enum backend_op op, struct io io)
 {
     *request = (struct request){
-        .call = {.proc = proc, .handle = &file, .io = io, .done = note_end, .context = request},
+        .call = {.op = op, .handle = &file, .io = io, .done = note_end, .context = request},
         .ended = -1};
     backend->submit(backend, &request->call);
 }
@@ -105,20 +105,20 @@ static inline nanos await(const struct request *request)
 }
 
 /* How long one call takes. */
-static inline nanos call(enum proc proc, struct io io)
+static inline nanos call(enum backend_op op, struct io io)
 {
     struct request request;
     nanos began = timers.fake_now;
-    submit(&request, proc, io);
+    submit(&request, op, io);
     return await(&request) - began;
 }
 
 /* How long a sequential stream takes, one call at a time. */
-static inline nanos stream(enum proc proc, uint32_t size, unsigned count)
+static inline nanos stream(enum backend_op op, uint32_t size, unsigned count)
 {
     nanos total = 0;
     for (uint64_t i = 0; i < count; i++)
         total +=
-            call(proc, (struct io){.offset = i * size, .length = size, .stable = WRITE_FILE_SYNC});
+            call(op, (struct io){.offset = i * size, .length = size, .stable = WRITE_FILE_SYNC});
     return total;
 }

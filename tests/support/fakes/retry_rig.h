@@ -101,11 +101,10 @@ static void mark_finished(struct call *call)
 /* Calls are static in the tests, as `stop` finishes those that are left. */
 static inline void submit(struct call *call, enum proc proc)
 {
-    call->proc = proc;
     call->cred = &user;
     call->handle = &some_handle;
     call->done = mark_finished;
-    client_submit(&client, call);
+    client_submit_as(&client, call, proc);
     pass(0);
 }
 

@@ -131,7 +131,7 @@ static void operate(struct model *model)
     else if (choice < 90)
         file_invalidate(rig->file);
     else if (choice < 92)
-        rig->cred = file_cred(rig->file, &(struct cred){.uid = 1000 + draw(model, 2)});
+        rig->state = rig_user(1000 + draw(model, 2));
     for (uint64_t steps = draw(model, 4) * draw(model, 20); steps > 0; steps--)
         rig_step(rig);
 }
@@ -143,7 +143,6 @@ static void run_seeds(bool with_failing_allocations)
         struct rig *rig =
             rig_create(running_seed, running_seed % 3 * SPAN / 3, "wsize=8k rsize=8k");
         rig->fake.short_percent = running_seed % 2 * 20;
-        file_cred(rig->file, &(struct cred){.uid = 1001});
         model.rig = rig;
         model.size = rig->fake.attr.size;
         model.cursor = 0;

@@ -24,7 +24,7 @@ static void a_stream_is_read_in_exact_sizes(void **state)
         snprintf(settings, sizeof settings, "rsize=%s", format_size(size).text);
         struct rig *rig = rig_create(i, FILE_SIZE, settings);
         read_through(rig, (struct range){0, FILE_SIZE}, blocks[i / ARRAY_LENGTH(sizes)]);
-        rig_assert_exact(rig, PROC_READ, (struct range){0, FILE_SIZE}, size);
+        rig_assert_exact(rig, OP_READ, (struct range){0, FILE_SIZE}, size);
         assert_int_equal(rig->stats.count.io[READING].short_rpcs[SHORT_EOF], 1);
         assert_in_range(rig->stats.count.io[READING].most_in_flight, size < MIB ? 8 : 2, 512);
         rig_destroy(rig);
@@ -41,7 +41,7 @@ static void a_new_size_applies_from_the_next_read_sent(void **state)
     rig->fake.log_count = 0;
     rig_set(rig, "rsize=7001");
     read_through(rig, (struct range){64 * KIB, FILE_SIZE}, 4096);
-    rig_assert_exact(rig, PROC_READ, (struct range){frontier, FILE_SIZE}, 7001);
+    rig_assert_exact(rig, OP_READ, (struct range){frontier, FILE_SIZE}, 7001);
     rig_destroy(rig);
 }
 
@@ -54,7 +54,7 @@ static void reads_that_swap_places_keep_the_stream_exact(void **state)
         read_through(rig, (struct range){offset + 4096, offset + 8192}, 4096);
         read_through(rig, (struct range){offset, offset + 4096}, 4096);
     }
-    assert_int_equal(rig_calls(rig, PROC_READ), 64 * 4096 / 5000 + 1);
+    assert_int_equal(rig_calls(rig, OP_READ), 64 * 4096 / 5000 + 1);
     rig_destroy(rig);
 }
 
@@ -77,7 +77,7 @@ static void rcluster_on_fetches_the_block_around_a_miss(void **state)
     struct rig *rig = rig_create(1, FILE_SIZE, "rsize=8k rcluster=on");
     read_through(rig, (struct range){20000, 20001}, 10);
     read_through(rig, (struct range){17000, 17001}, 10);
-    rig_assert_exact(rig, PROC_READ, (struct range){16384, 24576}, 8192);
+    rig_assert_exact(rig, OP_READ, (struct range){16384, 24576}, 8192);
     assert_int_equal(rig->stats.count.read_hits, 1);
     rig_destroy(rig);
 }
@@ -87,7 +87,7 @@ static void rcluster_off_follows_the_application(void **state)
     (void)state;
     struct rig *rig = rig_create(1, FILE_SIZE, "rsize=8k rcluster=off");
     read_through(rig, (struct range){0, 10000}, 1000);
-    rig_assert_exact(rig, PROC_READ, (struct range){0, 10000}, 1000);
+    rig_assert_exact(rig, OP_READ, (struct range){0, 10000}, 1000);
     rig_destroy(rig);
 }
 
@@ -96,11 +96,11 @@ static void readahead_and_depth_are_obeyed(void **state)
     (void)state;
     struct rig *rig = rig_create(1, FILE_SIZE, "rsize=4k readahead=0");
     read_through(rig, (struct range){0, 40960}, 1024);
-    assert_int_equal(rig_calls(rig, PROC_READ), 10);
+    assert_int_equal(rig_calls(rig, OP_READ), 10);
     rig_set(rig, "readahead=64k rdepth=3");
     read_through(rig, (struct range){40960, 45056}, 4096);
     rig_run_until_idle(rig);
-    assert_int_equal(rig_calls(rig, PROC_READ), 11 + 16);
+    assert_int_equal(rig_calls(rig, OP_READ), 11 + 16);
     assert_int_equal(rig->stats.count.io[READING].most_in_flight, 3);
     cache_drop_clean(rig->cache);
     assert_int_equal(rig->stats.count.readahead_wasted_bytes, 64 * KIB);
@@ -159,7 +159,7 @@ static void the_smallest_budget_still_reads_exactly(void **state)
     (void)state;
     struct rig *rig = rig_create(1, FILE_SIZE, "cache_size=1M rsize=49152");
     read_through(rig, (struct range){0, FILE_SIZE}, 128 * KIB);
-    rig_assert_exact(rig, PROC_READ, (struct range){0, FILE_SIZE}, 49152);
+    rig_assert_exact(rig, OP_READ, (struct range){0, FILE_SIZE}, 49152);
     assert_in_range(rig->stats.now.cache_bytes, 1, MIB);
     rig_destroy(rig);
 }

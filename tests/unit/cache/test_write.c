@@ -43,9 +43,9 @@ static void a_stream_is_written_in_exact_sizes(void **state)
         struct rig *rig = start(settings);
         write_through(rig, (struct range){0, STREAM}, blocks[i / ARRAY_LENGTH(sizes)]);
         rig_flush(rig);
-        rig_assert_exact(rig, PROC_WRITE, (struct range){0, STREAM}, size);
+        rig_assert_exact(rig, OP_WRITE, (struct range){0, STREAM}, size);
         assert_int_equal(shorts(rig, SHORT_FLUSH), 1);
-        assert_int_equal(rig_calls(rig, PROC_COMMIT), 1);
+        assert_int_equal(rig_calls(rig, OP_COMMIT), 1);
         assert_int_equal(rig->outdated, 0);
         assert_durable(rig, STREAM);
         rig_destroy(rig);
@@ -61,7 +61,7 @@ static void a_stream_beyond_the_budget_stays_exact_and_within_it(void **state)
         assert_in_range(rig->stats.now.cache_bytes, 1, MIB);
     }
     rig_flush(rig);
-    rig_assert_exact(rig, PROC_WRITE, (struct range){0, STREAM}, 5000);
+    rig_assert_exact(rig, OP_WRITE, (struct range){0, STREAM}, 5000);
     assert_true(rig->stats.count.writers_held > 0);
     assert_durable(rig, STREAM);
     rig_destroy(rig);
@@ -73,7 +73,7 @@ static void writes_as_large_as_the_budget_stay_exact(void **state)
     struct rig *rig = start("cache_size=1M wsize=7001");
     write_through(rig, (struct range){0, STREAM}, MIB);
     rig_flush(rig);
-    rig_assert_exact(rig, PROC_WRITE, (struct range){0, STREAM}, 7001);
+    rig_assert_exact(rig, OP_WRITE, (struct range){0, STREAM}, 7001);
     assert_durable(rig, STREAM);
     rig_destroy(rig);
 }
@@ -85,7 +85,7 @@ static void a_new_size_applies_to_data_already_written(void **state)
     write_through(rig, (struct range){0, 100000}, 1000);
     rig_set(rig, "wsize=10000");
     rig_run_until_idle(rig);
-    rig_assert_exact(rig, PROC_WRITE, (struct range){0, 100000}, 10000);
+    rig_assert_exact(rig, OP_WRITE, (struct range){0, 100000}, 10000);
     rig_destroy(rig);
 }
 
@@ -118,10 +118,10 @@ static void each_user_writes_their_own_bytes(void **state)
     (void)state;
     struct rig *rig = start("");
     write_through(rig, (struct range){0, 100}, 100);
-    rig->cred = file_cred(rig->file, &(struct cred){.uid = 7});
+    rig->state = rig_user(7);
     write_through(rig, (struct range){40, 50}, 100);
     rig_flush(rig);
-    assert_int_equal(rig_calls(rig, PROC_WRITE), 3);
+    assert_int_equal(rig_calls(rig, OP_WRITE), 3);
     for (size_t i = 0; i < 3; i++)
         assert_int_equal(rig->fake.log[i].uid, rig->fake.log[i].offset == 40 ? 7 : 1000);
     assert_durable(rig, 100);
@@ -152,7 +152,7 @@ static void a_steady_stream_is_not_cut_by_age(void **state)
         timers_advance(&rig->timers, rig->timers.fake_now + 100 * MILLISECOND);
         rig_run_until_idle(rig);
     }
-    rig_assert_exact(rig, PROC_WRITE, (struct range){0, 30000}, 1000);
+    rig_assert_exact(rig, OP_WRITE, (struct range){0, 30000}, 1000);
     assert_true(rig->fake.durable_size >= 26000);
     rig_destroy(rig);
 }
@@ -214,7 +214,7 @@ static void another_clients_change_among_ours_is_noticed(void **state)
     struct rig *rig = start("wsize=512");
     write_through(rig, (struct range){0, 512}, 512);
     rig_run_until_idle(rig);
-    rig->fake.attr.ctime++;
+    rig->fake.attr.change++;
     write_through(rig, (struct range){512, 1024}, 512);
     rig_flush(rig);
     assert_int_equal(rig->outdated, 1);

@@ -9,7 +9,7 @@
 
 static struct attr at_step(nanos step)
 {
-    return (struct attr){.size = 100 * step, .mtime = step, .ctime = step};
+    return (struct attr){.size = 100 * step, .mtime = step, .change = step};
 }
 
 static struct attr_cache with_changes_in_flight(int count)

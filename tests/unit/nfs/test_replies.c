@@ -24,9 +24,9 @@ static int decode(const struct program *program, enum proc proc, const uint32_t 
         wire[HEADER_WORDS + i] = htonl(words[i]);
     char *buffer = malloc(ASKED);
     struct server_limits limits;
-    call = (struct call){.proc = proc, .context = &limits};
+    call = (struct call){.context = &limits};
     if (proc == PROC_READ || proc == PROC_WRITE)
-        call.io = (struct io){.length = ASKED, .buffer = buffer};
+        call.io = (struct io){.length = ASKED, .data = buffer};
     static struct locker locker;
     struct lock_job job = {.request = {.proc = proc, .call = &call}, .locker = &locker};
     ZDR zdr;

@@ -138,7 +138,7 @@ static void a_removal_must_have_changed_the_directory(void **state)
 static void an_exclusive_create_keeps_its_verifier_and_is_never_forgiven(void **state)
 {
     start_tcp(NFS_HARD);
-    call = (struct call){.exclusive = true};
+    call = (struct call){.open.exclusive = true};
     submit(&call, PROC_CREATE);
     uint64_t verifier = last()->request->create_verifier;
     assert_int_not_equal(verifier, 0);
@@ -151,7 +151,7 @@ static void an_exclusive_create_keeps_its_verifier_and_is_never_forgiven(void **
 static void an_exclusive_create_is_completed_from_a_bare_reply(void **state)
 {
     start_tcp(NFS_HARD);
-    call = (struct call){.exclusive = true, .set.mode = 0640};
+    call = (struct call){.open.exclusive = true, .set.mode = 0640};
     submit(&call, PROC_CREATE);
     answer(last(), 0);
     reply_found(PROC_LOOKUP, &other_handle, made_at(S_IFREG, 0));
@@ -182,7 +182,7 @@ static void version_2_creates_exclusively_by_a_link(void **state)
 {
     for (int ours = 0; ours < 2; ours++) {
         start_version(2, true, (struct channel_policy){0});
-        call = (struct call){.exclusive = true, .name = "wanted"};
+        call = (struct call){.open.exclusive = true, .name = "wanted"};
         submit(&call, PROC_CREATE);
         assert_string_not_equal(last()->request->call->name, "wanted");
         reply_found(PROC_CREATE, &other_handle, made_at(S_IFREG, 0));

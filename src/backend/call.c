@@ -1,0 +1,35 @@
+#include "backend/call.h"
+
+const struct op_properties op_properties[OP_COUNT] = {
+    [OP_GETATTR] = {.counted_as = PROC_GETATTR},
+    [OP_SETATTR] = {.counted_as = PROC_SETATTR, .changes = true},
+    [OP_LOOKUP] = {.counted_as = PROC_LOOKUP},
+    [OP_ACCESS] = {.counted_as = PROC_ACCESS},
+    [OP_READLINK] = {.counted_as = PROC_READLINK},
+    [OP_OPEN] = {.counted_as = PROC_ACCESS},
+    [OP_CREATE] = {.counted_as = PROC_CREATE, .changes = true, .creates = true},
+    [OP_READ] = {.counted_as = PROC_READ},
+    [OP_WRITE] = {.counted_as = PROC_WRITE, .changes = true},
+    [OP_COMMIT] = {.counted_as = PROC_COMMIT},
+    [OP_MKDIR] = {.counted_as = PROC_MKDIR, .changes = true, .creates = true},
+    [OP_SYMLINK] = {.counted_as = PROC_SYMLINK, .changes = true, .creates = true},
+    [OP_MKNOD] = {.counted_as = PROC_MKNOD, .changes = true, .creates = true},
+    [OP_REMOVE] = {.counted_as = PROC_REMOVE, .changes = true},
+    [OP_RMDIR] = {.counted_as = PROC_RMDIR, .changes = true},
+    [OP_RENAME] = {.counted_as = PROC_RENAME, .changes = true},
+    [OP_LINK] = {.counted_as = PROC_LINK, .changes = true},
+    [OP_READDIR] = {.counted_as = PROC_READDIR},
+    [OP_STATFS] = {.counted_as = PROC_FSSTAT},
+    [OP_LOCK] = {.counted_as = PROC_LOCK, .locks = true},
+    [OP_UNLOCK] = {.counted_as = PROC_UNLOCK, .locks = true},
+    [OP_TESTLOCK] = {.counted_as = PROC_TESTLOCK, .locks = true},
+};
+
+enum proc call_proc(const struct call *call)
+{
+    if (call->op == OP_READDIR && call->listing.plus)
+        return PROC_READDIRPLUS;
+    if (call->op == OP_MKNOD && S_ISREG(call->set.mode))
+        return PROC_CREATE;
+    return op_properties[call->op].counted_as;
+}

@@ -1,0 +1,183 @@
+/*
+ * One asynchronous call to a server.
+ *
+ *   operation       arguments beside cred and handle   results beside `object`
+ *   GETATTR                                            (`object` is always there)
+ *   SETATTR         set, state if for an open file     (`object` is always there)
+ *   LOOKUP          name                               found, other (always there)
+ *   ACCESS                                             rights (`object` is always there)
+ *   READLINK                                           text
+ *   OPEN            open.rights, open.trusted          state, rights and `object` unless trusted
+ *   CREATE          name, set.mode, open.rights,       found, other (always there), open.created,
+ *                   open.exclusive                     state if it is a regular file
+ *   READ            state, io.offset, io.length,       io.count, io.eof
+ *                   io.buffer, io.data
+ *   WRITE           state, io.offset, io.length,       io.count, io.committed, io.verifier
+ *                   io.pieces, io.stable
+ *   COMMIT          state (for the whole file)         io.verifier
+ *   MKDIR           name, set.mode                     found, other (always there)
+ *   SYMLINK         name, link_text                    the same
+ *   MKNOD           name, set.mode with its type, rdev the same
+ *   REMOVE, RMDIR   name
+ *   RENAME          name, to_dir, to_name, moved       other: of to_dir
+ *   LINK            to_dir, to_name                    other: of to_dir
+ *   READDIR         listing.cookie, .verifier, .plus   the rest of listing, and a new verifier
+ *   STATFS                                             space
+ *   LOCK, UNLOCK    state, lock                        (never waits for the holder)
+ *   TESTLOCK        state, lock                        with EAGAIN, the holder in lock
+ *
+ * OPEN, and a CREATE that finds a file, fail with EACCES unless the server grants `open.rights`.
+ * The caller releases the `state` that they give.
+ *
+ * The lock calls fail with EAGAIN if another owner holds the range, EBUSY if the server's grace
+ * period forbids the call (or a reclaim comes outside it), EPROTONOSUPPORT if the server has no
+ * lock service, and ENOLCK if it refuses for another reason.
+ *
+ * Where a protocol needs several RPCs for that, or lacks the procedure, the backend makes it up.
+ */
+#pragma once
+
+#include "backend/attr.h"
+#include "backend/handle.h"
+#include "backend/open_state.h"
+#include "base/buffer.h"
+#include "base/range.h"
+#include "stats/proc.h"
+
+enum backend_op {
+    OP_GETATTR,
+    OP_SETATTR,
+    OP_LOOKUP,
+    OP_ACCESS,
+    OP_READLINK,
+    OP_OPEN,
+    OP_CREATE,
+    OP_READ,
+    OP_WRITE,
+    OP_COMMIT,
+    OP_MKDIR,
+    OP_SYMLINK,
+    OP_MKNOD,
+    OP_REMOVE,
+    OP_RMDIR,
+    OP_RENAME,
+    OP_LINK,
+    OP_READDIR,
+    OP_STATFS,
+    OP_LOCK,
+    OP_UNLOCK,
+    OP_TESTLOCK,
+};
+enum { OP_COUNT = OP_TESTLOCK + 1 };
+
+struct op_properties {
+    enum proc counted_as; /* In the statistics. */
+    bool changes;         /* The object of `handle`, and that of `to_dir`. */
+    bool creates;
+    bool locks;
+};
+
+extern const struct op_properties op_properties[OP_COUNT];
+
+struct open_request {
+    unsigned rights; /* enum right */
+    bool trusted;    /* The caller has the rights and attributes, and needs only the state. */
+    bool exclusive;
+    bool created; /* This call made the file. False where the server leaves that in doubt. */
+};
+
+/* The values are NFSv3's. */
+enum stability { WRITE_UNSTABLE, WRITE_DATA_SYNC, WRITE_FILE_SYNC };
+
+struct io {
+    uint64_t offset;
+    uint32_t length;
+    struct buffer *buffer; /* READ: it has room for `length` bytes at `data`. */
+    char *data;
+    const struct pieces *pieces; /* WRITE: `length` bytes in all, which never change. */
+    enum stability stable;
+
+    uint32_t count; /* At most `length`, and 0 only for a READ at the end of the file. */
+    bool eof;
+    enum stability committed;
+    uint64_t verifier;
+};
+
+struct dir_entry {
+    char *name; /* Not empty, without a slash, at most NAME_MAX bytes. */
+    uint64_t fileid;
+    uint64_t cookie; /* Continues the listing after this entry. Never 0. */
+    bool described;  /* `handle` and `attr` are there. */
+    struct handle handle;
+    struct attr attr;
+};
+
+struct listing {
+    uint64_t cookie; /* 0 for the start. */
+    uint64_t verifier;
+    bool plus;                 /* Descriptions are wanted. */
+    struct dir_entry *entries; /* One allocation, names included, that the caller frees. */
+    size_t count;              /* 0 only together with `eof`. */
+    bool eof;
+};
+
+struct space {
+    uint64_t total_bytes;
+    uint64_t free_bytes;
+    uint64_t available_bytes;
+    uint64_t total_files;
+    uint64_t free_files;
+    uint64_t available_files;
+};
+
+struct lock_request {
+    uint32_t owner;     /* Below 2^31, and distinct among this mount's lock owners. */
+    struct range range; /* An end of UINT64_MAX is the end of the file, however it grows. */
+    bool exclusive;
+    bool reclaim;
+};
+
+/* The caller zeroes it, and keeps it and all it points to alive until `done`. */
+struct call {
+    enum backend_op op;
+    const struct cred *cred;
+    const struct handle *handle;
+    struct open_state *state;
+
+    union {
+        /* For the operations on names and attributes. */
+        struct {
+            const char *name;
+            const struct handle *to_dir;
+            const char *to_name;
+            const struct handle *moved; /* What `name` stands for, to judge a resent RENAME by. */
+            const char *link_text;
+            struct new_attr set;
+            dev_t rdev;
+            struct open_request open;
+            unsigned rights; /* enum right */
+            char *text;      /* Shorter than PATH_MAX. The caller frees it. */
+            struct handle found;
+        };
+        struct io io;
+        struct listing listing;
+        struct space space;
+        struct lock_request lock;
+    };
+
+    int error;                 /* 0 or an errno value. */
+    struct change_info object; /* Of `handle`. */
+    struct change_info other;
+
+    /* Called once, from the loop and never from `submit`. It may submit and free calls. */
+    void (*done)(struct call *call);
+    void *context;          /* For `done`. A wrapper swaps both, and puts them back. */
+    nanos submitted;        /* Set by the caller: whatever the reply says is no older than this. */
+    bool modelled;          /* A wrapper delays this call, and records its latency itself. */
+    TAILQ_ENTRY(call) link; /* For the backend that holds the call. */
+};
+
+TAILQ_HEAD(call_queue, call);
+
+/* The procedure under which the statistics count it. */
+enum proc call_proc(const struct call *call);

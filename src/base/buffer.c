@@ -1,0 +1,78 @@
+#include "base/buffer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The structure, and malloc's header. */
+enum { BUFFER_COST = 48 };
+
+struct buffer *buffer_create(struct buffer_pool *pool, size_t capacity)
+{
+    struct buffer *buffer = malloc(sizeof *buffer + capacity);
+    if (!buffer)
+        return NULL;
+    *buffer = (struct buffer){.pool = pool, .references = 1, .capacity = (uint32_t)capacity};
+    pool->used += capacity + BUFFER_COST;
+    return buffer;
+}
+
+struct buffer *buffer_hold(struct buffer *buffer)
+{
+    buffer->references++;
+    return buffer;
+}
+
+void buffer_release(struct buffer *buffer)
+{
+    if (--buffer->references > 0)
+        return;
+    buffer->pool->used -= buffer->capacity + BUFFER_COST;
+    free(buffer);
+}
+
+static bool pieces_grow(struct pieces *pieces)
+{
+    size_t capacity = pieces->capacity ? 2 * pieces->capacity : 2;
+    struct iovec *vectors = reallocarray(pieces->vectors, capacity, sizeof(struct iovec));
+    if (!vectors)
+        return false;
+    pieces->vectors = vectors;
+    struct buffer **buffers = reallocarray(pieces->buffers, capacity, sizeof(struct buffer *));
+    if (!buffers)
+        return false;
+    pieces->buffers = buffers;
+    pieces->capacity = capacity;
+    return true;
+}
+
+bool pieces_add(struct pieces *pieces, struct buffer *buffer, char *data, size_t length)
+{
+    if (pieces->count > 0 && pieces->buffers[pieces->count - 1] == buffer) {
+        struct iovec *last = &pieces->vectors[pieces->count - 1];
+        if ((char *)last->iov_base + last->iov_len == data) {
+            last->iov_len += length;
+            return true;
+        }
+    }
+    if (pieces->count == pieces->capacity && !pieces_grow(pieces))
+        return false;
+    pieces->vectors[pieces->count] = (struct iovec){data, length};
+    pieces->buffers[pieces->count++] = buffer_hold(buffer);
+    return true;
+}
+
+void pieces_release(struct pieces *pieces)
+{
+    for (size_t i = 0; i < pieces->count; i++)
+        buffer_release(pieces->buffers[i]);
+    free(pieces->vectors);
+    free(pieces->buffers);
+    *pieces = (struct pieces){0};
+}
+
+char *pieces_copy(const struct pieces *pieces, char *to)
+{
+    for (size_t i = 0; i < pieces->count; i++)
+        to = mempcpy(to, pieces->vectors[i].iov_base, pieces->vectors[i].iov_len);
+    return to;
+}

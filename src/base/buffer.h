@@ -1,0 +1,38 @@
+/* Counted buffers for file data, and lists of pieces of them. */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "base/util.h"
+
+/* All zero is empty. It outlives its buffers. */
+struct buffer_pool {
+    uint64_t used; /* The memory of its buffers. */
+};
+
+struct buffer {
+    struct buffer_pool *pool;
+    uint32_t references;
+    uint32_t capacity;
+    uint32_t filled; /* Bytes below this are in use, and never handed out again. */
+    _Alignas(16) char bytes[];
+};
+
+/* With one reference. Null if memory ran out. */
+struct buffer *buffer_create(struct buffer_pool *pool, size_t capacity);
+struct buffer *buffer_hold(struct buffer *buffer);
+void buffer_release(struct buffer *buffer);
+
+/* Bytes gathered from buffers, with the references that keep them. All zero is empty. */
+struct pieces {
+    struct iovec *vectors;
+    struct buffer **buffers;
+    size_t count;
+    size_t capacity;
+};
+
+/* `data` lies in `buffer`. False if memory ran out. */
+bool pieces_add(struct pieces *pieces, struct buffer *buffer, char *data, size_t length);
+void pieces_release(struct pieces *pieces);
+/* Copies them to `to`, and returns the end of the copy. */
+char *pieces_copy(const struct pieces *pieces, char *to);
