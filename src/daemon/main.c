@@ -47,9 +47,9 @@ static struct cred current_user(void)
     return user;
 }
 
-static enum exit_status mount_as_told(const struct command *command)
+static enum exit_status mount_as_told(const struct command_line *command)
 {
-    static struct plan plan;
+    static struct mount_config config;
     struct error error;
     const struct mount_request request = {
         .source = command->source,
@@ -58,37 +58,37 @@ static enum exit_status mount_as_told(const struct command *command)
         .by_helper = command->by_helper,
         .user = current_user(),
     };
-    if (!plan_make(&request, &plan, &error))
+    if (!config_make(&request, &config, &error))
         return fail_with(STATUS_USAGE, &error);
-    struct options *options = &plan.options;
+    struct options *options = &config.options;
     if (options->profile[0] && !profile_choose(options->profile, &options->tunables, &error))
         return fail_with(STATUS_USAGE, &error);
-    log_open(PACKAGE_NAME, plan.fs.debug);
+    log_open(PACKAGE_NAME, config.fs.debug);
     if (command->verbose)
         log_notice("%s %s on %s with options '%s'", command->fake ? "would mount" : "mounting",
                    command->source, command->mountpoint, command->options);
     if (command->fake)
         return STATUS_OK;
     if (options->values.remount)
-        return mountpoint_remount(&plan, &error) ? STATUS_OK
-                                                 : fail_with(STATUS_MOUNT_FAILED, &error);
+        return mountpoint_remount(&config, &error) ? STATUS_OK
+                                                   : fail_with(STATUS_MOUNT_FAILED, &error);
     prepare_process();
     if (!command->foreground && !background_fork(command->mountpoint, &error))
         return fail_with(STATUS_SYSTEM, &error);
-    return serve(&plan);
+    return serve(&config);
 }
 
 int main(int argc, char **argv)
 {
-    static struct command command;
+    static struct command_line command;
     struct error error;
     open_standard_descriptors();
-    if (!command_parse(argc, argv, &command, &error))
+    if (!command_line_parse(argc, argv, &command, &error))
         return (int)fail_with(STATUS_USAGE, &error);
     if (command.action == COMMAND_MOUNT)
         return (int)mount_as_told(&command);
     if (command.action == COMMAND_HELP)
-        command_print_help(stdout);
+        command_line_print_help(stdout);
     else
         printf("%s\nlibfuse %s\nlibnfs %s\n", PACKAGE_STRING, fs_library_version(),
                nfs_library_version());

@@ -3,10 +3,10 @@
 
 #include "daemon/options/config.h"
 
-struct attachment {
+struct mounted_export {
     struct nfs_export export;
     char mountpoint[PATH_MAX]; /* Absolute. */
 };
 
-bool attach(const struct plan *plan, struct loop *loop, struct stats *stats,
-            struct attachment *attachment, struct error *error);
+bool mount_with_retries(const struct mount_config *config, struct loop *loop, struct stats *stats,
+                        struct mounted_export *mounted, struct error *error);

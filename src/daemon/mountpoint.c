@@ -41,13 +41,13 @@ static enum mountpoint_state resolve(const char *typed, char *resolved, struct e
     return cause == ENOENT ? MOUNTPOINT_MISSING : MOUNTPOINT_UNUSABLE;
 }
 
-enum mountpoint_state mountpoint_resolve(const struct plan *plan, char resolved[PATH_MAX],
+enum mountpoint_state mountpoint_resolve(const struct mount_config *config, char resolved[PATH_MAX],
                                          struct error *error)
 {
-    enum mountpoint_state state = resolve(plan->fs.mountpoint, resolved, error);
-    if (state == MOUNTPOINT_READY && is_mounted(resolved, plan->fs.source)) {
+    enum mountpoint_state state = resolve(config->fs.mountpoint, resolved, error);
+    if (state == MOUNTPOINT_READY && is_mounted(resolved, config->fs.source)) {
         error_set(error, "%s is already mounted on %s; unmount it first with fusermount3 -u",
-                  plan->fs.source, resolved);
+                  config->fs.source, resolved);
         return MOUNTPOINT_UNUSABLE;
     }
     return state;
@@ -84,14 +84,14 @@ static bool retune(const char *directory, const struct options *options, struct 
     return !request.error || error_set(error, "cannot retune %s: %.256s", directory, request.text);
 }
 
-bool mountpoint_remount(const struct plan *plan, struct error *error)
+bool mountpoint_remount(const struct mount_config *config, struct error *error)
 {
     char directory[PATH_MAX];
-    if (resolve(plan->fs.mountpoint, directory, error) != MOUNTPOINT_READY)
+    if (resolve(config->fs.mountpoint, directory, error) != MOUNTPOINT_READY)
         return false;
     if (!is_mounted(directory, NULL))
         return error_set(error, "%s is not an nfschunkfs mount; leave out remount", directory);
-    const struct option_values *values = &plan->options.values;
+    const struct option_values *values = &config->options.values;
     unsigned long flags = MS_REMOUNT;
     flags |= values->ro ? MS_RDONLY : 0;
     flags |= values->sync ? MS_SYNCHRONOUS : 0;
@@ -100,5 +100,5 @@ bool mountpoint_remount(const struct plan *plan, struct error *error)
     flags |= values->exec ? 0 : MS_NOEXEC;
     if (mount(NULL, directory, NULL, flags, NULL) != 0)
         return error_set(error, "cannot remount %s: %s", directory, strerror(errno));
-    return retune(directory, &plan->options, error);
+    return retune(directory, &config->options, error);
 }

@@ -11,12 +11,12 @@
 #include "filter/model/filter.h"
 
 struct daemon {
-    const struct plan *plan;
+    const struct mount_config *config;
     struct loop loop;
     struct stats stats;
     struct tuning tuning;
     struct tuning_listener listener;
-    struct attachment attachment;
+    struct mounted_export mounted;
     struct fs_options fs_options;
     struct fs_parts parts;
     struct signals signals;
@@ -24,7 +24,7 @@ struct daemon {
 
 static void print_settings(struct tuning_listener *listener, FILE *out)
 {
-    plan_print_settings(CONTAINER_OF(listener, struct daemon, listener)->plan, out);
+    config_print_settings(CONTAINER_OF(listener, struct daemon, listener)->config, out);
     fprintf(out, "version=%s\n", PACKAGE_VERSION);
     fprintf(out, "version.libfuse=%s\n", fs_library_version());
     fprintf(out, "version.libnfs=%s\n", nfs_library_version());
@@ -33,15 +33,15 @@ static void print_settings(struct tuning_listener *listener, FILE *out)
 /* Everything between the server and the filesystem. */
 static bool wire(struct daemon *daemon, struct error *error)
 {
-    struct nfs_export *export = &daemon->attachment.export;
-    tuning_init(&daemon->tuning, &daemon->plan->options.tunables, &export->limits);
+    struct nfs_export *export = &daemon->mounted.export;
+    tuning_init(&daemon->tuning, &daemon->config->options.tunables, &export->limits);
     daemon->listener.print_settings = print_settings;
     tuning_listen(&daemon->tuning, &daemon->listener);
     daemon->stats.tunables = &daemon->tuning.values;
     struct backend *backend =
-        emul_wrap(export->backend, &daemon->loop.timers, &daemon->tuning, &daemon->stats);
-    daemon->fs_options = daemon->plan->fs;
-    daemon->fs_options.mountpoint = daemon->attachment.mountpoint;
+        model_wrap(export->backend, &daemon->loop.timers, &daemon->tuning, &daemon->stats);
+    daemon->fs_options = daemon->config->fs;
+    daemon->fs_options.mountpoint = daemon->mounted.mountpoint;
     daemon->parts = (struct fs_parts){
         .loop = &daemon->loop,
         .backend = backend ? backend : export->backend,
@@ -73,7 +73,7 @@ static enum exit_status mount_and_run(struct daemon *daemon)
     struct error error;
     if (!signals_open(&daemon->signals, &error))
         return fail_with(STATUS_SYSTEM, &error);
-    const struct nfs_export *export = &daemon->attachment.export;
+    const struct nfs_export *export = &daemon->mounted.export;
     struct fs *fs =
         fs_mount(&daemon->fs_options, &daemon->parts, &export->root, &export->root_attr, &error);
     enum exit_status status = fs ? run(daemon, fs) : fail_with(STATUS_MOUNT_FAILED, &error);
@@ -81,14 +81,14 @@ static enum exit_status mount_and_run(struct daemon *daemon)
     return status;
 }
 
-enum exit_status serve(const struct plan *plan)
+enum exit_status serve(const struct mount_config *config)
 {
     static struct daemon daemon;
     struct error error;
-    daemon.plan = plan;
+    daemon.config = config;
     stats_init(&daemon.stats, monotonic_now());
     /* Until the mount exists there is nothing to undo, so a signal may simply end the process. */
-    if (!attach(plan, &daemon.loop, &daemon.stats, &daemon.attachment, &error))
+    if (!mount_with_retries(config, &daemon.loop, &daemon.stats, &daemon.mounted, &error))
         return fail_with(STATUS_MOUNT_FAILED, &error);
     if (chdir("/") != 0)
         log_warning("cannot leave the working directory, which stays busy until unmount");

@@ -5,4 +5,4 @@
 #include "daemon/options/config.h"
 
 /* Logs its own errors. */
-enum exit_status serve(const struct plan *plan);
+enum exit_status serve(const struct mount_config *config);

@@ -12,12 +12,12 @@ static char *append_escaped(char *end, const char *text)
     return end;
 }
 
-static void check_as_url(const struct source *source)
+static void check_as_url(const struct mount_source *source)
 {
     char url[4 * sizeof *source];
     char *end = append_escaped(stpcpy(url, "nfs://"), source->host);
     append_escaped(stpcpy(end, "/"), source->path + 1);
-    struct source again;
+    struct mount_source again;
     struct error error;
     bool parsed = source_parse(url, &again, &error);
     assert(parsed && strcmp(again.host, source->host) == 0);
@@ -27,7 +27,7 @@ static void check_as_url(const struct source *source)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = fuzz_text(data, size);
-    struct source source;
+    struct mount_source source;
     struct error error = {""};
     if (source_parse(text, &source, &error)) {
         assert(source.host[0] && strlen(source.host) <= SOURCE_HOST_MAX);

@@ -9,7 +9,7 @@ static bool is_helper_name(const char *program)
     return strncmp(slash ? slash + 1 : program, "mount.", strlen("mount.")) == 0;
 }
 
-static bool add_options(struct command *command, const char *options, struct error *error)
+static bool add_options(struct command_line *command, const char *options, struct error *error)
 {
     size_t used = strlen(command->options);
     size_t room = sizeof command->options - used;
@@ -18,7 +18,8 @@ static bool add_options(struct command *command, const char *options, struct err
            error_set(error, "the options are longer than %d bytes", OPTIONS_MAX);
 }
 
-static bool take_flag(struct command *command, int flag, const char *argument, struct error *error)
+static bool take_flag(struct command_line *command, int flag, const char *argument,
+                      struct error *error)
 {
     switch (flag) {
     case 'h':
@@ -58,7 +59,7 @@ static bool take_flag(struct command *command, int flag, const char *argument, s
     }
 }
 
-static bool take_operand(struct command *command, const char *operand, struct error *error)
+static bool take_operand(struct command_line *command, const char *operand, struct error *error)
 {
     if (command->mountpoint)
         return error_set(error, "unexpected argument '%.64s': mount options follow -o", operand);
@@ -66,7 +67,7 @@ static bool take_operand(struct command *command, const char *operand, struct er
     return true;
 }
 
-bool command_parse(int argc, char **argv, struct command *command, struct error *error)
+bool command_line_parse(int argc, char **argv, struct command_line *command, struct error *error)
 {
     static const struct option long_flags[] = {
         {"help", no_argument, NULL, 'h'},
@@ -76,7 +77,7 @@ bool command_parse(int argc, char **argv, struct command *command, struct error 
     /* The leading - has operands returned in place, as this, even under POSIXLY_CORRECT. */
     enum { OPERAND = 1 };
 
-    *command = (struct command){.by_helper = argc > 0 && is_helper_name(argv[0])};
+    *command = (struct command_line){.by_helper = argc > 0 && is_helper_name(argv[0])};
     const char *flags = command->by_helper ? "-:hVo:rwfsvnt:N:" : "-:hVo:rwfsvd";
     optind = 0;
     for (int flag; (flag = getopt_long(argc, argv, flags, long_flags, NULL)) != -1;) {
@@ -96,7 +97,7 @@ bool command_parse(int argc, char **argv, struct command *command, struct error 
                      command->source ? "mount point" : "source");
 }
 
-void command_print_help(FILE *out)
+void command_line_print_help(FILE *out)
 {
     fputs("Usage: nfschunkfs SOURCE MOUNTPOINT [-f] [-d] [-o OPTION[,OPTION]...]\n"
           "       mount -t nfschunkfs SOURCE MOUNTPOINT [-o OPTION[,OPTION]...]\n"

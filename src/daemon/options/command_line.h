@@ -5,7 +5,7 @@
 
 enum command_action { COMMAND_MOUNT, COMMAND_HELP, COMMAND_VERSION };
 
-struct command {
+struct command_line {
     enum command_action action;
     const char *source;
     const char *mountpoint;
@@ -16,5 +16,5 @@ struct command {
     bool verbose;
 };
 
-bool command_parse(int argc, char **argv, struct command *command, struct error *error);
-void command_print_help(FILE *out);
+bool command_line_parse(int argc, char **argv, struct command_line *command, struct error *error);
+void command_line_print_help(FILE *out);

@@ -10,48 +10,47 @@ static const char use_pagecache[] = "use pagecache=on or pagecache=off";
 static const char use_actimeo[] = "use actimeo and lookupcache";
 
 /* The first match counts. Patterns are extended: @(a|b) is either, ?(a) is optional. */
-static const struct dialect_word words[] = {
-    {"nfsvers=*", DIALECT_ALIAS, "vers="},
-    {"v2", DIALECT_ALIAS, "vers=2"},
-    {"v3", DIALECT_ALIAS, "vers=3"},
-    {"tcp", DIALECT_ALIAS, "proto=tcp"},
-    {"udp", DIALECT_ALIAS, "proto=udp"},
-    {"actimeo?(=*)", DIALECT_ALIAS, "acregmin=,acregmax=,acdirmin=,acdirmax="},
-    {"lookupcache=pos", DIALECT_ALIAS, "lookupcache=positive"},
-    {"rdirplus=force", DIALECT_ALIAS, "rdirplus"},
-    {"rdirplus=none", DIALECT_ALIAS, "nordirplus"},
-    {"write=eager", DIALECT_ALIAS, "wcluster=off"},
-    {"write=wait", DIALECT_ALIAS, "sync"},
+static const struct compat_option words[] = {
+    {"nfsvers=*", COMPAT_ALIAS, "vers="},
+    {"v2", COMPAT_ALIAS, "vers=2"},
+    {"v3", COMPAT_ALIAS, "vers=3"},
+    {"tcp", COMPAT_ALIAS, "proto=tcp"},
+    {"udp", COMPAT_ALIAS, "proto=udp"},
+    {"actimeo?(=*)", COMPAT_ALIAS, "acregmin=,acregmax=,acdirmin=,acdirmax="},
+    {"lookupcache=pos", COMPAT_ALIAS, "lookupcache=positive"},
+    {"rdirplus=force", COMPAT_ALIAS, "rdirplus"},
+    {"rdirplus=none", COMPAT_ALIAS, "nordirplus"},
+    {"write=eager", COMPAT_ALIAS, "wcluster=off"},
+    {"write=wait", COMPAT_ALIAS, "sync"},
 
-    {"?(fs|def|root)context=*", DIALECT_FORWARD, NULL},
+    {"?(fs|def|root)context=*", COMPAT_FORWARD, NULL},
 
     /* What happens anyway. */
-    {"sec=?(*:)sys?(:*)", DIALECT_IGNORE, NULL},
-    {"xprtsec=none", DIALECT_IGNORE, NULL},
-    {"write=lazy", DIALECT_IGNORE, NULL},
-    {"mountvers=[123]", DIALECT_IGNORE, NULL},
-    {"minorversion=0", DIALECT_IGNORE, NULL},
-    {"subtype=nfschunkfs", DIALECT_IGNORE, NULL},
+    {"sec=?(*:)sys?(:*)", COMPAT_IGNORE, NULL},
+    {"xprtsec=none", COMPAT_IGNORE, NULL},
+    {"write=lazy", COMPAT_IGNORE, NULL},
+    {"mountvers=[123]", COMPAT_IGNORE, NULL},
+    {"minorversion=0", COMPAT_IGNORE, NULL},
+    {"subtype=nfschunkfs", COMPAT_IGNORE, NULL},
 
-    {"vers=4*", DIALECT_REFUSE, no_v4},
-    {"v4?(.*)", DIALECT_REFUSE, no_v4},
-    {"minorversion=*", DIALECT_REFUSE, no_v4},
-    {"sec=*krb5*", DIALECT_REFUSE,
-     "Kerberos is not supported; use sec=sys, or the kernel's client"},
-    {"sec?(=*)", DIALECT_REFUSE, "only sec=sys is supported"},
-    {"xprtsec?(=*)", DIALECT_REFUSE, "TLS is not supported; use the kernel's client, or a tunnel"},
-    {"rdma", DIALECT_REFUSE, no_rdma},
-    {"?(mount)proto=rdma?(6)", DIALECT_REFUSE, no_rdma},
-    {"mounthost=*", DIALECT_REFUSE, "MOUNT and NFS must be served by one host; leave it out"},
-    {"mountvers=*", DIALECT_REFUSE, "the MOUNT version follows from vers; leave it out"},
-    {"softreval", DIALECT_REFUSE, "expired attributes are never served; raise actimeo instead"},
-    {"nosymfollow", DIALECT_REFUSE, "libfuse cannot pass it on; set it on a bind mount"},
-    {"max_@(read|write)=*", DIALECT_REFUSE, "use rsize and wsize"},
-    {"@(uid|gid|umask)=*", DIALECT_REFUSE, no_owner},
-    {"@(direct_io|kernel_cache|auto_cache)", DIALECT_REFUSE, use_pagecache},
-    {"@(attr|entry|negative)_timeout=*", DIALECT_REFUSE, use_actimeo},
-    {"@(fsname|subtype)=*", DIALECT_REFUSE, "mount(8) needs the true source and type"},
-    {"@(setuid=*|drop_privileges)", DIALECT_REFUSE, "run nfschunkfs as that user instead"},
+    {"vers=4*", COMPAT_REFUSE, no_v4},
+    {"v4?(.*)", COMPAT_REFUSE, no_v4},
+    {"minorversion=*", COMPAT_REFUSE, no_v4},
+    {"sec=*krb5*", COMPAT_REFUSE, "Kerberos is not supported; use sec=sys, or the kernel's client"},
+    {"sec?(=*)", COMPAT_REFUSE, "only sec=sys is supported"},
+    {"xprtsec?(=*)", COMPAT_REFUSE, "TLS is not supported; use the kernel's client, or a tunnel"},
+    {"rdma", COMPAT_REFUSE, no_rdma},
+    {"?(mount)proto=rdma?(6)", COMPAT_REFUSE, no_rdma},
+    {"mounthost=*", COMPAT_REFUSE, "MOUNT and NFS must be served by one host; leave it out"},
+    {"mountvers=*", COMPAT_REFUSE, "the MOUNT version follows from vers; leave it out"},
+    {"softreval", COMPAT_REFUSE, "expired attributes are never served; raise actimeo instead"},
+    {"nosymfollow", COMPAT_REFUSE, "libfuse cannot pass it on; set it on a bind mount"},
+    {"max_@(read|write)=*", COMPAT_REFUSE, "use rsize and wsize"},
+    {"@(uid|gid|umask)=*", COMPAT_REFUSE, no_owner},
+    {"@(direct_io|kernel_cache|auto_cache)", COMPAT_REFUSE, use_pagecache},
+    {"@(attr|entry|negative)_timeout=*", COMPAT_REFUSE, use_actimeo},
+    {"@(fsname|subtype)=*", COMPAT_REFUSE, "mount(8) needs the true source and type"},
+    {"@(setuid=*|drop_privileges)", COMPAT_REFUSE, "run nfschunkfs as that user instead"},
 };
 
 /* For mount(8) and systemd, without effect on NFS, or for parts of the kernel's client. */
@@ -132,9 +131,9 @@ static bool matches(const char *pattern, const char *option)
     return fnmatch(pattern, option, FNM_EXTMATCH) == 0;
 }
 
-const struct dialect_word *dialect_find(const char *option)
+const struct compat_option *compat_option_find(const char *option)
 {
-    static const struct dialect_word ignored = {.action = DIALECT_IGNORE};
+    static const struct compat_option ignored = {.action = COMPAT_IGNORE};
     for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
         if (matches(words[i].pattern, option))
             return &words[i];
@@ -151,10 +150,10 @@ static void offer_name(struct suggestion *suggestion, const char *pattern)
         suggestion_offer(suggestion, pattern, length);
 }
 
-void dialect_suggest(struct suggestion *suggestion)
+void compat_option_suggest(struct suggestion *suggestion)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
-        if (words[i].action != DIALECT_REFUSE)
+        if (words[i].action != COMPAT_REFUSE)
             offer_name(suggestion, words[i].pattern);
     for (size_t i = 0; i < ARRAY_LENGTH(meaningless); i++)
         offer_name(suggestion, meaningless[i]);

@@ -3,19 +3,19 @@
 
 #include "daemon/options/suggest.h"
 
-enum dialect_action {
-    DIALECT_IGNORE,
-    DIALECT_ALIAS,   /* `text` lists what it stands for; a trailing = takes over the value. */
-    DIALECT_FORWARD, /* To the kernel, through libfuse. */
-    DIALECT_REFUSE,  /* `text` says why, and what to do. */
+enum compat_action {
+    COMPAT_IGNORE,
+    COMPAT_ALIAS,   /* `text` lists what it stands for; a trailing = takes over the value. */
+    COMPAT_FORWARD, /* To the kernel, through libfuse. */
+    COMPAT_REFUSE,  /* `text` says why, and what to do. */
 };
 
-struct dialect_word {
+struct compat_option {
     const char *pattern; /* For fnmatch, against the option with its value. */
-    enum dialect_action action;
+    enum compat_action action;
     const char *text;
 };
 
 /* Null if `option` is none of them. */
-const struct dialect_word *dialect_find(const char *option);
-void dialect_suggest(struct suggestion *suggestion);
+const struct compat_option *compat_option_find(const char *option);
+void compat_option_suggest(struct suggestion *suggestion);

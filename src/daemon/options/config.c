@@ -81,14 +81,14 @@ static void settle_mounting(struct option_values *values, const struct mount_req
     default_to(&values->retry, values->bg ? 10000 : request->by_helper ? 2 : 0);
 }
 
-static void plan_nfs(struct plan *plan, const struct cred *user)
+static void configure_nfs(struct mount_config *config, const struct cred *user)
 {
-    struct option_values *values = &plan->options.values;
-    int family = address_family(values, plan->source.host);
+    struct option_values *values = &config->options.values;
+    int family = address_family(values, config->source.host);
     settle_transport(values);
-    plan->nfs = (struct nfs_options){
-        .host = plan->source.host,
-        .path = plan->source.path,
+    config->nfs = (struct nfs_options){
+        .host = config->source.host,
+        .path = config->source.path,
         .family = family,
         .port = (uint16_t)values->port,
         .mountport = (uint16_t)values->mountport,
@@ -106,9 +106,9 @@ static void plan_nfs(struct plan *plan, const struct cred *user)
     };
 }
 
-static void plan_fuse_options(struct plan *plan)
+static void configure_fuse_options(struct mount_config *config)
 {
-    const struct option_values *values = &plan->options.values;
+    const struct option_values *values = &config->options.values;
     const struct {
         unsigned wanted;
         const char *word;
@@ -123,25 +123,25 @@ static void plan_fuse_options(struct plan *plan)
         {values->default_permissions, "default_permissions"},
         {values->auto_unmount, "auto_unmount"},
     };
-    char *end = stpcpy(plan->fuse_options, values->ro ? "ro" : "rw");
+    char *end = stpcpy(config->fuse_options, values->ro ? "ro" : "rw");
     for (size_t i = 0; i < ARRAY_LENGTH(flags); i++)
         if (flags[i].wanted)
             end = stpcpy(stpcpy(end, ","), flags[i].word);
-    stpcpy(end, plan->options.forwarded);
+    stpcpy(end, config->options.forwarded);
 }
 
-static void plan_fs(struct plan *plan, const struct mount_request *request)
+static void configure_fs(struct mount_config *config, const struct mount_request *request)
 {
-    struct option_values *values = &plan->options.values;
+    struct option_values *values = &config->options.values;
     enum locking locking = settle_locking(values);
     settle_caching(values);
     settle_mounting(values, request);
-    plan_fuse_options(plan);
+    configure_fuse_options(config);
     bool all_local = values->local_lock == LOCAL_LOCK_ALL;
-    plan->fs = (struct fs_options){
+    config->fs = (struct fs_options){
         .source = request->source,
         .mountpoint = request->mountpoint,
-        .fuse_options = plan->fuse_options,
+        .fuse_options = config->fuse_options,
         .many_users = values->allow_other || values->allow_root,
         .debug = values->debug,
         .sync = values->sync,
@@ -159,28 +159,29 @@ static void plan_fs(struct plan *plan, const struct mount_request *request)
     };
 }
 
-bool plan_make(const struct mount_request *request, struct plan *plan, struct error *error)
+bool config_make(const struct mount_request *request, struct mount_config *config,
+                 struct error *error)
 {
-    if (!source_parse(request->source, &plan->source, error) ||
-        !options_parse(request->options, request->by_helper, &plan->options, error))
+    if (!source_parse(request->source, &config->source, error) ||
+        !options_parse(request->options, request->by_helper, &config->options, error))
         return false;
-    struct option_values *values = &plan->options.values;
-    if (values->port && plan->source.port && values->port != plan->source.port)
+    struct option_values *values = &config->options.values;
+    if (values->port && config->source.port && values->port != config->source.port)
         return error_set(error, "port=%u contradicts port %u in the source: give only one",
-                         values->port, plan->source.port);
+                         values->port, config->source.port);
     if (values->allow_root && values->allow_other == true)
         return error_set(error, "allow_other and allow_root contradict each other: give only one");
-    if (plan->source.port)
-        values->port = plan->source.port;
-    plan_nfs(plan, &request->user);
-    plan_fs(plan, request);
+    if (config->source.port)
+        values->port = config->source.port;
+    configure_nfs(config, &request->user);
+    configure_fs(config, request);
     return true;
 }
 
-void plan_print_settings(const struct plan *plan, FILE *out)
+void config_print_settings(const struct mount_config *config, FILE *out)
 {
-    char source[4 * sizeof plan->source];
-    log_escape(plan->fs.source, source, sizeof source);
+    char source[4 * sizeof config->source];
+    log_escape(config->fs.source, source, sizeof source);
     fprintf(out, "source=%s\n", source);
-    option_table_print_settings(&plan->options.values, out);
+    option_table_print_settings(&config->options.values, out);
 }

@@ -15,14 +15,15 @@ struct mount_request {
 };
 
 /* It points into itself and at the request's strings, so it cannot be copied. */
-struct plan {
-    struct source source;
+struct mount_config {
+    struct mount_source source;
     struct options options;
     struct nfs_options nfs;
     struct fs_options fs;
     char fuse_options[sizeof((struct options *)0)->forwarded + 128];
 };
 
-bool plan_make(const struct mount_request *request, struct plan *plan, struct error *error);
+bool config_make(const struct mount_request *request, struct mount_config *config,
+                 struct error *error);
 /* The part of `settings` that is fixed at mount time. */
-void plan_print_settings(const struct plan *plan, FILE *out);
+void config_print_settings(const struct mount_config *config, FILE *out);

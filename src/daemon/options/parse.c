@@ -96,7 +96,7 @@ static bool apply_own(struct parser *parser, struct word *word)
     return true;
 }
 
-static bool refuse(struct parser *parser, const struct word *typed, const struct dialect_word *why)
+static bool refuse(struct parser *parser, const struct word *typed, const struct compat_option *why)
 {
     return error_set(parser->error, "cannot honour '%.64s': %s", typed->text, why->text);
 }
@@ -109,8 +109,8 @@ static bool apply_alias(struct parser *parser, const struct word *typed, const c
         size_t length = strlen(word.text);
         if (word.text[length - 1] == '=' && equals)
             snprintf(word.text + length, sizeof word.text - length, "%s", equals + 1);
-        const struct dialect_word *known = dialect_find(word.text);
-        if (known && known->action == DIALECT_REFUSE)
+        const struct compat_option *known = compat_option_find(word.text);
+        if (known && known->action == COMPAT_REFUSE)
             return refuse(parser, typed, known);
         if (!apply_own(parser, &word))
             return error_set(parser->error, "%.64s: %s", typed->text, parser->error->text);
@@ -120,18 +120,18 @@ static bool apply_alias(struct parser *parser, const struct word *typed, const c
 
 static bool apply(struct parser *parser, struct word *word)
 {
-    const struct dialect_word *known = dialect_find(word->text);
+    const struct compat_option *known = compat_option_find(word->text);
     if (!known)
         return apply_own(parser, word);
     switch (known->action) {
-    case DIALECT_ALIAS:
+    case COMPAT_ALIAS:
         return apply_alias(parser, word, known->text);
-    case DIALECT_REFUSE:
+    case COMPAT_REFUSE:
         return refuse(parser, word, known);
-    case DIALECT_FORWARD:
+    case COMPAT_FORWARD:
         forward(parser->options, word->text);
         break;
-    case DIALECT_IGNORE:
+    case COMPAT_IGNORE:
         break;
     }
     return true;
@@ -145,7 +145,7 @@ static bool report_unknown(const char *option, struct error *error)
     for (size_t i = 0; i < tunable_count; i++)
         suggestion_offer(&suggestion, tunable_table[i].name, strlen(tunable_table[i].name));
     option_table_suggest(&suggestion);
-    dialect_suggest(&suggestion);
+    compat_option_suggest(&suggestion);
     if (suggestion.best[0] && strcmp(suggestion.best, name) != 0)
         return error_set(error, "unknown option '%s': did you mean '%s'?", option, suggestion.best);
     return error_set(error, "unknown option '%s': see nfschunkfs --help", option);

@@ -45,7 +45,7 @@ static bool is_ipv6_address(const char *host)
     return inet_pton(AF_INET6, address, &unused) == 1;
 }
 
-static bool read_host(const char **text, bool url, struct source *source, struct error *error)
+static bool read_host(const char **text, bool url, struct mount_source *source, struct error *error)
 {
     bool bracketed = **text == '[';
     const char *host = *text + bracketed;
@@ -64,7 +64,7 @@ static bool read_host(const char **text, bool url, struct source *source, struct
     return true;
 }
 
-static bool read_port(const char **text, struct source *source, struct error *error)
+static bool read_port(const char **text, struct mount_source *source, struct error *error)
 {
     char *end;
     unsigned long port = strtoul(*text, &end, 10);
@@ -75,7 +75,7 @@ static bool read_port(const char **text, struct source *source, struct error *er
     return true;
 }
 
-static bool parse_url(const char *text, struct source *source, struct error *error)
+static bool parse_url(const char *text, struct mount_source *source, struct error *error)
 {
     if (strpbrk(text, "?#"))
         return error_set(error, "give options with -o, and write %%3F for ? and %%23 for #");
@@ -91,7 +91,7 @@ static bool parse_url(const char *text, struct source *source, struct error *err
     return copy_part(text, strlen(text), true, source->path, SOURCE_PATH_MAX, "path", error);
 }
 
-static bool parse_pair(const char *text, struct source *source, struct error *error)
+static bool parse_pair(const char *text, struct mount_source *source, struct error *error)
 {
     if (!read_host(&text, false, source, error))
         return false;
@@ -103,9 +103,9 @@ static bool parse_pair(const char *text, struct source *source, struct error *er
     return copy_part(text, strlen(text), false, source->path, SOURCE_PATH_MAX, "path", error);
 }
 
-bool source_parse(const char *text, struct source *source, struct error *error)
+bool source_parse(const char *text, struct mount_source *source, struct error *error)
 {
-    *source = (struct source){0};
+    *source = (struct mount_source){0};
     size_t scheme_length = strlen(url_scheme);
     bool parsed = strncasecmp(text, url_scheme, scheme_length) == 0
                       ? parse_url(text + scheme_length, source, error)

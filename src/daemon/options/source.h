@@ -8,10 +8,10 @@ enum {
     SOURCE_PATH_MAX = 1024, /* The longest path in the MOUNT protocol. */
 };
 
-struct source {
+struct mount_source {
     char host[SOURCE_HOST_MAX + 1]; /* Without brackets. */
     char path[SOURCE_PATH_MAX + 1];
     uint16_t port; /* 0 unless a URL names one. */
 };
 
-bool source_parse(const char *text, struct source *source, struct error *error);
+bool source_parse(const char *text, struct mount_source *source, struct error *error);

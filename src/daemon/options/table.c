@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 
-enum { USAGE_COLUMNS = 23 };
+enum { SYNTAX_COLUMNS = 23 };
 
 #define FIELD(field) .name = #field, .offset = offsetof(struct option_values, field)
 #define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
@@ -160,19 +160,19 @@ void option_table_suggest(struct suggestion *suggestion)
 void option_table_print_help(FILE *out)
 {
     for (const struct mount_option *option = table; option < table_end; option++) {
-        char usage[128];
+        char syntax[128];
         const char *const *words = option->words;
         if (takes_value(option))
-            snprintf(usage, sizeof usage, "%s=%s", option->name,
+            snprintf(syntax, sizeof syntax, "%s=%s", option->name,
                      words ? join_words(option, "|", "|").text : "N");
         else if (option->form == OPTION_FLAG)
-            snprintf(usage, sizeof usage, "%s%s%s", words[1], *words[0] ? ", " : "", words[0]);
+            snprintf(syntax, sizeof syntax, "%s%s%s", words[1], *words[0] ? ", " : "", words[0]);
         else
-            snprintf(usage, sizeof usage, "%s", join_words(option, ", ", ", ").text);
-        if (strlen(usage) <= USAGE_COLUMNS)
-            fprintf(out, "  %-*s %s\n", USAGE_COLUMNS, usage, option->help);
+            snprintf(syntax, sizeof syntax, "%s", join_words(option, ", ", ", ").text);
+        if (strlen(syntax) <= SYNTAX_COLUMNS)
+            fprintf(out, "  %-*s %s\n", SYNTAX_COLUMNS, syntax, option->help);
         else
-            fprintf(out, "  %s\n  %-*s %s\n", usage, USAGE_COLUMNS, "", option->help);
+            fprintf(out, "  %s\n  %-*s %s\n", syntax, SYNTAX_COLUMNS, "", option->help);
     }
 }
 

@@ -1,5 +1,5 @@
 /*
- * A call goes to the real server at once. Meanwhile its journey is played through the model, and
+ * A call goes to the real server at once. Meanwhile it is played through the model, and
  * the caller hears of the result when both have ended, so the real server's time is not added.
  *
  *   step          at its time
@@ -29,8 +29,8 @@
 /* A loss that no large RPC survives would otherwise hold written data for ever. */
 enum { TRANSMISSIONS_MAX = 64 };
 
-struct journey {
-    struct journeys *all;
+struct model_call {
+    struct model_calls *all;
     struct call *call;
     void (*done)(struct call *call); /* The caller's, with its context. */
     void *context;
@@ -39,29 +39,29 @@ struct journey {
     bool answered; /* By the real server. */
     bool served;   /* By the modelled one. */
 
-    void (*step)(struct journey *journey); /* Null while it waits for the window. */
-    nanos time;                            /* Of `step`. */
+    void (*step)(struct model_call *modelled); /* Null while it waits for the window. */
+    nanos time;                                /* Of `step`. */
     struct timer timer;
 
     nanos sent; /* The latest transmission. */
     nanos timeout;
     unsigned timeouts;
-    TAILQ_ENTRY(journey) link;
+    TAILQ_ENTRY(model_call) link;
 };
 
-static void send_request(struct journey *journey);
+static void send_request(struct model_call *modelled);
 
-static void schedule(struct journey *journey, void (*step)(struct journey *), nanos time)
+static void schedule(struct model_call *modelled, void (*step)(struct model_call *), nanos time)
 {
-    journey->step = step;
-    journey->time = time;
-    timer_arm(journey->all->timers, &journey->timer, time);
+    modelled->step = step;
+    modelled->time = time;
+    timer_arm(modelled->all->timers, &modelled->timer, time);
 }
 
 static void take_step(struct timer *timer)
 {
-    struct journey *journey = CONTAINER_OF(timer, struct journey, timer);
-    journey->step(journey);
+    struct model_call *modelled = CONTAINER_OF(timer, struct model_call, timer);
+    modelled->step(modelled);
 }
 
 /* A link that loses nothing stands for TCP as well, whose window is no limit here. */
@@ -70,127 +70,127 @@ static bool is_paced(const struct model_tunables *model)
     return model->link_timeout == AUTO && (model->link_loss || model->link_burst_loss);
 }
 
-static void admit_waiting(struct journeys *all, nanos time)
+static void admit_waiting(struct model_calls *all, nanos time)
 {
-    struct journey *journey;
-    while ((journey = TAILQ_FIRST(&all->waiting)) &&
-           (!is_paced(&all->model) || all->travelling_count < all->pacing.window)) {
-        TAILQ_REMOVE(&all->waiting, journey, link);
-        TAILQ_INSERT_TAIL(&all->travelling, journey, link);
-        all->travelling_count++;
-        journey->time = max_i64(journey->time, time);
-        send_request(journey);
+    struct model_call *modelled;
+    while ((modelled = TAILQ_FIRST(&all->waiting)) &&
+           (!is_paced(&all->model) || all->in_flight_count < all->pacing.window)) {
+        TAILQ_REMOVE(&all->waiting, modelled, link);
+        TAILQ_INSERT_TAIL(&all->in_flight, modelled, link);
+        all->in_flight_count++;
+        modelled->time = max_i64(modelled->time, time);
+        send_request(modelled);
     }
 }
 
-static void note_delivery(const struct journey *journey)
+static void note_delivery(const struct model_call *modelled)
 {
-    struct journeys *all = journey->all;
-    enum proc proc = call_proc(journey->call);
+    struct model_calls *all = modelled->all;
+    enum proc proc = call_proc(modelled->call);
     nanos now = timers_now(all->timers);
-    nanos late = now - journey->time;
+    nanos late = now - modelled->time;
     all->lateness[proc] = (struct lateness){min_i64(late, CATCH_UP_MAX), now};
     all->stats->count.model_overrun += late - all->lateness[proc].amount;
     all->stats->now.rpcs_in_flight--;
-    stats_rpc_latency(all->stats, proc, now - journey->submitted);
-    pacing_answered(&all->pacing, proc, journey->timeouts, journey->time - journey->sent,
-                    all->travelling_count);
+    stats_rpc_latency(all->stats, proc, now - modelled->submitted);
+    pacing_answered(&all->pacing, proc, modelled->timeouts, modelled->time - modelled->sent,
+                    all->in_flight_count);
 }
 
-static void deliver(struct journey *journey)
+static void deliver(struct model_call *modelled)
 {
-    struct journeys *all = journey->all;
-    struct call *call = journey->call;
-    nanos duration = journey->time - journey->began;
-    nanos earliest = journey->submitted + duration - max_i64(duration / 4, INSTALMENT);
+    struct model_calls *all = modelled->all;
+    struct call *call = modelled->call;
+    nanos duration = modelled->time - modelled->began;
+    nanos earliest = modelled->submitted + duration - max_i64(duration / 4, INSTALMENT);
     if (timers_now(all->timers) < earliest) {
-        timer_arm(all->timers, &journey->timer, earliest);
+        timer_arm(all->timers, &modelled->timer, earliest);
         return;
     }
-    note_delivery(journey);
-    TAILQ_REMOVE(&all->travelling, journey, link);
-    all->travelling_count--;
+    note_delivery(modelled);
+    TAILQ_REMOVE(&all->in_flight, modelled, link);
+    all->in_flight_count--;
     admit_waiting(all, timers_now(all->timers) - all->lateness[call_proc(call)].amount);
 
-    call->done = journey->done;
-    call->context = journey->context;
+    call->done = modelled->done;
+    call->context = modelled->context;
     call->modelled = false;
-    free(journey);
+    free(modelled);
     call->done(call);
 }
 
-static void resend(struct journey *journey)
+static void resend(struct model_call *modelled)
 {
-    struct journeys *all = journey->all;
-    pacing_lost(&all->pacing, call_proc(journey->call), journey->timeouts, journey->sent,
-                journey->time);
-    journey->timeouts++;
+    struct model_calls *all = modelled->all;
+    pacing_lost(&all->pacing, call_proc(modelled->call), modelled->timeouts, modelled->sent,
+                modelled->time);
+    modelled->timeouts++;
     all->stats->count.model_retrans++;
-    send_request(journey);
+    send_request(modelled);
 }
 
 /* Goes on to `next` if the message gets through. */
-static void carry(struct journey *journey, enum way way, uint64_t bytes,
-                  void (*next)(struct journey *))
+static void carry(struct model_call *modelled, enum way way, uint64_t bytes,
+                  void (*next)(struct model_call *))
 {
-    struct journeys *all = journey->all;
-    struct passage passage = link_carry(&all->link, way, bytes, journey->time);
+    struct model_calls *all = modelled->all;
+    struct model_arrival passage = model_link_carry(&all->link, way, bytes, modelled->time);
     if (!passage.lost_fragments) {
-        schedule(journey, next, passage.arrival);
-    } else if (journey->timeouts + 1 == TRANSMISSIONS_MAX) {
+        schedule(modelled, next, passage.arrival);
+    } else if (modelled->timeouts + 1 == TRANSMISSIONS_MAX) {
         all->stats->count.model_forced++;
-        schedule(journey, next, passage.arrival);
+        schedule(modelled, next, passage.arrival);
     } else {
         all->stats->count.model_lost_fragments += passage.lost_fragments;
-        schedule(journey, resend, max_i64(journey->sent + journey->timeout, passage.arrival));
+        schedule(modelled, resend, max_i64(modelled->sent + modelled->timeout, passage.arrival));
     }
 }
 
-static void reply(struct journey *journey)
+static void reply(struct model_call *modelled)
 {
-    if (journey->answered)
-        carry(journey, TO_CLIENT, reply_bytes(journey->call), deliver);
+    if (modelled->answered)
+        carry(modelled, TO_CLIENT, reply_bytes(modelled->call), deliver);
 }
 
-static void serve(struct journey *journey)
+static void serve(struct model_call *modelled)
 {
-    struct server *server = &journey->all->server;
-    schedule(journey, reply,
-             journey->served ? server_repeat(server, journey->time)
-                             : server_serve(server, journey->call, journey->time));
-    journey->served = true;
+    struct model_server *server = &modelled->all->server;
+    schedule(modelled, reply,
+             modelled->served ? model_server_repeat(server, modelled->time)
+                              : model_server_serve(server, modelled->call, modelled->time));
+    modelled->served = true;
 }
 
-static void send_request(struct journey *journey)
+static void send_request(struct model_call *modelled)
 {
-    const struct journeys *all = journey->all;
-    journey->sent = journey->time;
-    journey->timeout =
+    const struct model_calls *all = modelled->all;
+    modelled->sent = modelled->time;
+    modelled->timeout =
         all->model.link_timeout == AUTO
-            ? pacing_timeout(&all->pacing, call_proc(journey->call), journey->timeouts)
+            ? pacing_timeout(&all->pacing, call_proc(modelled->call), modelled->timeouts)
             : (nanos)all->model.link_timeout;
-    carry(journey, TO_SERVER, request_bytes(journey->call), serve);
+    carry(modelled, TO_SERVER, request_bytes(modelled->call), serve);
 }
 
 static void take_answer(struct call *call)
 {
-    struct journey *journey = call->context;
-    journey->answered = true;
-    journey->all->stats->now.rpcs_in_flight++; /* The real backend has stopped counting it. */
-    if (journey->step == reply)
-        schedule(journey, reply, journey->time);
+    struct model_call *modelled = call->context;
+    modelled->answered = true;
+    modelled->all->stats->now.rpcs_in_flight++; /* The real backend has stopped counting it. */
+    if (modelled->step == reply)
+        schedule(modelled, reply, modelled->time);
 }
 
-void journey_begin(struct journeys *journeys, struct call *call)
+void model_call_begin(struct model_calls *calls, struct call *call)
 {
-    struct journey *journey = malloc(sizeof *journey);
-    if (!journey)
+    struct model_call *modelled = malloc(sizeof *modelled);
+    if (!modelled)
         return;
-    nanos now = timers_now(journeys->timers);
-    const struct lateness *lateness = &journeys->lateness[call_proc(call)];
+    nanos now = timers_now(calls->timers);
+    const struct lateness *lateness = &calls->lateness[call_proc(call)];
     nanos began = now - lateness->delivered_at <= FOLLOW_UP ? now - lateness->amount : now;
-    *journey = (struct journey){
-        .all = journeys,
+    *modelled = (struct model_call){
+        .all = calls,
         .call = call,
         .done = call->done,
         .context = call->context,
@@ -200,40 +200,40 @@ void journey_begin(struct journeys *journeys, struct call *call)
         .timer.fire = take_step,
     };
     call->done = take_answer;
-    call->context = journey;
+    call->context = modelled;
     call->modelled = true;
-    journeys->stats->count.model_calls++;
-    TAILQ_INSERT_TAIL(&journeys->waiting, journey, link);
-    admit_waiting(journeys, journey->time);
+    calls->stats->count.model_calls++;
+    TAILQ_INSERT_TAIL(&calls->waiting, modelled, link);
+    admit_waiting(calls, modelled->time);
 }
 
-void journeys_remodel(struct journeys *journeys, const struct model_tunables *model)
+void model_calls_remodel(struct model_calls *calls, const struct model_tunables *model)
 {
-    journeys->model = *model;
-    link_init(&journeys->link, &journeys->model);
-    server_init(&journeys->server, &journeys->model);
-    pacing_init(&journeys->pacing, FIRST_TIMEOUT);
-    memset(journeys->lateness, 0, sizeof journeys->lateness);
+    calls->model = *model;
+    model_link_init(&calls->link, &calls->model);
+    model_server_init(&calls->server, &calls->model);
+    pacing_init(&calls->pacing, FIRST_TIMEOUT);
+    memset(calls->lateness, 0, sizeof calls->lateness);
 
-    nanos now = timers_now(journeys->timers);
-    struct journey *journey;
-    while ((journey = TAILQ_LAST(&journeys->travelling, journey_queue))) {
-        TAILQ_REMOVE(&journeys->travelling, journey, link);
-        TAILQ_INSERT_HEAD(&journeys->waiting, journey, link);
-        timer_cancel(journeys->timers, &journey->timer);
-        journey->step = NULL;
-        journey->began = journey->submitted;
-        journey->time = now;
-        journey->timeouts = 0;
-        journey->served = false;
+    nanos now = timers_now(calls->timers);
+    struct model_call *modelled;
+    while ((modelled = TAILQ_LAST(&calls->in_flight, model_call_queue))) {
+        TAILQ_REMOVE(&calls->in_flight, modelled, link);
+        TAILQ_INSERT_HEAD(&calls->waiting, modelled, link);
+        timer_cancel(calls->timers, &modelled->timer);
+        modelled->step = NULL;
+        modelled->began = modelled->submitted;
+        modelled->time = now;
+        modelled->timeouts = 0;
+        modelled->served = false;
     }
-    journeys->travelling_count = 0;
-    admit_waiting(journeys, now);
+    calls->in_flight_count = 0;
+    admit_waiting(calls, now);
 }
 
-void journeys_init(struct journeys *journeys, struct timers *timers, struct stats *stats)
+void model_calls_init(struct model_calls *calls, struct timers *timers, struct stats *stats)
 {
-    *journeys = (struct journeys){.timers = timers, .stats = stats};
-    TAILQ_INIT(&journeys->waiting);
-    TAILQ_INIT(&journeys->travelling);
+    *calls = (struct model_calls){.timers = timers, .stats = stats};
+    TAILQ_INIT(&calls->waiting);
+    TAILQ_INIT(&calls->in_flight);
 }

@@ -7,7 +7,7 @@
 #include "filter/model/server.h"
 #include "stats/counters.h"
 
-TAILQ_HEAD(journey_queue, journey);
+TAILQ_HEAD(model_call_queue, model_call);
 
 /* Kept for each procedure, so that a slow CREATE does not speed up the WRITEs after it. */
 struct lateness {
@@ -15,23 +15,23 @@ struct lateness {
     nanos delivered_at;
 };
 
-struct journeys {
+struct model_calls {
     struct timers *timers;
     struct stats *stats;
     struct model_tunables model;
-    struct link link;
-    struct server server;
+    struct model_link link;
+    struct model_server server;
     struct pacing pacing;
     struct lateness lateness[PROC_COUNT];
 
-    /* A journey is on exactly one of the two. */
-    struct journey_queue waiting; /* For room in the congestion window. */
-    struct journey_queue travelling;
-    unsigned travelling_count;
+    /* A call is on exactly one of the two. */
+    struct model_call_queue waiting; /* For room in the congestion window. */
+    struct model_call_queue in_flight;
+    unsigned in_flight_count;
 };
 
-void journeys_init(struct journeys *journeys, struct timers *timers, struct stats *stats);
+void model_calls_init(struct model_calls *calls, struct timers *timers, struct stats *stats);
 /* Calls under way start again, so that no backlog or timeout of the old model outlives it. */
-void journeys_remodel(struct journeys *journeys, const struct model_tunables *model);
+void model_calls_remodel(struct model_calls *calls, const struct model_tunables *model);
 /* Takes over the end of `call`, which the caller then submits. Without memory it does nothing. */
-void journey_begin(struct journeys *journeys, struct call *call);
+void model_call_begin(struct model_calls *calls, struct call *call);

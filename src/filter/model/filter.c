@@ -9,7 +9,7 @@
 /* Below this chance of getting through, an RPC's back-off looks like a hang. */
 #define SURVIVAL_WARNING 0.1
 
-struct emul {
+struct model_filter {
     struct backend backend;
     struct backend *inner;
     struct tuning *tuning;
@@ -19,78 +19,80 @@ struct emul {
     bool on;
     bool aborted;
     bool warned;
-    struct journeys journeys;
+    struct model_calls calls;
 };
 
 static void submit(struct backend *backend, struct call *call)
 {
-    struct emul *emul = CONTAINER_OF(backend, struct emul, backend);
-    if (emul->on && !(call->op == OP_OPEN && call->open.trusted))
-        journey_begin(&emul->journeys, call);
-    emul->inner->submit(emul->inner, call);
+    struct model_filter *filter = CONTAINER_OF(backend, struct model_filter, backend);
+    if (filter->on && !(call->op == OP_OPEN && call->open.trusted))
+        model_call_begin(&filter->calls, call);
+    filter->inner->submit(filter->inner, call);
 }
 
 static void watch_locks(struct backend *backend, struct lock_watcher *watcher)
 {
-    struct backend *inner = CONTAINER_OF(backend, struct emul, backend)->inner;
+    struct backend *inner = CONTAINER_OF(backend, struct model_filter, backend)->inner;
     inner->watch_locks(inner, watcher);
 }
 
-static void remodel(struct emul *emul)
+static void remodel(struct model_filter *filter)
 {
-    struct model_tunables model = emul->aborted ? tunables_default().model : emul->settings.model;
-    emul->on = model_is_on(&model);
-    emul->stats->now.model_on = emul->on;
-    journeys_remodel(&emul->journeys, &model);
+    struct model_tunables model =
+        filter->aborted ? tunables_default().model : filter->settings.model;
+    filter->on = model_is_on(&model);
+    filter->stats->now.model_on = filter->on;
+    model_calls_remodel(&filter->calls, &model);
 }
 
-static void warn_of_hopeless_sizes(struct emul *emul)
+static void warn_of_hopeless_sizes(struct model_filter *filter)
 {
-    const struct tunables *settings = &emul->settings;
-    const struct link *link = &emul->journeys.link;
-    bool hopeless =
-        link_survival(link, TO_CLIENT, MESSAGE_HEADER_BYTES + settings->rsize) < SURVIVAL_WARNING ||
-        link_survival(link, TO_SERVER, MESSAGE_HEADER_BYTES + settings->wsize) < SURVIVAL_WARNING;
-    if (hopeless && !emul->warned)
+    const struct tunables *settings = &filter->settings;
+    const struct model_link *link = &filter->calls.link;
+    bool hopeless = model_link_survival(link, TO_CLIENT, MESSAGE_HEADER_BYTES + settings->rsize) <
+                        SURVIVAL_WARNING ||
+                    model_link_survival(link, TO_SERVER, MESSAGE_HEADER_BYTES + settings->wsize) <
+                        SURVIVAL_WARNING;
+    if (hopeless && !filter->warned)
         log_warning("the modelled link loses over 90%% of READs or WRITEs of this size, so I/O "
                     "will all but stop: lower rsize and wsize, or the loss");
-    emul->warned = hopeless;
+    filter->warned = hopeless;
 }
 
 static void follow_settings(struct tuning_listener *listener)
 {
-    struct emul *emul = CONTAINER_OF(listener, struct emul, listener);
-    tunable_set changed = tunables_differing(&emul->settings, &emul->tuning->values);
-    emul->settings = emul->tuning->values;
+    struct model_filter *filter = CONTAINER_OF(listener, struct model_filter, listener);
+    tunable_set changed = tunables_differing(&filter->settings, &filter->tuning->values);
+    filter->settings = filter->tuning->values;
     if (changed & tunables_of_model())
-        remodel(emul);
-    warn_of_hopeless_sizes(emul);
+        remodel(filter);
+    warn_of_hopeless_sizes(filter);
 }
 
 /* What the real server has answered keeps its result: that data did arrive. */
 static void abort_calls(struct backend *backend)
 {
-    struct emul *emul = CONTAINER_OF(backend, struct emul, backend);
-    emul->aborted = true;
-    remodel(emul);
-    emul->inner->abort(emul->inner);
+    struct model_filter *filter = CONTAINER_OF(backend, struct model_filter, backend);
+    filter->aborted = true;
+    remodel(filter);
+    filter->inner->abort(filter->inner);
 }
 
 static void destroy(struct backend *backend)
 {
-    struct emul *emul = CONTAINER_OF(backend, struct emul, backend);
-    tuning_unlisten(emul->tuning, &emul->listener);
-    emul->inner->destroy(emul->inner);
-    free(emul);
+    struct model_filter *filter = CONTAINER_OF(backend, struct model_filter, backend);
+    tuning_unlisten(filter->tuning, &filter->listener);
+    filter->inner->destroy(filter->inner);
+    free(filter);
 }
 
-struct backend *emul_wrap(struct backend *inner, struct timers *timers, struct tuning *tuning,
-                          struct stats *stats)
+struct backend *model_wrap(struct backend *inner, struct timers *timers, struct tuning *tuning,
+                           struct stats *stats)
 {
-    struct emul *emul = malloc(sizeof *emul);
-    if (!emul)
+    struct model_filter *filter = malloc(sizeof *filter);
+    if (!filter)
         return NULL;
-    *emul = (struct emul){
+    *filter = (struct model_filter){
         .backend = {.submit = submit,
                     .watch_locks = watch_locks,
                     .abort = abort_calls,
@@ -101,9 +103,9 @@ struct backend *emul_wrap(struct backend *inner, struct timers *timers, struct t
         .listener.changed = follow_settings,
         .settings = tuning->values,
     };
-    journeys_init(&emul->journeys, timers, stats);
-    tuning_listen(tuning, &emul->listener);
-    remodel(emul);
-    warn_of_hopeless_sizes(emul);
-    return &emul->backend;
+    model_calls_init(&filter->calls, timers, stats);
+    tuning_listen(tuning, &filter->listener);
+    remodel(filter);
+    warn_of_hopeless_sizes(filter);
+    return &filter->backend;
 }

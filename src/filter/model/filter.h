@@ -10,5 +10,5 @@
  * Follows the model's tunables in `tuning`, and passes calls straight on while they are off. The
  * result owns `inner`; the other arguments outlive it. Null if there is no memory.
  */
-struct backend *emul_wrap(struct backend *inner, struct timers *timers, struct tuning *tuning,
-                          struct stats *stats);
+struct backend *model_wrap(struct backend *inner, struct timers *timers, struct tuning *tuning,
+                           struct stats *stats);

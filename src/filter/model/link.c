@@ -1,21 +1,13 @@
 #include "filter/model/link.h"
 
+#include "base/random.h"
 #include "settings/value.h"
 
 enum { IP_HEADER_BYTES = 20 };
 
-void link_init(struct link *link, const struct model_tunables *model)
+void model_link_init(struct model_link *link, const struct model_tunables *model)
 {
-    *link = (struct link){.model = model, .random = model->link_seed};
-}
-
-/* SplitMix64. With libc's generators, neighbouring seeds start alike. */
-static uint64_t next_random(struct link *link)
-{
-    uint64_t value = link->random += UINT64_C(0x9e3779b97f4a7c15);
-    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
-    return value ^ value >> 31;
+    *link = (struct model_link){.model = model, .random = model->link_seed};
 }
 
 static uint64_t count_fragments(const struct model_tunables *model, uint64_t bytes)
@@ -31,18 +23,18 @@ static uint64_t fragment_loss(const struct model_tunables *model, enum way way, 
     return model->link_loss + dropped * (CERTAIN - model->link_loss) / CERTAIN;
 }
 
-static uint64_t lose_fragments(struct link *link, enum way way, uint64_t fragments)
+static uint64_t lose_fragments(struct model_link *link, enum way way, uint64_t fragments)
 {
     uint64_t lost = 0;
     for (uint64_t i = 0; i < fragments; i++) {
         uint64_t chance = fragment_loss(link->model, way, i);
-        if (chance && next_random(link) % CERTAIN < chance)
+        if (chance && random_next(&link->random) % CERTAIN < chance)
             lost++;
     }
     return lost;
 }
 
-double link_survival(const struct link *link, enum way way, uint64_t bytes)
+double model_link_survival(const struct model_link *link, enum way way, uint64_t bytes)
 {
     double survival = 1;
     for (uint64_t i = 0; i < count_fragments(link->model, bytes); i++)
@@ -50,7 +42,8 @@ double link_survival(const struct link *link, enum way way, uint64_t bytes)
     return survival;
 }
 
-struct passage link_carry(struct link *link, enum way way, uint64_t bytes, nanos ready)
+struct model_arrival model_link_carry(struct model_link *link, enum way way, uint64_t bytes,
+                                      nanos ready)
 {
     const struct model_tunables *model = link->model;
     uint64_t fragments = count_fragments(model, bytes);
@@ -61,5 +54,5 @@ struct passage link_carry(struct link *link, enum way way, uint64_t bytes, nanos
         sent = max_i64(ready, *free_at) + (nanos)(bits * SECOND / model->link_bandwidth);
         *free_at = sent;
     }
-    return (struct passage){sent + model->link_rtt / 2, lose_fragments(link, way, fragments)};
+    return (struct model_arrival){sent + model->link_rtt / 2, lose_fragments(link, way, fragments)};
 }

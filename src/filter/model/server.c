@@ -1,8 +1,8 @@
 #include "filter/model/server.h"
 
-void server_init(struct server *server, const struct model_tunables *model)
+void model_server_init(struct model_server *server, const struct model_tunables *model)
 {
-    *server = (struct server){.model = model};
+    *server = (struct model_server){.model = model};
 }
 
 static nanos occupy(nanos *free_at, nanos ready, nanos cost)
@@ -13,18 +13,18 @@ static nanos occupy(nanos *free_at, nanos ready, nanos cost)
     return *free_at;
 }
 
-static nanos transfer_cost(const struct server *server, struct position *position,
+static nanos transfer_cost(const struct model_server *server, struct disk_position *position,
                            const struct call *call, uint64_t rate)
 {
     bool continues =
         position->offset == call->io.offset && handle_equal(&position->file, call->handle);
-    *position = (struct position){*call->handle, call->io.offset + call->io.length};
+    *position = (struct disk_position){*call->handle, call->io.offset + call->io.length};
     nanos seek = continues ? 0 : server->model->disk_seek_time;
     return seek + (rate ? (nanos)(call->io.length * (uint64_t)SECOND / rate) : 0);
 }
 
 /* An unstable WRITE is answered at once, and keeps the disk busy afterwards. */
-static nanos serve_write(struct server *server, const struct call *call, nanos ready)
+static nanos serve_write(struct model_server *server, const struct call *call, nanos ready)
 {
     const struct model_tunables *model = server->model;
     if (call->io.stable == WRITE_UNSTABLE) {
@@ -36,15 +36,15 @@ static nanos serve_write(struct server *server, const struct call *call, nanos r
     return occupy(&server->disk_free_at, ready, cost + model->disk_sync_time);
 }
 
-nanos server_repeat(struct server *server, nanos arrival)
+nanos model_server_repeat(struct model_server *server, nanos arrival)
 {
     return occupy(&server->processor_free_at, arrival, server->model->server_rpc_time);
 }
 
-nanos server_serve(struct server *server, const struct call *call, nanos arrival)
+nanos model_server_serve(struct model_server *server, const struct call *call, nanos arrival)
 {
     const struct model_tunables *model = server->model;
-    nanos ready = server_repeat(server, arrival);
+    nanos ready = model_server_repeat(server, arrival);
     switch (call->op) {
     case OP_READ:
         return occupy(&server->disk_free_at, ready,

@@ -68,7 +68,7 @@ static inline void start(const char *options)
     real_aborted = false;
     stats_init(&stats, 0);
     mount_with(options);
-    backend = emul_wrap(&real, &timers, &tuning, &stats);
+    backend = model_wrap(&real, &timers, &tuning, &stats);
 }
 
 static void note_end(struct call *call)

@@ -8,7 +8,7 @@
 
 #include "daemon/options/command_line.h"
 
-static struct command command;
+static struct command_line command;
 static struct error error;
 
 #define PARSE(...) parse((char *[]){__VA_ARGS__, NULL})
@@ -18,7 +18,7 @@ static bool parse(char **argv)
     int argc = 0;
     while (argv[argc])
         argc++;
-    return command_parse(argc, argv, &command, &error);
+    return command_line_parse(argc, argv, &command, &error);
 }
 
 static void test_flags_may_stand_anywhere(void **state)

@@ -9,32 +9,33 @@
 
 #include "daemon/options/config.h"
 
-static const struct plan *plan_for(struct mount_request request)
+static const struct mount_config *config_for(struct mount_request request)
 {
-    static struct plan plan;
+    static struct mount_config config;
     struct error error;
     request.source = request.source ? request.source : "server:/u1";
-    if (!plan_make(&request, &plan, &error))
+    if (!config_make(&request, &config, &error))
         fail_msg("%s", error.text);
-    return &plan;
+    return &config;
 }
 
-static const struct plan *direct(const char *options)
+static const struct mount_config *direct(const char *options)
 {
-    return plan_for((struct mount_request){.options = options});
+    return config_for((struct mount_request){.options = options});
 }
 
-static const struct plan *by_helper(uint32_t uid, const char *options)
+static const struct mount_config *by_helper(uint32_t uid, const char *options)
 {
-    return plan_for((struct mount_request){.options = options, .by_helper = true, .user.uid = uid});
+    return config_for(
+        (struct mount_request){.options = options, .by_helper = true, .user.uid = uid});
 }
 
 static void assert_refused(const char *options, const char *cause)
 {
-    static struct plan plan;
+    static struct mount_config config;
     struct error error;
     const struct mount_request request = {.source = "nfs://server:2049/u1", .options = options};
-    if (plan_make(&request, &plan, &error))
+    if (config_make(&request, &config, &error))
         fail_msg("'%s' was accepted", options);
     if (!strstr(error.text, cause))
         fail_msg("'%s' does not mention '%s'", error.text, cause);
@@ -53,19 +54,19 @@ static void assert_cache_seconds(const char *options, int regmin, int regmax, in
 static void test_defaults_are_those_of_nfs5(void **state)
 {
     (void)state;
-    const struct plan *plan = direct("");
-    assert_int_equal(plan->nfs.version, 3);
-    assert_int_equal(plan->nfs.transport, NFS_TCP);
-    assert_int_equal(plan->nfs.mount_transport, NFS_TCP);
-    assert_int_equal(plan->nfs.family, AF_UNSPEC);
-    assert_int_equal(plan->nfs.recovery, NFS_HARD);
-    assert_int_equal(plan->nfs.source_port, NFS_PORT_AUTO);
-    assert_int_equal(plan->nfs.timeo, 60 * SECOND);
-    assert_int_equal(plan->nfs.retrans, 2);
-    assert_int_equal(plan->nfs.nconnect, 1);
-    assert_true(plan->fs.cto && plan->fs.rdirplus && !plan->fs.sync);
-    assert_int_equal(plan->fs.lookupcache, LOOKUPCACHE_ALL);
-    assert_int_equal(plan->fs.locking, LOCKING_AUTO);
+    const struct mount_config *config = direct("");
+    assert_int_equal(config->nfs.version, 3);
+    assert_int_equal(config->nfs.transport, NFS_TCP);
+    assert_int_equal(config->nfs.mount_transport, NFS_TCP);
+    assert_int_equal(config->nfs.family, AF_UNSPEC);
+    assert_int_equal(config->nfs.recovery, NFS_HARD);
+    assert_int_equal(config->nfs.source_port, NFS_PORT_AUTO);
+    assert_int_equal(config->nfs.timeo, 60 * SECOND);
+    assert_int_equal(config->nfs.retrans, 2);
+    assert_int_equal(config->nfs.nconnect, 1);
+    assert_true(config->fs.cto && config->fs.rdirplus && !config->fs.sync);
+    assert_int_equal(config->fs.lookupcache, LOOKUPCACHE_ALL);
+    assert_int_equal(config->fs.locking, LOCKING_AUTO);
     assert_cache_seconds("", 3, 60, 30, 60);
 }
 
@@ -102,10 +103,10 @@ static void test_netid_and_source_choose_the_address(void **state)
     (void)state;
     assert_int_equal(direct("proto=tcp")->nfs.family, AF_INET);
     assert_int_equal(direct("proto=udp6")->nfs.family, AF_INET6);
-    const struct plan *plan =
-        plan_for((struct mount_request){.source = "nfs://[::1]:99/u1", .options = "tcp"});
-    assert_int_equal(plan->nfs.family, AF_UNSPEC);
-    assert_int_equal(plan->nfs.port, 99);
+    const struct mount_config *config =
+        config_for((struct mount_request){.source = "nfs://[::1]:99/u1", .options = "tcp"});
+    assert_int_equal(config->nfs.family, AF_UNSPEC);
+    assert_int_equal(config->nfs.port, 99);
     assert_refused("port=2050", "contradicts port 2049");
 }
 
@@ -192,10 +193,11 @@ static void test_meaningless_words_change_nothing(void **state)
 {
     (void)state;
     struct option_values plain = direct("")->options.values;
-    const struct plan *plan = direct("defaults,_netdev,nofail,intr,relatime,noacl,x-systemd.a=b,"
-                                     "X-mount.mkdir,user=me,sec=sys,xprtsec=none,addr=192.0.2.1");
-    assert_memory_equal(&plan->options.values, &plain, sizeof plain);
-    assert_string_equal(plan->fs.fuse_options, "rw");
+    const struct mount_config *config =
+        direct("defaults,_netdev,nofail,intr,relatime,noacl,x-systemd.a=b,"
+               "X-mount.mkdir,user=me,sec=sys,xprtsec=none,addr=192.0.2.1");
+    assert_memory_equal(&config->options.values, &plain, sizeof plain);
+    assert_string_equal(config->fs.fuse_options, "rw");
 }
 
 static void test_nothing_is_downgraded_even_when_sloppy(void **state)
@@ -247,8 +249,8 @@ static void test_settings_show_what_is_in_force(void **state)
     char *text;
     size_t length;
     FILE *out = open_memstream(&text, &length);
-    plan_print_settings(
-        plan_for((struct mount_request){.source = "h:/a\nb", .options = "udp,noac"}), out);
+    config_print_settings(
+        config_for((struct mount_request){.source = "h:/a\nb", .options = "udp,noac"}), out);
     fclose(out);
     const char *lines[] = {"source=h:/a\\x0ab\n", "\nvers=3\n",        "\nproto=udp\n",
                            "\ntimeo=11\n",        "\nrecovery=hard\n", "\nacregmin=0\n",

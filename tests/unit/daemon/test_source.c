@@ -10,7 +10,7 @@
 
 static void assert_source(const char *text, const char *host, unsigned port, const char *path)
 {
-    struct source source;
+    struct mount_source source;
     struct error error;
     if (!source_parse(text, &source, &error))
         fail_msg("%s", error.text);
@@ -21,7 +21,7 @@ static void assert_source(const char *text, const char *host, unsigned port, con
 
 static void assert_bad_source(const char *text, const char *cause)
 {
-    struct source source;
+    struct mount_source source;
     struct error error;
     assert_false(source_parse(text, &source, &error));
     if (!strstr(error.text, cause))
