@@ -15,7 +15,7 @@ enum { SEEDS_COMPARED = 3, SEEDS_SHORT = 10, SEEDS_FULL = 40 };
 #define MODERN_BYTES_MIN (400 * KIB)
 
 /* Puts the initial values of the model's tunables, or of the client's policies. */
-static void put_defaults(struct settings *settings, bool of_model)
+static void put_defaults(struct setting_list *settings, bool of_model)
 {
     for (const struct tunable *row = tunable_table; row < tunable_table + tunable_count; row++)
         if (row->of_model == of_model && row->initial && strcmp(row->name, "profile") != 0)
@@ -29,10 +29,11 @@ static uint64_t file_size(const struct reproduction *run, const struct figure *f
     return max_u64(figure->short_bytes, modern ? MODERN_BYTES_MIN : 0);
 }
 
-static struct cell *add_cell(struct reproduction *run, const struct result *result, bool modern)
+static struct measurement *add_cell(struct reproduction *run, const struct figure_result *result,
+                                    bool modern)
 {
     const struct figure *figure = result->figure;
-    struct cell *cell = cells_add(&run->report.cells, figure->workload);
+    struct measurement *cell = measurements_add(&run->report.cells, figure->workload);
     cell->block_size = figure->block_size;
     cell->file_size = file_size(run, figure, modern);
     cell->think_time = figure->think_time;
@@ -50,7 +51,8 @@ static struct cell *add_cell(struct reproduction *run, const struct result *resu
     return cell;
 }
 
-static struct seeds add_seeds(struct reproduction *run, const struct result *result, bool modern)
+static struct seeds add_seeds(struct reproduction *run, const struct figure_result *result,
+                              bool modern)
 {
     struct seeds seeds = {.first = run->report.cells.count, .count = 1};
     if (result->figure->flags & RANDOM)
@@ -64,7 +66,7 @@ static struct seeds add_seeds(struct reproduction *run, const struct result *res
 
 static void add_result(struct reproduction *run, const struct figure *figure)
 {
-    struct result *result = APPEND(run->results, run->result_count);
+    struct figure_result *result = APPEND(run->results, run->result_count);
     result->figure = figure;
     result->label = text_printf("%s size=%" PRIu64 " bs=%" PRIu64, figure_name(figure),
                                 figure->size, figure->block_size);
@@ -100,16 +102,16 @@ static bool plan_cells(struct reproduction *run, struct error *error)
 
 static bool measure(struct reproduction *run, const struct mount *mount, struct error *error)
 {
-    struct session *session = session_open(mount, 0, error);
-    if (!session)
+    struct runner *runner = runner_open(mount, 0, error);
+    if (!runner)
         return false;
-    settings_put(session_preparation(session), "profile", "none");
-    put_defaults(session_preparation(session), true);
+    settings_put(runner_preparation(runner), "profile", "none");
+    put_defaults(runner_preparation(runner), true);
     /* The model is deterministic, so repeats would only take time. */
-    const struct cells *cells = &run->report.cells;
+    const struct measurement_list *cells = &run->report.cells;
     bool measured =
-        session_measure(session, cells->items, cells->count, &(struct plan){.repeats = 1}, error);
-    return session_close(session, error) && measured;
+        runner_measure(runner, cells->items, cells->count, &(struct run_plan){.repeats = 1}, error);
+    return runner_close(runner, error) && measured;
 }
 
 static bool reproduce(struct reproduction *run, const struct mount *mount,
@@ -165,7 +167,7 @@ int command_reproduce(int argc, char **argv)
     for (int option; (option = next_option(argc, argv, options)) != -1;) {
         if (outputs_take(&outputs, option, optarg))
             continue;
-        enum extent extent = option == 'b' ? EXTENT_BRIEF : EXTENT_FULL;
+        enum run_extent extent = option == 'b' ? EXTENT_BRIEF : EXTENT_FULL;
         if (run.extent != EXTENT_SHORT && run.extent != extent)
             return usage_error("--brief and --full exclude each other");
         run.extent = extent;

@@ -18,7 +18,7 @@ static bool wants_json(int argc, char **argv)
 }
 
 static void add_mount_row(struct table *table, const struct mount *mount,
-                          const struct settings *settings)
+                          const struct setting_list *settings)
 {
     const char *version = settings_get(settings, "vers");
     const char *transport = settings_get(settings, "proto");
@@ -46,7 +46,7 @@ int command_list(int argc, char **argv)
     struct table *table = document_table(&document, "", "llrrl");
     table_add_each(table, (const char *[]){"mount point", "source", "rsize", "wsize", "", NULL});
     for (size_t i = 0; i < mounts.count; i++) {
-        struct settings settings;
+        struct setting_list settings;
         if (!mount_settings(&mounts.items[i], &settings, &error)) {
             log_warning("%s", error.text);
             continue;
@@ -65,10 +65,10 @@ int command_list(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
-static bool print_settings(const struct settings *all, char *const *names, bool json,
+static bool print_settings(const struct setting_list *all, char *const *names, bool json,
                            struct error *error)
 {
-    struct settings chosen = *names ? (struct settings){0} : *all;
+    struct setting_list chosen = *names ? (struct setting_list){0} : *all;
     for (char *const *name = names; *name; name++) {
         const char *value = settings_get(all, *name);
         if (!value)
@@ -96,7 +96,7 @@ int command_get(int argc, char **argv)
         return usage_error("get needs a path inside a mount");
     struct error error;
     struct mount mount;
-    struct settings settings;
+    struct setting_list settings;
     bool ok = mount_open(&mount, argv[optind], &error) &&
               mount_settings(&mount, &settings, &error) &&
               print_settings(&settings, argv + optind + 1, json, &error);
@@ -110,7 +110,7 @@ int command_set(int argc, char **argv)
     if (argc - optind < 2)
         return usage_error("set needs a path inside a mount, and then NAME=VALUE");
     struct error error;
-    struct settings settings = {0};
+    struct setting_list settings = {0};
     for (int i = optind + 1; i < argc; i++)
         if (!settings_put_assignment(&settings, argv[i], &error))
             return strchr(argv[i], '=') ? exit_status(false, &error)

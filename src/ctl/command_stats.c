@@ -11,63 +11,63 @@
 #define INTERVAL_MIN MILLISECOND
 #define INTERVAL_MAX (SECOND * 86400 * 365)
 
-enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_PROMETHEUS, FORMAT_MOUNTSTATS };
+enum stats_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_PROMETHEUS, FORMAT_MOUNTSTATS };
 
-struct request {
-    enum format format;
+struct stats_options {
+    enum stats_format format;
     const char *path; /* Null for all mounts. */
     nanos interval;   /* 0 for one report. */
     uint64_t count;   /* 0 for no end. */
 };
 
 /* As with nfsiostat, the path may also come last. One that looks like a number needs a "./". */
-static bool take_operand(struct request *request, const char *word, struct error *error)
+static bool take_operand(struct stats_options *options, const char *word, struct error *error)
 {
     nanos duration;
     if (!parse_duration(word, &duration)) {
-        if (request->path)
+        if (options->path)
             return error_set(error, "'%s' is neither an interval nor a count", word);
-        request->path = word;
-    } else if (!request->interval) {
+        options->path = word;
+    } else if (!options->interval) {
         if (duration < INTERVAL_MIN || duration > INTERVAL_MAX)
             return error_set(error, "bad interval '%s': use a duration such as 2 or 500ms", word);
-        request->interval = duration;
-    } else if (request->count || !parse_count(word, &request->count) || !request->count) {
+        options->interval = duration;
+    } else if (options->count || !parse_count(word, &options->count) || !options->count) {
         return error_set(error, "bad count '%s': use one number, from 1 up", word);
     }
     return true;
 }
 
-static bool parse_request(int argc, char **argv, struct request *request, struct error *error)
+static bool parse_options(int argc, char **argv, struct stats_options *options, struct error *error)
 {
-    static const struct option options[] = {
+    static const struct option flags[] = {
         {"json", no_argument, NULL, FORMAT_JSON},
         {"prometheus", no_argument, NULL, FORMAT_PROMETHEUS},
         {"mountstats", no_argument, NULL, FORMAT_MOUNTSTATS},
         {0},
     };
-    for (int option; (option = next_option(argc, argv, options)) != -1;) {
-        if (request->format != FORMAT_TEXT)
+    for (int option; (option = next_option(argc, argv, flags)) != -1;) {
+        if (options->format != FORMAT_TEXT)
             return error_set(error, "choose one of --json, --prometheus and --mountstats");
-        request->format = (enum format)option;
+        options->format = (enum stats_format)option;
     }
     for (int i = optind; i < argc; i++)
-        if (!take_operand(request, argv[i], error))
+        if (!take_operand(options, argv[i], error))
             return false;
-    if (!request->interval)
-        request->count = 1;
+    if (!options->interval)
+        options->count = 1;
     return true;
 }
 
 /* Mounts are open only for a moment each time, so that watching one does not keep it busy. */
-static bool open_mounts(const struct request *request, struct mount_list *mounts,
+static bool open_mounts(const struct stats_options *options, struct mount_list *mounts,
                         struct error *error)
 {
     *mounts = (struct mount_list){0};
-    if (request->path)
-        return mount_open(APPEND(mounts->items, mounts->count), request->path, error);
+    if (options->path)
+        return mount_open(APPEND(mounts->items, mounts->count), options->path, error);
     /* A collector should report an empty set, and not a failure. */
-    return mount_list_open(mounts, error) && (mounts->count || request->format != FORMAT_TEXT ||
+    return mount_list_open(mounts, error) && (mounts->count || options->format != FORMAT_TEXT ||
                                               error_set(error, "there is no nfschunkfs mount"));
 }
 
@@ -87,7 +87,7 @@ static bool take_sample(const struct mount *mount, json_t *history, struct sampl
     return true;
 }
 
-static void print_samples(enum format format, const struct sample *samples, size_t count)
+static void print_samples(enum stats_format format, const struct sample *samples, size_t count)
 {
     struct document document;
     document_init(&document);
@@ -106,15 +106,15 @@ static void print_samples(enum format format, const struct sample *samples, size
     document_free(&document);
 }
 
-static bool report_once(const struct request *request, json_t *history, struct error *error)
+static bool report_once(const struct stats_options *options, json_t *history, struct error *error)
 {
     struct mount_list mounts;
-    bool ok = open_mounts(request, &mounts, error);
+    bool ok = open_mounts(options, &mounts, error);
     struct sample *samples = allocate(mounts.count * sizeof *samples);
     for (size_t i = 0; ok && i < mounts.count; i++)
         ok = take_sample(&mounts.items[i], history, &samples[i], error);
     if (ok)
-        print_samples(request->format, samples, mounts.count);
+        print_samples(options->format, samples, mounts.count);
     for (size_t i = 0; i < mounts.count; i++) {
         snapshot_free(&samples[i].total);
         snapshot_free(&samples[i].recent);
@@ -127,25 +127,25 @@ static bool report_once(const struct request *request, json_t *history, struct e
 int command_stats(int argc, char **argv)
 {
     struct error error;
-    struct request request = {0};
-    if (!parse_request(argc, argv, &request, &error))
+    struct stats_options options = {0};
+    if (!parse_options(argc, argv, &options, &error))
         return usage_error("%s", error.text);
     /* Resolving a deep path again would need the server, and add to what is counted. */
     struct mount first;
-    if (request.path) {
-        if (!mount_open(&first, request.path, &error))
+    if (options.path) {
+        if (!mount_open(&first, options.path, &error))
             return exit_status(false, &error);
         mount_close(&first);
-        request.path = first.point;
+        options.path = first.point;
     }
     json_t *history = json_object();
     nanos due = monotonic_now();
     bool ok;
-    while ((ok = report_once(&request, history, &error)) && fflush(stdout) == 0 &&
-           (!request.count || --request.count)) {
-        due = max_i64(due + request.interval, monotonic_now());
+    while ((ok = report_once(&options, history, &error)) && fflush(stdout) == 0 &&
+           (!options.count || --options.count)) {
+        due = max_i64(due + options.interval, monotonic_now());
         sleep_until(due);
-        if (request.format == FORMAT_TEXT)
+        if (options.format == FORMAT_TEXT)
             putchar('\n');
     }
     json_decref(history);

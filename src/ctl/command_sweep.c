@@ -82,22 +82,22 @@ static bool parse_sweep(int argc, char **argv, struct sweep *sweep, struct error
 
 static bool measure(const struct sweep *sweep, struct report *report, struct error *error)
 {
-    const struct cells *cells = &report->cells;
+    const struct measurement_list *cells = &report->cells;
     nanos time = sweep->time ? sweep->time : TIME_PER_CELL * (nanos)cells->count;
     /* Where the user sets the length of a run, only the user can tell how long is too long. */
     bool bounded = sweep->time || !(sweep->grid.command || sweep->grid.file_size);
-    struct plan plan = {
+    struct run_plan plan = {
         .repeats = (size_t)sweep->repeats,
         .run_time =
             time / 100 * TIMED_PERCENT / (nanos)(cells->count * (sweep->repeats + PILOT_ALLOWANCE)),
         .deadline = bounded ? report->started + time : 0,
         .is_all = true,
     };
-    struct session *session = session_open(report->mount, bounded ? time : 0, error);
-    if (!session)
+    struct runner *runner = runner_open(report->mount, bounded ? time : 0, error);
+    if (!runner)
         return false;
-    bool measured = session_measure(session, cells->items, cells->count, &plan, error);
-    return session_close(session, error) && measured;
+    bool measured = runner_measure(runner, cells->items, cells->count, &plan, error);
+    return runner_close(runner, error) && measured;
 }
 
 static bool run_sweep(struct sweep *sweep, const struct mount *mount, struct error *error)
@@ -107,7 +107,7 @@ static bool run_sweep(struct sweep *sweep, const struct mount *mount, struct err
         report_init(&report, "sweep", mount, error) &&
         grid_build(&sweep->grid, &report.settings, mount_only_reads(mount), &report.cells, error) &&
         measure(sweep, &report, error);
-    if (ok && !cells_best(report.cells.items, report.cells.count))
+    if (ok && !measurements_best(report.cells.items, report.cells.count))
         ok = error_set(error, interrupted() ? "interrupted" : "no run ended in time: raise --time");
     if (ok) {
         sweep_view(&sweep->grid, &report);

@@ -46,12 +46,12 @@ static bool tune_direction(struct tuned_direction *tuned, const struct mount *mo
     search->deadline = deadline - PROBE_RUN_TIMES * search->run_time;
     if (!search_run(search, error))
         return false;
-    struct plan plan = {.repeats = 1, .run_time = search->run_time, .deadline = deadline};
-    return !search->chosen || (probe_under_load(search->session, mount, search->chosen, &plan,
-                                                &tuned->chosen_latency, error) &&
+    struct run_plan plan = {.repeats = 1, .run_time = search->run_time, .deadline = deadline};
+    return !search->chosen || (latency_probe_under_load(search->runner, mount, search->chosen,
+                                                        &plan, &tuned->chosen_latency, error) &&
                                (!search->as_mounted->run_count ||
-                                probe_under_load(search->session, mount, search->as_mounted, &plan,
-                                                 &tuned->mounted_latency, error)));
+                                latency_probe_under_load(search->runner, mount, search->as_mounted,
+                                                         &plan, &tuned->mounted_latency, error)));
 }
 
 /* Writes go first, so that the file for the reads can be written with the best settings. */
@@ -59,21 +59,21 @@ static bool measure(const struct tune *tune, struct report *report, struct tune_
                     struct error *error)
 {
     const struct mount *mount = report->mount;
-    struct session *session = session_open(mount, tune->time, error);
-    if (!session)
+    struct runner *runner = runner_open(mount, tune->time, error);
+    if (!runner)
         return false;
     for (enum direction direction = READING; direction <= WRITING; direction++)
         results->directions[direction].search =
-            (struct search){session, &report->settings, &report->cells, .direction = direction};
-    results->idle = probe_idle(mount);
+            (struct search){runner, &report->settings, &report->cells, .direction = direction};
+    results->idle = latency_probe_idle(mount);
     struct tuned_direction *writes = &results->directions[WRITING];
     bool ok = mount_only_reads(mount) ||
               tune_direction(writes, mount, report->started + tune->time / 2, error);
     if (writes->search.chosen)
-        settings_merge(session_preparation(session), &writes->search.chosen->settings);
+        settings_merge(runner_preparation(runner), &writes->search.chosen->settings);
     ok = ok &&
          tune_direction(&results->directions[READING], mount, report->started + tune->time, error);
-    return session_close(session, error) && ok;
+    return runner_close(runner, error) && ok;
 }
 
 static bool conclude(const struct tune *tune, const struct mount *mount,
@@ -83,7 +83,7 @@ static bool conclude(const struct tune *tune, const struct mount *mount,
         return error_set(error, "interrupted; nothing was changed");
     bool any = false;
     for (enum direction direction = READING; direction <= WRITING; direction++) {
-        const struct cell *chosen = results->directions[direction].search.chosen;
+        const struct measurement *chosen = results->directions[direction].search.chosen;
         any |= chosen != NULL;
         if (chosen)
             settings_merge(&results->advised, &chosen->settings);

@@ -16,7 +16,7 @@
     "  --json FILE, --csv FILE, --html FILE\n"                                                     \
     "                     save the results; - is standard output\n"
 
-struct command {
+struct subcommand {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *operands;
@@ -24,7 +24,7 @@ struct command {
     const char *options;
 };
 
-static const struct command commands[] = {
+static const struct subcommand commands[] = {
     {"list", command_list, "[--json]", "Show the nfschunkfs mounts", ""},
     {"get", command_get, "PATH [NAME...] [--json]", "Show all settings, or the values of some", ""},
     {"set", command_set, "PATH NAME=VALUE...", "Change settings, all or none",
@@ -55,7 +55,7 @@ static const struct command commands[] = {
      "\nNAME is sco-1995, sun-1989, linux-1999 or xfs-2001. Each takes up to two minutes.\n"},
 };
 
-static const struct command *running;
+static const struct subcommand *running;
 
 static void print_overview(FILE *out)
 {

@@ -70,7 +70,7 @@ struct experiment {
 
 extern const struct experiment experiments[];
 
-enum extent { EXTENT_BRIEF, EXTENT_SHORT, EXTENT_FULL };
+enum run_extent { EXTENT_BRIEF, EXTENT_SHORT, EXTENT_FULL };
 
 /* A figure's cells, one for each seed, within the report's. */
 struct seeds {
@@ -78,7 +78,7 @@ struct seeds {
     size_t count;
 };
 
-struct result {
+struct figure_result {
     const struct figure *figure;
     char *label;
     char *modern_label;
@@ -89,9 +89,9 @@ struct result {
 struct reproduction {
     const struct experiment *experiment;
     const char *only_profile; /* Null for all of the experiment's. */
-    enum extent extent;
+    enum run_extent extent;
     bool left_out_v3;
-    struct result *results;
+    struct figure_result *results;
     size_t result_count;
     struct report report;
 };

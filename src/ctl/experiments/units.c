@@ -55,10 +55,10 @@ double seeds_rate(const struct reproduction *run, struct seeds seeds)
 {
     double seconds_per_byte = 0;
     for (size_t i = 0; i < seeds.count; i++) {
-        const struct cell *cell = run->report.cells.items[seeds.first + i];
+        const struct measurement *cell = run->report.cells.items[seeds.first + i];
         if (!cell->run_count)
             return 0;
-        seconds_per_byte += 1 / cell_rate(cell).median;
+        seconds_per_byte += 1 / measurement_rate(cell).median;
     }
     return seeds.count ? (double)seeds.count / seconds_per_byte : 0;
 }

@@ -10,7 +10,7 @@
 static const char *const unit_names[] = {
     [UNIT_KIB_PER_SECOND] = "K/s", [UNIT_SECONDS] = "s", [UNIT_BLOCKS_PER_SECOND] = "/s"};
 
-static double measured(const struct reproduction *run, const struct result *result,
+static double measured(const struct reproduction *run, const struct figure_result *result,
                        struct seeds seeds)
 {
     return figure_from_rate(run->experiment, result->figure, seeds_rate(run, seeds));
@@ -43,7 +43,7 @@ static void add_error(struct table *table, double posted, double ours)
 }
 
 /* The mean, since the era's clustering is what makes RPCs differ from the set size. */
-static void add_wire_size(struct table *table, const struct cell *cell)
+static void add_wire_size(struct table *table, const struct measurement *cell)
 {
     const char *proc = direction_name(workload_uses(cell->workload, WRITING) ? WRITING : READING);
     uint64_t calls = snapshot_get(&cell->traffic, "rpc.%s.calls", proc);
@@ -60,7 +60,7 @@ static void describe_figures(struct reproduction *run)
     table_add_each(table, (const char *[]){"", "size", "bs", "mean RPC", "posted", "ours", "error",
                                            "figure is", NULL});
     for (size_t i = 0; i < run->result_count; i++) {
-        const struct result *result = &run->results[i];
+        const struct figure_result *result = &run->results[i];
         const struct figure *figure = result->figure;
         double ours = measured(run, result, result->era);
         add_identity(table, figure);
@@ -73,7 +73,7 @@ static void describe_figures(struct reproduction *run)
     }
 }
 
-static void describe_seeds(struct reproduction *run, const struct result *result)
+static void describe_seeds(struct reproduction *run, const struct figure_result *result)
 {
     double values[result->era.count];
     for (size_t i = 0; i < result->era.count; i++)
@@ -97,7 +97,7 @@ static bool is_first_with_note(const struct reproduction *run, size_t index)
 static void describe_notes(struct reproduction *run)
 {
     for (size_t i = 0; i < run->result_count; i++) {
-        const struct result *result = &run->results[i];
+        const struct figure_result *result = &run->results[i];
         const struct figure *figure = result->figure;
         if (result->era.count > 1 && seeds_rate(run, result->era) > 0)
             describe_seeds(run, result);
@@ -109,11 +109,11 @@ static void describe_notes(struct reproduction *run)
 }
 
 /* Null unless it was measured. */
-static const struct result *find_result(const struct reproduction *run, enum workload workload,
-                                        uint64_t size)
+static const struct figure_result *find_result(const struct reproduction *run,
+                                               enum workload workload, uint64_t size)
 {
     for (size_t i = 0; i < run->result_count; i++) {
-        const struct result *result = &run->results[i];
+        const struct figure_result *result = &run->results[i];
         if (result->figure->workload == workload && result->figure->size == size &&
             seeds_rate(run, result->era) > 0)
             return result;
@@ -130,8 +130,8 @@ static void describe_ratios(struct reproduction *run, json_t *list)
 {
     struct table *table = NULL;
     for (const struct ratio *ratio = run->experiment->ratios; ratio->name; ratio++) {
-        const struct result *over = find_result(run, ratio->workload, ratio->size);
-        const struct result *under = find_result(run, ratio->workload, ratio->base_size);
+        const struct figure_result *over = find_result(run, ratio->workload, ratio->size);
+        const struct figure_result *under = find_result(run, ratio->workload, ratio->base_size);
         if (!over || !under)
             continue;
         if (!table) {
@@ -156,7 +156,7 @@ static void describe_default_client(struct reproduction *run)
 {
     struct table *table = NULL;
     for (size_t i = 0; i < run->result_count; i++) {
-        const struct result *result = &run->results[i];
+        const struct figure_result *result = &run->results[i];
         double era = seeds_rate(run, result->era);
         double modern = seeds_rate(run, result->modern);
         if (era <= 0 || modern <= 0)
@@ -199,9 +199,9 @@ static void warn_of_spoilt_runs(struct reproduction *run)
     size_t overrun = 0;
     size_t disturbed = 0;
     for (size_t i = 0; i < run->report.cells.count; i++) {
-        const struct cell *cell = run->report.cells.items[i];
+        const struct measurement *cell = run->report.cells.items[i];
         double behind = (double)snapshot_get(&cell->traffic, "model.overrun_us") / 1e6;
-        overrun += behind > OVERRUN_SHARE * cell_seconds(cell).median;
+        overrun += behind > OVERRUN_SHARE * measurement_seconds(cell).median;
         disturbed += cell->disturbed_runs;
     }
     if (overrun)
@@ -214,7 +214,7 @@ static void warn_of_spoilt_runs(struct reproduction *run)
                      "Other I/O on the mount disturbed %zu of the runs.", disturbed);
 }
 
-static json_t *figure_json(const struct reproduction *run, const struct result *result)
+static json_t *figure_json(const struct reproduction *run, const struct figure_result *result)
 {
     const struct figure *figure = result->figure;
     return json_pack("{ss ss sI sI ss so so so ss ss?}", "name", figure_name(figure), "profile",

@@ -55,7 +55,7 @@ bool estimate_is_below(const struct estimate *lower, const struct estimate *high
            lower->median < (1 - RESOLUTION) * higher->median;
 }
 
-struct line fit_line(const double *x, const double *y, size_t count)
+struct line_fit fit_line(const double *x, const double *y, size_t count)
 {
     struct {
         double w, x, y, xx, xy;
@@ -69,12 +69,13 @@ struct line fit_line(const double *x, const double *y, size_t count)
         sum.xy += weight * x[i] * y[i];
     }
     if (sum.w <= 0)
-        return (struct line){0};
+        return (struct line_fit){0};
     double spread = sum.w * sum.xx - sum.x * sum.x;
     bool x_varies = spread > 1e-9 * sum.w * sum.xx;
     double slope = x_varies ? fmax(0, (sum.w * sum.xy - sum.x * sum.y) / spread) : 0;
     double intercept = (sum.y - slope * sum.x) / sum.w;
-    return intercept < 0 ? (struct line){0, sum.xy / sum.xx} : (struct line){intercept, slope};
+    return intercept < 0 ? (struct line_fit){0, sum.xy / sum.xx}
+                         : (struct line_fit){intercept, slope};
 }
 
 double median_over_time(double *waits, size_t count, double pause)

@@ -20,13 +20,13 @@ bool estimate_is_firm(const struct estimate *estimate);
 bool estimate_is_below(const struct estimate *lower, const struct estimate *higher);
 
 /* y = intercept + slope * x, neither of them negative. */
-struct line {
+struct line_fit {
     double intercept;
     double slope;
 };
 
 /* Least squares of the relative errors, so that small values count as much as large. */
-struct line fit_line(const double *x, const double *y, size_t count);
+struct line_fit fit_line(const double *x, const double *y, size_t count);
 
 /*
  * The median of waits that were taken one after another, `pause` apart. A long wait keeps others

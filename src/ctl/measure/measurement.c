@@ -21,23 +21,23 @@ static const struct {
     [WORKLOAD_COMMAND] = {"command", {true, true}},
 };
 
-struct cell *cells_add(struct cells *cells, enum workload workload)
+struct measurement *measurements_add(struct measurement_list *cells, enum workload workload)
 {
-    struct cell *cell = allocate(sizeof *cell);
+    struct measurement *cell = allocate(sizeof *cell);
     cell->workload = workload;
     cell->block_size = 128 * KIB;
     *APPEND(cells->items, cells->count) = cell;
     return cell;
 }
 
-void cells_free(struct cells *cells)
+void measurements_free(struct measurement_list *cells)
 {
     for (size_t i = 0; i < cells->count; i++) {
         snapshot_free(&cells->items[i]->traffic);
         free(cells->items[i]);
     }
     free((void *)cells->items);
-    *cells = (struct cells){0};
+    *cells = (struct measurement_list){0};
 }
 
 const char *workload_name(enum workload workload)
@@ -65,7 +65,7 @@ const char *direction_depth_name(enum direction direction)
     return direction == READING ? "rdepth" : "wdepth";
 }
 
-struct estimate cell_rate(const struct cell *cell)
+struct estimate measurement_rate(const struct measurement *cell)
 {
     double rates[RUNS_MAX];
     for (size_t i = 0; i < cell->run_count; i++) {
@@ -75,7 +75,7 @@ struct estimate cell_rate(const struct cell *cell)
     return estimate_median(rates, cell->run_count);
 }
 
-struct estimate cell_seconds(const struct cell *cell)
+struct estimate measurement_seconds(const struct measurement *cell)
 {
     double seconds[RUNS_MAX];
     for (size_t i = 0; i < cell->run_count; i++)
@@ -83,7 +83,7 @@ struct estimate cell_seconds(const struct cell *cell)
     return estimate_median(seconds, cell->run_count);
 }
 
-struct run cell_total(const struct cell *cell)
+struct run measurement_total(const struct measurement *cell)
 {
     struct run total = cell->pooled;
     for (size_t i = 0; i < cell->run_count; i++)
@@ -91,18 +91,18 @@ struct run cell_total(const struct cell *cell)
     return total;
 }
 
-double cell_overall_rate(const struct cell *cell)
+double measurement_overall_rate(const struct measurement *cell)
 {
-    struct run total = cell_total(cell);
+    struct run total = measurement_total(cell);
     return total.elapsed ? (double)total.bytes / to_seconds(total.elapsed) : 0;
 }
 
-uint64_t cell_rpc_size(const struct cell *cell)
+uint64_t measurement_rpc_size(const struct measurement *cell)
 {
     return cell->rpc_size[workload_uses(cell->workload, READING) ? READING : WRITING];
 }
 
-bool cell_sizes_differ(const struct cell *cell)
+bool measurement_sizes_differ(const struct measurement *cell)
 {
     for (enum direction direction = READING; direction <= WRITING; direction++) {
         const char *name = direction_name(direction);
@@ -116,35 +116,36 @@ bool cell_sizes_differ(const struct cell *cell)
     return false;
 }
 
-bool cell_is_modelled(const struct cell *cell)
+bool measurement_is_modelled(const struct measurement *cell)
 {
     return snapshot_get(&cell->traffic, "model.on") != 0;
 }
 
-struct unit_text cell_figure(const struct cell *cell)
+struct unit_text measurement_figure(const struct measurement *cell)
 {
-    return cell->workload == WORKLOAD_COMMAND ? format_seconds(cell_seconds(cell).median)
-                                              : format_rate(cell_rate(cell).median);
+    return cell->workload == WORKLOAD_COMMAND ? format_seconds(measurement_seconds(cell).median)
+                                              : format_rate(measurement_rate(cell).median);
 }
 
-struct cell *cells_best(struct cell *const *cells, size_t count)
+struct measurement *measurements_best(struct measurement *const *cells, size_t count)
 {
-    struct cell *best = NULL;
+    struct measurement *best = NULL;
     for (size_t i = 0; i < count; i++)
-        if (cells[i]->run_count && (!best || cell_rate(cells[i]).median > cell_rate(best).median))
+        if (cells[i]->run_count &&
+            (!best || measurement_rate(cells[i]).median > measurement_rate(best).median))
             best = cells[i];
     return best;
 }
 
-bool cell_ties(const struct cell *cell, const struct cell *best)
+bool measurement_ties(const struct measurement *cell, const struct measurement *best)
 {
-    struct estimate rate = cell_rate(cell);
-    struct estimate best_rate = cell_rate(best);
+    struct estimate rate = measurement_rate(cell);
+    struct estimate best_rate = measurement_rate(best);
     return estimate_is_firm(&rate) && estimate_is_firm(&best_rate) &&
            !estimate_is_below(&rate, &best_rate);
 }
 
-bool cell_is_lossy(const struct cell *cell)
+bool measurement_is_lossy(const struct measurement *cell)
 {
     return LOSSY_ONE_IN * snapshot_retransmissions(&cell->traffic) >
            snapshot_total(&cell->traffic, "calls");

@@ -1,4 +1,4 @@
-/* A cell is one workload under one set of settings, and what was measured there. */
+/* One workload under one set of settings, and what was measured. The manual calls it a cell. */
 #pragma once
 
 #include "ctl/measure/estimate.h"
@@ -28,15 +28,15 @@ static inline struct run run_sum(struct run a, struct run b)
 }
 
 /* Strings belong to the caller and must outlive the cell. */
-struct cell {
+struct measurement {
     /* What to measure. */
     enum workload workload;
-    struct settings settings; /* On top of those that the mount had when the session began. */
-    uint64_t block_size;      /* Of the application's reads and writes. */
-    uint64_t file_size;       /* 0 sizes the runs to take the plan's run_time. */
-    nanos think_time;         /* A pause after each block. */
-    char *const *command;     /* For WORKLOAD_COMMAND. */
-    double expected_rate;     /* Bytes a second, if known: it saves the pilot runs. */
+    struct setting_list settings; /* On top of those that the mount had when the runner began. */
+    uint64_t block_size;          /* Of the application's reads and writes. */
+    uint64_t file_size;           /* 0 sizes the runs to take the plan's run_time. */
+    nanos think_time;             /* A pause after each block. */
+    char *const *command;         /* For WORKLOAD_COMMAND. */
+    double expected_rate;         /* Bytes a second, if known: it saves the pilot runs. */
     uint64_t run_bytes; /* If not 0, the length of each run, for a caller who knows it fits. */
 
     /* Only passed on to JSON and CSV. */
@@ -51,7 +51,7 @@ struct cell {
     size_t disturbed_runs;
     struct snapshot traffic; /* Summed over the runs. */
 
-    /* The session's notes. */
+    /* The runner's notes. */
     struct run pilot;  /* The last run that only served to size the next. */
     bool piloted;      /* That run was long enough to predict from. */
     bool overshot;     /* A run was left out as too long; only one is. */
@@ -63,14 +63,14 @@ struct cell {
 };
 
 /* Cells keep their addresses. All zero is empty. */
-struct cells {
-    struct cell **items;
+struct measurement_list {
+    struct measurement **items;
     size_t count;
 };
 
 /* With blocks of 128k and no settings of its own. */
-struct cell *cells_add(struct cells *cells, enum workload workload);
-void cells_free(struct cells *cells);
+struct measurement *measurements_add(struct measurement_list *cells, enum workload workload);
+void measurements_free(struct measurement_list *cells);
 
 const char *workload_name(enum workload workload);
 bool workload_uses(enum workload workload, enum direction direction);
@@ -80,23 +80,23 @@ const char *direction_size_name(enum direction direction);
 const char *direction_depth_name(enum direction direction);
 
 /* Bytes a second; for a command, runs a second. Higher is better for both. */
-struct estimate cell_rate(const struct cell *cell);
-struct estimate cell_seconds(const struct cell *cell);
+struct estimate measurement_rate(const struct measurement *cell);
+struct estimate measurement_seconds(const struct measurement *cell);
 /* The sum of its runs, an unfinished one included. */
-struct run cell_total(const struct cell *cell);
+struct run measurement_total(const struct measurement *cell);
 /* The rate of that sum; 0 if there is none. */
-double cell_overall_rate(const struct cell *cell);
+double measurement_overall_rate(const struct measurement *cell);
 /* The rsize, or for a workload that only writes the wsize. */
-uint64_t cell_rpc_size(const struct cell *cell);
+uint64_t measurement_rpc_size(const struct measurement *cell);
 /* Whether the RPCs had other sizes than those set, beyond the last one of each run. */
-bool cell_sizes_differ(const struct cell *cell);
-bool cell_is_modelled(const struct cell *cell);
+bool measurement_sizes_differ(const struct measurement *cell);
+bool measurement_is_modelled(const struct measurement *cell);
 /* The median rate, or a command's median time. */
-struct unit_text cell_figure(const struct cell *cell);
+struct unit_text measurement_figure(const struct measurement *cell);
 
 /* The one with the highest median. Null if none was measured. */
-struct cell *cells_best(struct cell *const *cells, size_t count);
+struct measurement *measurements_best(struct measurement *const *cells, size_t count);
 /* Whether there are runs enough to compare the two, and they show no measurable difference. */
-bool cell_ties(const struct cell *cell, const struct cell *best);
+bool measurement_ties(const struct measurement *cell, const struct measurement *best);
 /* Whether enough RPCs were sent again to bear on the rate. */
-bool cell_is_lossy(const struct cell *cell);
+bool measurement_is_lossy(const struct measurement *cell);

@@ -11,7 +11,7 @@
 #include "base/log.h"
 #include "ctl/measure/scratch.h"
 
-static bool clean_up(const struct mount *mount, const struct settings *original,
+static bool clean_up(const struct mount *mount, const struct setting_list *original,
                      const char *scratch)
 {
     struct error error;
@@ -24,15 +24,16 @@ static bool clean_up(const struct mount *mount, const struct settings *original,
     return restored && removed;
 }
 
-static void wait_for_end(int lifeline)
+static void wait_for_end(int pipe_fd)
 {
     char byte;
-    while (read(lifeline, &byte, 1) < 0 && errno == EINTR)
+    while (read(pipe_fd, &byte, 1) < 0 && errno == EINTR)
         continue;
 }
 
-bool guardian_start(struct guardian *guardian, const struct mount *mount,
-                    const struct settings *original, const char *scratch, struct error *error)
+bool restore_on_exit_start(struct restore_on_exit *restore, const struct mount *mount,
+                           const struct setting_list *original, const char *scratch,
+                           struct error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -55,15 +56,15 @@ bool guardian_start(struct guardian *guardian, const struct mount *mount,
         close(ends[1]);
         return error_set(error, "cannot start a process: %s", strerror(cause));
     }
-    *guardian = (struct guardian){pid, ends[1]};
+    *restore = (struct restore_on_exit){pid, ends[1]};
     return true;
 }
 
-bool guardian_finish(struct guardian *guardian, struct error *error)
+bool restore_on_exit_finish(struct restore_on_exit *restore, struct error *error)
 {
     int status = -1;
-    close(guardian->lifeline);
-    while (waitpid(guardian->pid, &status, 0) < 0 && errno == EINTR)
+    close(restore->pipe_fd);
+    while (waitpid(restore->pid, &status, 0) < 0 && errno == EINTR)
         continue;
     return status == 0 || error_set(error, "the mount could not be put back as it was");
 }

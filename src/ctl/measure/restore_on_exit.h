@@ -8,13 +8,14 @@
 
 #include "ctl/mount/mount.h"
 
-struct guardian {
+struct restore_on_exit {
     pid_t pid;
-    int lifeline; /* Its closing is the signal. */
+    int pipe_fd; /* Its closing is the signal. */
 };
 
 /* `scratch` need not exist yet, or ever. */
-bool guardian_start(struct guardian *guardian, const struct mount *mount,
-                    const struct settings *original, const char *scratch, struct error *error);
+bool restore_on_exit_start(struct restore_on_exit *restore, const struct mount *mount,
+                           const struct setting_list *original, const char *scratch,
+                           struct error *error);
 /* Waits for the cleaning up. */
-bool guardian_finish(struct guardian *guardian, struct error *error);
+bool restore_on_exit_finish(struct restore_on_exit *restore, struct error *error);

@@ -19,7 +19,7 @@
 
 enum { METADATA_RPCS_PER_FILE = 6, QUEUED_ROUND_TRIPS = 4 };
 
-static uint64_t unit_of(const struct cell *cell)
+static uint64_t unit_of(const struct measurement *cell)
 {
     if (workload_is_random(cell->workload))
         return cell->block_size;
@@ -30,7 +30,7 @@ static uint64_t unit_of(const struct cell *cell)
     return unit;
 }
 
-uint64_t runs_next_bytes(const struct cell *cell, nanos run_time, uint64_t limit)
+uint64_t runs_next_bytes(const struct measurement *cell, nanos run_time, uint64_t limit)
 {
     uint64_t unit = unit_of(cell);
     uint64_t bytes = cell->run_bytes ? cell->run_bytes : cell->next_bytes;
@@ -40,7 +40,7 @@ uint64_t runs_next_bytes(const struct cell *cell, nanos run_time, uint64_t limit
     return min_u64(bytes, limit < unit ? limit : limit / unit * unit);
 }
 
-nanos runs_expected_cost(const struct cell *cell, uint64_t bytes)
+nanos runs_expected_cost(const struct measurement *cell, uint64_t bytes)
 {
     struct run last = cell->run_count ? cell->runs[cell->run_count - 1] : cell->pilot;
     if (!last.elapsed && cell->expected_rate > 0)
@@ -63,7 +63,7 @@ static double growth_after_pilot(struct run earlier, struct run run, nanos run_t
     return fmin(fmax(proportional, bold), GROWTH_MAX);
 }
 
-bool runs_record(struct cell *cell, struct run run, nanos run_time, bool longest_possible)
+bool runs_record(struct measurement *cell, struct run run, nanos run_time, bool longest_possible)
 {
     bool sized_by_us =
         cell->workload != WORKLOAD_COMMAND && (!cell->file_size || run.bytes < cell->file_size);
@@ -83,15 +83,15 @@ bool runs_record(struct cell *cell, struct run run, nanos run_time, bool longest
     }
     cell->runs[cell->run_count++] = run;
     if (sized_by_us)
-        cell->next_bytes = (uint64_t)(cell_rate(cell).median * to_seconds(run_time));
+        cell->next_bytes = (uint64_t)(measurement_rate(cell).median * to_seconds(run_time));
     return true;
 }
 
-bool runs_pool(struct cell *cell, struct run piece, nanos run_time)
+bool runs_pool(struct measurement *cell, struct run piece, nanos run_time)
 {
     cell->pilot = cell->pooled = run_sum(cell->pooled, piece);
-    cell->next_bytes =
-        min_u64(2 * piece.bytes, (uint64_t)(cell_overall_rate(cell) * to_seconds(run_time)) + 1);
+    cell->next_bytes = min_u64(
+        2 * piece.bytes, (uint64_t)(measurement_overall_rate(cell) * to_seconds(run_time)) + 1);
     if ((double)cell->pooled.elapsed < SHORTEST_SHARE * (double)run_time) {
         cell->extra_pieces++;
         return false;
@@ -101,7 +101,7 @@ bool runs_pool(struct cell *cell, struct run piece, nanos run_time)
     return true;
 }
 
-void runs_raise_piece(struct cell *cell, struct run all, nanos run_time)
+void runs_raise_piece(struct measurement *cell, struct run all, nanos run_time)
 {
     double bytes = (double)all.bytes * (double)run_time / (double)max_i64(all.elapsed, run_time);
     cell->next_bytes = max_u64(cell->next_bytes, (uint64_t)(bytes / 2));
@@ -125,7 +125,8 @@ static uint64_t metadata_rpcs(const struct snapshot *traffic)
     return calls;
 }
 
-bool runs_was_disturbed(const struct cell *cell, struct run run, const struct snapshot *traffic)
+bool runs_was_disturbed(const struct measurement *cell, struct run run,
+                        const struct snapshot *traffic)
 {
     if (snapshot_get(traffic, "server.outages") || snapshot_get(traffic, "server.connects"))
         return true;

@@ -21,77 +21,77 @@ enum {
     PREPARATION_SHARE = 5, /* And writing the one to read, this part of the time. */
 };
 
-static bool begin(struct session *session, struct error *error)
+static bool begin(struct runner *runner, struct error *error)
 {
-    const struct mount *mount = session->mount;
-    struct settings settings;
+    const struct mount *mount = runner->mount;
+    struct setting_list settings;
     if (!mount_settings(mount, &settings, error))
         return false;
-    session->original = settings_live(&settings);
+    runner->original = settings_live(&settings);
     bool may_lose = settings_is(&settings, "proto", "udp") ||
                     settings_is(&settings, "proto", "udp6") ||
                     !settings_is(&settings, "link_loss", "0%");
     if (may_lose)
-        settings_put_number(&session->preparation, "wsize",
+        settings_put_number(&runner->preparation, "wsize",
                             min_u64(settings_number(&settings, "wsize"), FEW_FRAGMENTS));
     /* Setting what is already set finds out whether this user may retune at all. */
-    return mount_set(mount, &session->original, error) &&
-           scratch_init(&session->scratch, mount, error) &&
-           guardian_start(&session->guardian, mount, &session->original, session->scratch.directory,
-                          error);
+    return mount_set(mount, &runner->original, error) &&
+           scratch_init(&runner->scratch, mount, error) &&
+           restore_on_exit_start(&runner->restore, mount, &runner->original,
+                                 runner->scratch.directory, error);
 }
 
-struct session *session_open(const struct mount *mount, nanos time, struct error *error)
+struct runner *runner_open(const struct mount *mount, nanos time, struct error *error)
 {
-    /* A second session would take the first one's settings for those to restore. */
+    /* A second runner would take the first one's settings for those to restore. */
     if (flock(mount->root, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         error_set(error, "%s is locked: wait for the other measurement to end", mount->point);
         return NULL;
     }
-    struct session *session = allocate(sizeof *session);
-    session->mount = mount;
-    session->preparation_left = time ? time / PREPARATION_SHARE : NEVER;
-    if (!begin(session, error)) {
+    struct runner *runner = allocate(sizeof *runner);
+    runner->mount = mount;
+    runner->preparation_left = time ? time / PREPARATION_SHARE : NEVER;
+    if (!begin(runner, error)) {
         flock(mount->root, LOCK_UN);
-        free(session);
+        free(runner);
         return NULL;
     }
-    settings_put(&session->preparation, "wdepth", "auto");
-    settings_put(&session->preparation, "wcluster", "on");
-    settings_put(&session->preparation, "stable", "off");
+    settings_put(&runner->preparation, "wdepth", "auto");
+    settings_put(&runner->preparation, "wcluster", "on");
+    settings_put(&runner->preparation, "stable", "off");
     interrupt_catch();
-    progress_start(&session->progress, time ? monotonic_now() + time : NEVER);
-    return session;
+    progress_start(&runner->progress, time ? monotonic_now() + time : NEVER);
+    return runner;
 }
 
-bool session_close(struct session *session, struct error *error)
+bool runner_close(struct runner *runner, struct error *error)
 {
-    progress_clear(&session->progress);
-    bool ok = guardian_finish(&session->guardian, error);
-    flock(session->mount->root, LOCK_UN);
-    payload_free(&session->payload);
-    free(session->sources);
-    free(session);
+    progress_clear(&runner->progress);
+    bool ok = restore_on_exit_finish(&runner->restore, error);
+    flock(runner->mount->root, LOCK_UN);
+    payload_free(&runner->payload);
+    free(runner->sources);
+    free(runner);
     return ok;
 }
 
-struct settings *session_preparation(struct session *session)
+struct setting_list *runner_preparation(struct runner *runner)
 {
-    return &session->preparation;
+    return &runner->preparation;
 }
 
-bool session_apply(const struct session *session, const struct settings *settings,
-                   struct settings *in_force, struct error *error)
+bool runner_apply(const struct runner *runner, const struct setting_list *settings,
+                  struct setting_list *in_force, struct error *error)
 {
-    return mount_set(session->mount, &session->original, error) &&
-           mount_set(session->mount, settings, error) &&
-           mount_settings(session->mount, in_force, error);
+    return mount_set(runner->mount, &runner->original, error) &&
+           mount_set(runner->mount, settings, error) &&
+           mount_settings(runner->mount, in_force, error);
 }
 
-static bool check_cell(struct session *session, struct cell *cell, struct error *error)
+static bool check_cell(struct runner *runner, struct measurement *cell, struct error *error)
 {
-    const struct scratch *scratch = &session->scratch;
-    const struct mount *mount = session->mount;
+    const struct scratch *scratch = &runner->scratch;
+    const struct mount *mount = runner->mount;
     if (cell->workload != WORKLOAD_COMMAND) {
         if (scratch->existing && workload_uses(cell->workload, WRITING))
             return error_set(error, "the %s workload writes, so name a directory and not a file",
@@ -103,17 +103,17 @@ static bool check_cell(struct session *session, struct cell *cell, struct error 
             return error_set(error, "%s is shorter than %s", scratch->existing,
                              format_size(cell->file_size).text);
     }
-    struct settings in_force;
-    if (!session_apply(session, &cell->settings, &in_force, error))
+    struct setting_list in_force;
+    if (!runner_apply(runner, &cell->settings, &in_force, error))
         return false;
     for (enum direction direction = READING; direction <= WRITING; direction++)
         cell->rpc_size[direction] = settings_number(&in_force, direction_size_name(direction));
-    payload_reserve(&session->payload, (size_t)cell->block_size);
+    payload_reserve(&runner->payload, (size_t)cell->block_size);
     return true;
 }
 
 /* For the cells that have a file_size: one source of each size, and one target. */
-static uint64_t fixed_space(struct cell *const *cells, size_t count)
+static uint64_t fixed_space(struct measurement *const *cells, size_t count)
 {
     uint64_t sources = 0;
     uint64_t target = 0;
@@ -130,37 +130,37 @@ static uint64_t fixed_space(struct cell *const *cells, size_t count)
     return sources + target;
 }
 
-static bool make_room(struct session *session, struct cell *const *cells, size_t count,
+static bool make_room(struct runner *runner, struct measurement *const *cells, size_t count,
                       struct error *error)
 {
     bool needs_files = false;
     for (size_t i = 0; i < count; i++)
         needs_files |= cells[i]->workload != WORKLOAD_COMMAND;
-    if (session->scratch.existing)
-        session->bytes_limit = session->scratch.existing_size;
+    if (runner->scratch.existing)
+        runner->bytes_limit = runner->scratch.existing_size;
     uint64_t fixed = fixed_space(cells, count);
-    if (!needs_files || session->scratch.existing || (session->bytes_limit && !fixed))
+    if (!needs_files || runner->scratch.existing || (runner->bytes_limit && !fixed))
         return true;
     struct statvfs space;
-    if (statvfs(session->mount->path, &space) != 0)
-        return error_set(error, "cannot learn the free space of %s: %s", session->mount->path,
+    if (statvfs(runner->mount->path, &space) != 0)
+        return error_set(error, "cannot learn the free space of %s: %s", runner->mount->path,
                          strerror(errno));
     uint64_t available = (uint64_t)space.f_bavail * space.f_frsize;
     uint64_t needed = fixed + SPACE_SHARE * RUN_BYTES_MIN;
     if (available < needed)
         return error_set(error, "%s has %s free, and the scratch files need %s",
-                         session->mount->path, format_size(available / KIB * KIB).text,
+                         runner->mount->path, format_size(available / KIB * KIB).text,
                          format_size((needed + MIB - 1) / MIB * MIB).text);
-    session->bytes_limit = min_u64((available - fixed) / SPACE_SHARE, RUN_BYTES_MAX) / MIB * MIB;
-    return scratch_make(&session->scratch, error);
+    runner->bytes_limit = min_u64((available - fixed) / SPACE_SHARE, RUN_BYTES_MAX) / MIB * MIB;
+    return scratch_make(&runner->scratch, error);
 }
 
-static void show_progress(const struct session *session, const struct cell *cell, double done)
+static void show_progress(const struct runner *runner, const struct measurement *cell, double done)
 {
     char *activity =
         text_printf("%s %s %s", workload_name(cell->workload),
-                    format_size(cell_rpc_size(cell)).text, cell->label ? cell->label : "");
-    progress_show(&session->progress, done, activity);
+                    format_size(measurement_rpc_size(cell)).text, cell->label ? cell->label : "");
+    progress_show(&runner->progress, done, activity);
     free(activity);
 }
 
@@ -168,20 +168,20 @@ static void show_progress(const struct session *session, const struct cell *cell
  * A new order in each round spreads drift, and what one cell leaves to the next, over all. The
  * first keeps the given order, so that small sizes show a slow link before a large one is begun.
  */
-static bool run_round(struct session *session, struct cell *const *cells, size_t count,
-                      const struct plan *plan, size_t round, struct error *error)
+static bool run_round(struct runner *runner, struct measurement *const *cells, size_t count,
+                      const struct run_plan *plan, size_t round, struct error *error)
 {
     struct shuffle order = shuffle_start(count, random_seed());
-    bool whole_session = plan->is_all || session->progress.deadline == NEVER;
+    bool counts_runs = plan->is_all || runner->progress.deadline == NEVER;
     for (size_t i = 0; i < count && !interrupted(); i++) {
-        struct cell *cell = cells[round ? shuffle_next(&order) : i];
+        struct measurement *cell = cells[round ? shuffle_next(&order) : i];
         if (cell->run_count > round)
             continue;
         double done = (double)(round * count + i) / (double)(plan->repeats * count);
         enum trial trial;
         do {
-            show_progress(session, cell, whole_session ? done : 0);
-            trial = trial_run(session, cell, plan, error);
+            show_progress(runner, cell, counts_runs ? done : 0);
+            trial = trial_run(runner, cell, plan, error);
         } while (trial == TRIAL_PILOT);
         if (trial == TRIAL_FAILED)
             return false;
@@ -189,18 +189,18 @@ static bool run_round(struct session *session, struct cell *const *cells, size_t
     return true;
 }
 
-bool session_measure(struct session *session, struct cell *const *cells, size_t count,
-                     const struct plan *plan, struct error *error)
+bool runner_measure(struct runner *runner, struct measurement *const *cells, size_t count,
+                    const struct run_plan *plan, struct error *error)
 {
-    struct plan bounded = *plan;
+    struct run_plan bounded = *plan;
     bounded.repeats = (size_t)min_u64(plan->repeats, RUNS_MAX);
     bounded.deadline = plan->deadline ? plan->deadline : NEVER;
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
-        ok = check_cell(session, cells[i], error);
-    ok = ok && make_room(session, cells, count, error);
+        ok = check_cell(runner, cells[i], error);
+    ok = ok && make_room(runner, cells, count, error);
     for (size_t round = 0; ok && round < bounded.repeats && monotonic_now() < bounded.deadline;
          round++)
-        ok = run_round(session, cells, count, &bounded, round, error);
+        ok = run_round(runner, cells, count, &bounded, round, error);
     return ok;
 }

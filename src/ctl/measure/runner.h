@@ -1,5 +1,5 @@
 /*
- * The measuring engine. A session borrows a mount: it retunes it and keeps scratch files in it,
+ * The measuring engine. A runner borrows a mount: it retunes it and keeps scratch files in it,
  * and both are undone however the program ends.
  */
 #pragma once
@@ -7,33 +7,33 @@
 #include "ctl/measure/measurement.h"
 #include "ctl/mount/mount.h"
 
-struct plan {
+struct run_plan {
     size_t repeats; /* Rounds go on until each cell has this many runs, or time is up. */
     nanos run_time; /* Of one run of a cell that has no file_size. */
     nanos deadline; /* On monotonic_now(); 0 for none. */
-    bool is_all;    /* The session measures nothing else, so the progress bar can count runs. */
+    bool is_all;    /* The runner measures nothing else, so the progress bar can count runs. */
 };
 
-struct session;
+struct runner;
 
 /*
- * `time` is how long the session is meant to take, for the progress bar; with 0 the bar counts
+ * `time` is how long the runner is meant to take, for the progress bar; with 0 the bar counts
  * runs. If the mount's path names a file, workloads read that file, and none may write.
  */
-struct session *session_open(const struct mount *mount, nanos time, struct error *error);
+struct runner *runner_open(const struct mount *mount, nanos time, struct error *error);
 /*
- * Restores the settings, removes the scratch files and frees the session. `error` is left
+ * Restores the settings, removes the scratch files and frees the runner. `error` is left
  * alone on success.
  */
-bool session_close(struct session *session, struct error *error);
+bool runner_close(struct runner *runner, struct error *error);
 
 /* Settings for writing the files that cells will read, on top of those the mount had. Untimed. */
-struct settings *session_preparation(struct session *session);
+struct setting_list *runner_preparation(struct runner *runner);
 
 /*
  * Checks the settings and the free space, then measures the cells in interleaved rounds. It may be
  * called again, with new cells or for more runs. When time is up or a signal has come (see
  * interrupt.h) it still succeeds, and cells have fewer runs or none.
  */
-bool session_measure(struct session *session, struct cell *const *cells, size_t count,
-                     const struct plan *plan, struct error *error);
+bool runner_measure(struct runner *runner, struct measurement *const *cells, size_t count,
+                    const struct run_plan *plan, struct error *error);

@@ -1,4 +1,4 @@
-/* A session's own directory on the mount, and the files in it that workloads read. */
+/* A runner's own directory on the mount, and the files in it that workloads read. */
 #pragma once
 
 #include "ctl/measure/payload.h"

@@ -13,13 +13,13 @@
 /* A random workload should find little of its file already fetched. */
 enum { RANDOM_SPREAD = 16 };
 
-static struct source *source_for(struct session *session, uint64_t file_size)
+static struct source_file *source_for(struct runner *runner, uint64_t file_size)
 {
-    for (size_t i = 0; i < session->source_count; i++)
-        if (session->sources[i].file_size == file_size)
-            return &session->sources[i];
-    struct source *source = APPEND(session->sources, session->source_count);
-    *source = (struct source){file_size, session->scratch.existing_size};
+    for (size_t i = 0; i < runner->source_count; i++)
+        if (runner->sources[i].file_size == file_size)
+            return &runner->sources[i];
+    struct source_file *source = APPEND(runner->sources, runner->source_count);
+    *source = (struct source_file){file_size, runner->scratch.existing_size};
     return source;
 }
 
@@ -32,27 +32,27 @@ static uint64_t round_up(uint64_t bytes)
     return (bytes + unit - 1) / unit * unit;
 }
 
-static bool grow_source(struct session *session, struct source *source, uint64_t needed,
+static bool grow_source(struct runner *runner, struct source_file *source, uint64_t needed,
                         nanos deadline, struct error *error)
 {
     bool rationed = !source->file_size && source->size;
-    if (session->scratch.existing || source->size >= needed ||
-        (rationed && session->preparation_left <= 0))
+    if (runner->scratch.existing || source->size >= needed ||
+        (rationed && runner->preparation_left <= 0))
         return true;
     nanos started = monotonic_now();
     uint64_t wanted = source->file_size;
     if (!wanted) {
-        wanted = min_u64(round_up(needed + needed / 4), session->bytes_limit);
-        if (deadline - started > session->preparation_left && session->preparation_left > 0)
-            deadline = started + session->preparation_left;
+        wanted = min_u64(round_up(needed + needed / 4), runner->bytes_limit);
+        if (deadline - started > runner->preparation_left && runner->preparation_left > 0)
+            deadline = started + runner->preparation_left;
     }
-    struct settings in_force;
+    struct setting_list in_force;
     bool ok =
-        session_apply(session, &session->preparation, &in_force, error) &&
-        scratch_grow(&session->scratch, scratch_source(&session->scratch, source->file_size).text,
-                     &session->payload, wanted, deadline, &source->size, error);
+        runner_apply(runner, &runner->preparation, &in_force, error) &&
+        scratch_grow(&runner->scratch, scratch_source(&runner->scratch, source->file_size).text,
+                     &runner->payload, wanted, deadline, &source->size, error);
     if (!source->file_size)
-        session->preparation_left -= monotonic_now() - started;
+        runner->preparation_left -= monotonic_now() - started;
     return ok;
 }
 
@@ -60,16 +60,16 @@ static bool grow_source(struct session *session, struct source *source, uint64_t
  * A sequential run takes the end of its file, so that readahead stops where the run does, and
  * nothing is fetched that the time does not pay for.
  */
-static bool place_in_source(struct session *session, struct job *job, uint64_t file_size,
+static bool place_in_source(struct runner *runner, struct workload_job *job, uint64_t file_size,
                             struct error *error)
 {
-    const struct cell *cell = job->cell;
+    const struct measurement *cell = job->cell;
     bool random = workload_is_random(cell->workload);
-    struct source *source = source_for(session, file_size);
+    struct source_file *source = source_for(runner, file_size);
     uint64_t needed = job->bytes;
     if (!file_size)
-        needed = min_u64(needed * (random ? RANDOM_SPREAD : 1), session->bytes_limit);
-    if (!grow_source(session, source, needed, job->deadline, error))
+        needed = min_u64(needed * (random ? RANDOM_SPREAD : 1), runner->bytes_limit);
+    if (!grow_source(runner, source, needed, job->deadline, error))
         return false;
     job->to = source->size;
     job->bytes = min_u64(job->bytes, source->size);
@@ -81,20 +81,20 @@ static bool place_in_source(struct session *session, struct job *job, uint64_t f
     return true;
 }
 
-static bool put_in_force(const struct session *session, const struct job *job,
-                         struct settings *in_force, struct error *error)
+static bool put_in_force(const struct runner *runner, const struct workload_job *job,
+                         struct setting_list *in_force, struct error *error)
 {
-    if (!session_apply(session, &job->cell->settings, in_force, error))
+    if (!runner_apply(runner, &job->cell->settings, in_force, error))
         return false;
     if (job->from && settings_is(in_force, "rcluster", "auto")) {
         /* What auto does for a reader that starts at the beginning. */
-        struct settings sequential = {0};
+        struct setting_list sequential = {0};
         settings_put(&sequential, "rcluster", "on");
         settings_put(in_force, "rcluster", "on");
-        if (!mount_set(session->mount, &sequential, error))
+        if (!mount_set(runner->mount, &sequential, error))
             return false;
     }
-    return mount_action(session->mount, "drop_caches", error);
+    return mount_action(runner->mount, "drop_caches", error);
 }
 
 static bool is_idle(const struct snapshot *stats)
@@ -121,16 +121,16 @@ struct observation {
     bool disturbed;
 };
 
-static enum outcome observe(const struct session *session, const struct job *job,
-                            struct observation *seen, struct error *error)
+static enum run_outcome observe(const struct runner *runner, const struct workload_job *job,
+                                struct observation *seen, struct error *error)
 {
-    const struct mount *mount = session->mount;
-    struct settings settings_before;
-    struct settings settings_after;
+    const struct mount *mount = runner->mount;
+    struct setting_list settings_before;
+    struct setting_list settings_after;
     struct snapshot before = {0};
     struct snapshot after = {0};
-    enum outcome outcome = RUN_FAILED;
-    if (put_in_force(session, job, &settings_before, error) && settle(mount, &before, error))
+    enum run_outcome outcome = RUN_FAILED;
+    if (put_in_force(runner, job, &settings_before, error) && settle(mount, &before, error))
         outcome = workload_run(job, &seen->run, error);
     if (outcome == RUN_COMPLETE &&
         !(mount_stats(mount, &after, error) && mount_settings(mount, &settings_after, error)))
@@ -148,38 +148,38 @@ static enum outcome observe(const struct session *session, const struct job *job
     return outcome;
 }
 
-static bool fits(const struct session *session, const struct job *job)
+static bool fits(const struct runner *runner, const struct workload_job *job)
 {
     nanos cost = runs_expected_cost(job->cell, job->bytes);
-    double rate = session->saturated_rate[job->cell->workload];
+    double rate = runner->saturated_rate[job->cell->workload];
     if (!cost && rate > 0)
         cost = (nanos)fmin((double)job->bytes / rate * SECOND, 1e18);
     return !interrupted() && cost < job->deadline - monotonic_now();
 }
 
-static void learn_of_link(struct session *session, enum workload workload,
+static void learn_of_link(struct runner *runner, enum workload workload,
                           const struct observation *seen)
 {
     const struct snapshot *traffic = &seen->traffic;
-    session->lossy |=
-        snapshot_retransmissions(traffic) && !snapshot_get(traffic, "server.connects");
-    if (session->lossy)
-        session->lossy_total = run_sum(session->lossy_total, seen->run);
-    session->saturated_rate[workload] =
-        fmax(session->saturated_rate[workload], runs_saturated_rate(seen->run, traffic));
+    runner->lossy |= snapshot_retransmissions(traffic) && !snapshot_get(traffic, "server.connects");
+    if (runner->lossy)
+        runner->lossy_total = run_sum(runner->lossy_total, seen->run);
+    runner->saturated_rate[workload] =
+        fmax(runner->saturated_rate[workload], runs_saturated_rate(seen->run, traffic));
 }
 
-static enum trial run_job(struct session *session, struct cell *cell, const struct job *job,
-                          nanos run_time, bool longest_possible, struct error *error)
+static enum trial run_job(struct runner *runner, struct measurement *cell,
+                          const struct workload_job *job, nanos run_time, bool longest_possible,
+                          struct error *error)
 {
     nanos started = monotonic_now();
     struct observation seen = {0};
-    enum outcome outcome = observe(session, job, &seen, error);
+    enum run_outcome outcome = observe(runner, job, &seen, error);
     if (outcome != RUN_COMPLETE)
         return outcome == RUN_FAILED ? TRIAL_FAILED : TRIAL_NO_TIME;
     cell->overhead = monotonic_now() - started - seen.run.elapsed;
-    learn_of_link(session, cell->workload, &seen);
-    bool pooling = session->lossy && job->bytes && !cell->file_size && !cell->run_bytes;
+    learn_of_link(runner, cell->workload, &seen);
+    bool pooling = runner->lossy && job->bytes && !cell->file_size && !cell->run_bytes;
     bool counted = pooling ? runs_pool(cell, seen.run, run_time)
                            : runs_record(cell, seen.run, run_time, longest_possible);
     if (counted || pooling) {
@@ -194,37 +194,37 @@ static enum trial run_job(struct session *session, struct cell *cell, const stru
     return counted ? TRIAL_COUNTED : TRIAL_PILOT;
 }
 
-enum trial trial_run(struct session *session, struct cell *cell, const struct plan *plan,
+enum trial trial_run(struct runner *runner, struct measurement *cell, const struct run_plan *plan,
                      struct error *error)
 {
-    if (session->lossy)
-        runs_raise_piece(cell, session->lossy_total, plan->run_time);
+    if (runner->lossy)
+        runs_raise_piece(cell, runner->lossy_total, plan->run_time);
     /* A write cannot be called back, so under a deadline a pilot must show that the file fits. */
     bool needs_pilot = plan->deadline != NEVER && plan->run_time && !cell->piloted;
-    uint64_t limit = cell->file_size ? cell->file_size : session->bytes_limit;
+    uint64_t limit = cell->file_size ? cell->file_size : runner->bytes_limit;
     uint64_t asked = runs_next_bytes(cell, plan->run_time, limit);
     uint64_t file_size = needs_pilot && asked < limit ? 0 : cell->file_size;
-    struct scratch_path source = scratch_source(&session->scratch, file_size);
-    struct scratch_path target = scratch_target(&session->scratch);
-    struct job job = {
+    struct scratch_path source = scratch_source(&runner->scratch, file_size);
+    struct scratch_path target = scratch_target(&runner->scratch);
+    struct workload_job job = {
         .cell = cell,
         .source = source.text,
         .target = target.text,
         .bytes = file_size ? file_size : asked,
         .deadline = plan->deadline,
-        .payload = &session->payload,
+        .payload = &runner->payload,
     };
     if (cell->workload == WORKLOAD_COMMAND)
         job.bytes = 0;
-    if (!fits(session, &job))
+    if (!fits(runner, &job))
         return TRIAL_NO_TIME;
     if (workload_needs_source(cell->workload)) {
-        if (!place_in_source(session, &job, file_size, error))
+        if (!place_in_source(runner, &job, file_size, error))
             return TRIAL_FAILED;
-        if (!job.bytes || job.to < file_size || !fits(session, &job))
+        if (!job.bytes || job.to < file_size || !fits(runner, &job))
             return TRIAL_NO_TIME;
     }
     /* A run that is no longer than the pilot before it has met the end of the file or the space. */
     bool at_limit = job.bytes <= cell->pilot.bytes && cell->next_bytes > job.bytes;
-    return run_job(session, cell, &job, plan->run_time, at_limit, error);
+    return run_job(runner, cell, &job, plan->run_time, at_limit, error);
 }

@@ -17,7 +17,7 @@
 #define GRACE SECOND
 
 /* In a process group of its own, with no input, and with its output out of the report's way. */
-static int spawn(const struct cell *cell, pid_t *pid)
+static int spawn(const struct measurement *cell, pid_t *pid)
 {
     char block_size[24];
     snprintf(block_size, sizeof block_size, "%" PRIu64, cell->block_size);
@@ -51,7 +51,7 @@ static bool await_exit(pid_t pid, const sigset_t *child_signal, nanos deadline, 
     return true;
 }
 
-static enum outcome judge_exit(const char *program, int status, struct error *error)
+static enum run_outcome judge_exit(const char *program, int status, struct error *error)
 {
     if (WIFSIGNALED(status))
         error_set(error, "%s died of a signal: %s", program, strsignal(WTERMSIG(status)));
@@ -60,7 +60,8 @@ static enum outcome judge_exit(const char *program, int status, struct error *er
     return status ? RUN_FAILED : RUN_COMPLETE;
 }
 
-enum outcome user_command_run(const struct job *job, struct run *run, struct error *error)
+enum run_outcome user_command_run(const struct workload_job *job, struct run *run,
+                                  struct error *error)
 {
     const char *program = job->cell->command[0];
     sigset_t child_signal;
@@ -68,7 +69,7 @@ enum outcome user_command_run(const struct job *job, struct run *run, struct err
     sigemptyset(&child_signal);
     sigaddset(&child_signal, SIGCHLD);
     pthread_sigmask(SIG_BLOCK, &child_signal, &old);
-    enum outcome outcome = RUN_CUT_SHORT;
+    enum run_outcome outcome = RUN_CUT_SHORT;
     nanos started = monotonic_now();
     pid_t pid;
     int status = 0;

@@ -4,4 +4,5 @@
 #include "ctl/measure/workload.h"
 
 /* At the deadline or on an interrupt, it ends the command and all that this started. */
-enum outcome user_command_run(const struct job *job, struct run *run, struct error *error);
+enum run_outcome user_command_run(const struct workload_job *job, struct run *run,
+                                  struct error *error);

@@ -12,7 +12,7 @@
 #include "ctl/util/interrupt.h"
 
 /* The descriptors are -1 where the workload has no use for them, and may be the same. */
-struct files {
+struct workload_files {
     int in;
     int out;
     void *buffer;
@@ -58,7 +58,8 @@ static bool open_file(const char *path, int flags, int *fd, struct error *error)
     return *fd >= 0 || error_set(error, "cannot open %s: %s", path, strerror(errno));
 }
 
-static bool open_files(const struct job *job, struct files *files, struct error *error)
+static bool open_files(const struct workload_job *job, struct workload_files *files,
+                       struct error *error)
 {
     enum workload workload = job->cell->workload;
     if (workload == WORKLOAD_RANDWRITE)
@@ -74,8 +75,8 @@ static bool open_files(const struct job *job, struct files *files, struct error 
             open_file(job->target, O_WRONLY | O_CREAT | O_TRUNC, &files->out, error));
 }
 
-static bool move_block(const struct job *job, const struct files *files, uint64_t offset,
-                       size_t length)
+static bool move_block(const struct workload_job *job, const struct workload_files *files,
+                       uint64_t offset, size_t length)
 {
     if (files->in >= 0 && !read_fully(files->in, files->buffer, length, job->from + offset))
         return false;
@@ -86,9 +87,10 @@ static bool move_block(const struct job *job, const struct files *files, uint64_
     return write_fully(files->out, data, length, start + offset);
 }
 
-static enum outcome move_blocks(const struct job *job, const struct files *files)
+static enum run_outcome move_blocks(const struct workload_job *job,
+                                    const struct workload_files *files)
 {
-    const struct cell *cell = job->cell;
+    const struct measurement *cell = job->cell;
     uint64_t blocks = max_u64((job->to - job->from) / cell->block_size, 1);
     struct shuffle shuffle = shuffle_start(blocks, random_seed());
     for (uint64_t done = 0; done < job->bytes; done += cell->block_size) {
@@ -104,13 +106,13 @@ static enum outcome move_blocks(const struct job *job, const struct files *files
     return files->out < 0 || fsync(files->out) == 0 ? RUN_COMPLETE : RUN_FAILED;
 }
 
-enum outcome workload_run(const struct job *job, struct run *run, struct error *error)
+enum run_outcome workload_run(const struct workload_job *job, struct run *run, struct error *error)
 {
     *run = (struct run){.bytes = job->bytes};
     if (job->cell->workload == WORKLOAD_COMMAND)
         return user_command_run(job, run, error);
-    struct files files = {-1, -1, allocate((size_t)job->cell->block_size)};
-    enum outcome outcome = RUN_FAILED;
+    struct workload_files files = {-1, -1, allocate((size_t)job->cell->block_size)};
+    enum run_outcome outcome = RUN_FAILED;
     bool opened = open_files(job, &files, error);
     nanos started = monotonic_now();
     if (opened && (outcome = move_blocks(job, &files)) == RUN_FAILED)

@@ -4,8 +4,8 @@
 #include "ctl/measure/measurement.h"
 #include "ctl/measure/payload.h"
 
-struct job {
-    const struct cell *cell;
+struct workload_job {
+    const struct measurement *cell;
     const char *source; /* The file that exists already. */
     const char *target; /* The file that is written from empty. */
     uint64_t from;      /* The part of the source to use; a random workload picks blocks in it. */
@@ -15,14 +15,14 @@ struct job {
     struct payload *payload;
 };
 
-enum outcome { RUN_COMPLETE, RUN_CUT_SHORT, RUN_FAILED };
+enum run_outcome { RUN_COMPLETE, RUN_CUT_SHORT, RUN_FAILED };
 
 bool workload_needs_source(enum workload workload);
 bool workload_needs_target(enum workload workload);
 bool workload_is_random(enum workload workload);
 
 /* The time runs from after open until the server has committed the data, and through close. */
-enum outcome workload_run(const struct job *job, struct run *run, struct error *error);
+enum run_outcome workload_run(const struct workload_job *job, struct run *run, struct error *error);
 
 /* Visits each number below `count` once, in a scrambled order. */
 struct shuffle {

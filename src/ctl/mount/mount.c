@@ -132,7 +132,7 @@ static char *read_attribute(const struct mount *mount, const char *name, struct 
     return NULL;
 }
 
-bool mount_settings(const struct mount *mount, struct settings *settings, struct error *error)
+bool mount_settings(const struct mount *mount, struct setting_list *settings, struct error *error)
 {
     char *text = read_attribute(mount, CONTROL_PREFIX "settings", error);
     if (!text)
@@ -153,7 +153,7 @@ bool mount_stats(const struct mount *mount, struct snapshot *stats, struct error
     return true;
 }
 
-bool mount_set(const struct mount *mount, const struct settings *settings, struct error *error)
+bool mount_set(const struct mount *mount, const struct setting_list *settings, struct error *error)
 {
     if (!settings->count)
         return true;
@@ -170,7 +170,7 @@ bool mount_set(const struct mount *mount, const struct settings *settings, struc
 
 bool mount_action(const struct mount *mount, const char *action, struct error *error)
 {
-    struct settings settings = {0};
+    struct setting_list settings = {0};
     settings_put(&settings, "action", action);
     return mount_set(mount, &settings, error);
 }

@@ -28,8 +28,8 @@ bool mount_only_reads(const struct mount *mount);
 bool mount_list_open(struct mount_list *list, struct error *error);
 void mount_list_close(struct mount_list *list);
 
-bool mount_settings(const struct mount *mount, struct settings *settings, struct error *error);
+bool mount_settings(const struct mount *mount, struct setting_list *settings, struct error *error);
 bool mount_stats(const struct mount *mount, struct snapshot *stats, struct error *error);
 /* All or nothing. */
-bool mount_set(const struct mount *mount, const struct settings *settings, struct error *error);
+bool mount_set(const struct mount *mount, const struct setting_list *settings, struct error *error);
 bool mount_action(const struct mount *mount, const char *action, struct error *error);

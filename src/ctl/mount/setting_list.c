@@ -8,7 +8,7 @@
 #include "settings/profile.h"
 #include "settings/table.h"
 
-static size_t find(const struct settings *settings, const char *name)
+static size_t find(const struct setting_list *settings, const char *name)
 {
     size_t i = 0;
     while (i < settings->count && strcmp(settings->items[i].name, name) != 0)
@@ -16,7 +16,7 @@ static size_t find(const struct settings *settings, const char *name)
     return i;
 }
 
-bool settings_put(struct settings *settings, const char *name, const char *value)
+bool settings_put(struct setting_list *settings, const char *name, const char *value)
 {
     struct setting item;
     size_t i = strcmp(name, "action") == 0 ? settings->count : find(settings, name);
@@ -30,21 +30,21 @@ bool settings_put(struct settings *settings, const char *name, const char *value
     return true;
 }
 
-bool settings_put_number(struct settings *settings, const char *name, uint64_t value)
+bool settings_put_number(struct setting_list *settings, const char *name, uint64_t value)
 {
     char text[24];
     snprintf(text, sizeof text, "%" PRIu64, value);
     return settings_put(settings, name, text);
 }
 
-void settings_merge(struct settings *settings, const struct settings *winners)
+void settings_merge(struct setting_list *settings, const struct setting_list *winners)
 {
     for (size_t i = 0; i < winners->count; i++)
         settings_put(settings, winners->items[i].name, winners->items[i].value);
 }
 
 /* The mount never opens a file, so a profile goes to it as the settings that it holds. */
-static bool put_profile(struct settings *settings, const char *profile, struct error *error)
+static bool put_profile(struct setting_list *settings, const char *profile, struct error *error)
 {
     char *text = NULL;
     size_t length;
@@ -54,7 +54,7 @@ static bool put_profile(struct settings *settings, const char *profile, struct e
     bool ok = profile_expand(profile, out, error);
     fclose(out);
     if (ok) {
-        struct settings beside = *settings;
+        struct setting_list beside = *settings;
         settings->count = 0;
         settings_parse(settings, text);
         for (size_t i = 0; i < beside.count; i++)
@@ -65,7 +65,8 @@ static bool put_profile(struct settings *settings, const char *profile, struct e
     return ok;
 }
 
-bool settings_put_assignment(struct settings *settings, const char *assignment, struct error *error)
+bool settings_put_assignment(struct setting_list *settings, const char *assignment,
+                             struct error *error)
 {
     const char *equals = strchr(assignment, '=');
     if (!equals || equals == assignment)
@@ -83,7 +84,7 @@ bool settings_put_assignment(struct settings *settings, const char *assignment, 
     return ok;
 }
 
-void settings_parse(struct settings *settings, const char *text)
+void settings_parse(struct setting_list *settings, const char *text)
 {
     char *copy = text_printf("%s", text);
     char *rest = copy;
@@ -95,26 +96,26 @@ void settings_parse(struct settings *settings, const char *text)
     free(copy);
 }
 
-const char *settings_get(const struct settings *settings, const char *name)
+const char *settings_get(const struct setting_list *settings, const char *name)
 {
     size_t i = find(settings, name);
     return i < settings->count ? settings->items[i].value : NULL;
 }
 
-uint64_t settings_number(const struct settings *settings, const char *name)
+uint64_t settings_number(const struct setting_list *settings, const char *name)
 {
     const char *text = settings_get(settings, name);
     uint64_t number;
     return text && parse_size(text, &number) ? number : 0;
 }
 
-bool settings_is(const struct settings *settings, const char *name, const char *value)
+bool settings_is(const struct setting_list *settings, const char *name, const char *value)
 {
     const char *text = settings_get(settings, name);
     return text && strcmp(text, value) == 0;
 }
 
-bool settings_equal(const struct settings *a, const struct settings *b)
+bool settings_equal(const struct setting_list *a, const struct setting_list *b)
 {
     for (size_t i = 0; i < a->count; i++)
         if (!settings_is(b, a->items[i].name, a->items[i].value))
@@ -122,16 +123,16 @@ bool settings_equal(const struct settings *a, const struct settings *b)
     return a->count == b->count;
 }
 
-struct settings settings_live(const struct settings *settings)
+struct setting_list settings_live(const struct setting_list *settings)
 {
-    struct settings live = {0};
+    struct setting_list live = {0};
     for (size_t i = 0; i < settings->count; i++)
         if (tunable_find(settings->items[i].name))
             live.items[live.count++] = settings->items[i];
     return live;
 }
 
-char *settings_join(const struct settings *settings, const char *separator)
+char *settings_join(const struct setting_list *settings, const char *separator)
 {
     char *text = allocate(1);
     for (size_t i = 0; i < settings->count; i++)
@@ -139,7 +140,7 @@ char *settings_join(const struct settings *settings, const char *separator)
     return text;
 }
 
-uint64_t settings_size_max(const struct settings *settings, const char *name)
+uint64_t settings_size_max(const struct setting_list *settings, const char *name)
 {
     char *limit_name = text_printf("server.%s_max", name);
     const uint64_t limits[] = {settings_number(settings, limit_name),

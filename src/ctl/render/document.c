@@ -81,13 +81,13 @@ struct table *document_table(struct document *document, const char *caption, con
     return table;
 }
 
-struct entry *table_add(struct table *table, const char *format, ...)
+struct table_entry *table_add(struct table *table, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     char *text = text_vprintf(format, arguments);
     va_end(arguments);
-    struct entry *entry = APPEND(table->entries, table->entry_count);
+    struct table_entry *entry = APPEND(table->entries, table->entry_count);
     entry->text = escape_visible(text);
     free(text);
     return entry;

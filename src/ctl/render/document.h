@@ -3,7 +3,7 @@
 
 #include "base/util.h"
 
-struct entry {
+struct table_entry {
     char *text;
     double shade; /* Up to 1 for the best; 0 for none. */
     bool strong;
@@ -12,7 +12,7 @@ struct entry {
 /* Entries fill the rows from left to right, and the first row is the heading. */
 struct table {
     char *alignment; /* 'l' or 'r' for each column. */
-    struct entry *entries;
+    struct table_entry *entries;
     size_t entry_count;
 };
 
@@ -102,7 +102,7 @@ void document_add(struct document *document, enum block_kind kind, const char *f
 
 struct table *document_table(struct document *document, const char *caption, const char *alignment);
 /* The result is valid until the next entry is added. */
-struct entry *table_add(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+struct table_entry *table_add(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 /* Up to a null. */
 void table_add_each(struct table *table, const char *const *texts);
 /* Below its heading. Such a column is not shown. */

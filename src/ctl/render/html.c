@@ -59,7 +59,7 @@ static void print_element(const char *open, const char *text, const char *close,
     fputs(close, out);
 }
 
-static void print_entry(const struct entry *entry, char alignment, const char *tag, FILE *out)
+static void print_entry(const struct table_entry *entry, char alignment, const char *tag, FILE *out)
 {
     fprintf(out, "<%s class=\"%c s%u%s%s\">", tag, alignment, shade_level(entry->shade),
             entry->strong ? " b" : "", strlen(entry->text) > LONG_ENTRY_BYTES ? " long" : "");

@@ -11,16 +11,16 @@
 
 enum { BAR_WIDTH = 24, LINE_BYTES = 256 };
 
-void progress_start(struct progress *progress, nanos deadline)
+void progress_start(struct progress_bar *progress, nanos deadline)
 {
-    *progress = (struct progress){
+    *progress = (struct progress_bar){
         .shown = terminal_of(stderr).interactive,
         .started = monotonic_now(),
         .deadline = deadline,
     };
 }
 
-void progress_show(const struct progress *progress, double done, const char *activity)
+void progress_show(const struct progress_bar *progress, double done, const char *activity)
 {
     if (!progress->shown)
         return;
@@ -41,7 +41,7 @@ void progress_show(const struct progress *progress, double done, const char *act
     fprintf(stderr, "\r%.*s\033[K", (int)terminal_of(stderr).columns - 1, visible);
 }
 
-void progress_clear(const struct progress *progress)
+void progress_clear(const struct progress_bar *progress)
 {
     if (progress->shown)
         fputs("\r\033[K", stderr);

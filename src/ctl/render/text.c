@@ -54,7 +54,7 @@ static void print_wrapped(const char *text, size_t used, const struct terminal *
 }
 
 /* Both colours are set, so that a shade reads the same on a light and a dark terminal. */
-static void start_style(const struct entry *entry, bool heading, FILE *out)
+static void start_style(const struct table_entry *entry, bool heading, FILE *out)
 {
     static const struct {
         int foreground;
@@ -74,7 +74,7 @@ static void print_row(const struct table *table, size_t first, const size_t *wid
 {
     size_t owed = 0;
     for (size_t column = 0; table->alignment[column]; column++) {
-        const struct entry *entry = &table->entries[first + column];
+        const struct table_entry *entry = &table->entries[first + column];
         if (!widths[column])
             continue;
         size_t gap = widths[column] - width(entry->text);

@@ -46,21 +46,22 @@ void view_sizes(struct document *document, const char *caption, const struct sna
     free(rpc.items);
 }
 
-static struct estimate figure_of(const struct cell *cell)
+static struct estimate figure_of(const struct measurement *cell)
 {
-    return cell->workload == WORKLOAD_COMMAND ? cell_seconds(cell) : cell_rate(cell);
+    return cell->workload == WORKLOAD_COMMAND ? measurement_seconds(cell) : measurement_rate(cell);
 }
 
-struct entry *view_figure(struct table *table, const struct cell *cell, double best_rate)
+struct table_entry *view_figure(struct table *table, const struct measurement *cell,
+                                double best_rate)
 {
     if (!cell->run_count)
         return table_add(table, "-");
-    struct entry *entry = table_add(table, "%s", cell_figure(cell).text);
-    entry->shade = cell_rate(cell).median / best_rate;
+    struct table_entry *entry = table_add(table, "%s", measurement_figure(cell).text);
+    entry->shade = measurement_rate(cell).median / best_rate;
     return entry;
 }
 
-static void add_interval(struct table *table, const struct cell *cell)
+static void add_interval(struct table *table, const struct measurement *cell)
 {
     struct estimate figure = figure_of(cell);
     if (figure.count < 2)
@@ -70,7 +71,7 @@ static void add_interval(struct table *table, const struct cell *cell)
                   100 * (figure.high / figure.median - 1));
 }
 
-void view_wire(struct table *table, const struct cell *cell)
+void view_wire(struct table *table, const struct measurement *cell)
 {
     char *seen = allocate(1);
     bool both = workload_uses(cell->workload, READING) && workload_uses(cell->workload, WRITING);
@@ -89,23 +90,25 @@ void view_wire(struct table *table, const struct cell *cell)
 }
 
 /* With so few, a run is mostly the filling and the draining of the pipeline. */
-static bool has_few_rpcs(const struct cell *cell)
+static bool has_few_rpcs(const struct measurement *cell)
 {
     return cell->run_count && !cell->command && !cell->file_size &&
            !workload_is_random(cell->workload) &&
-           cell_total(cell).bytes / cell->run_count < FEWEST_RPCS * cell_rpc_size(cell);
+           measurement_total(cell).bytes / cell->run_count <
+               FEWEST_RPCS * measurement_rpc_size(cell);
 }
 
-static void add_flags(struct table *table, const struct cell *cell, const struct cell *best)
+static void add_flags(struct table *table, const struct measurement *cell,
+                      const struct measurement *best)
 {
     char *flags = allocate(1);
     if (!cell->run_count)
         text_append(&flags, ", ", "not measured");
     else if (cell == best)
         text_append(&flags, ", ", "best");
-    else if (best && cell_ties(cell, best))
+    else if (best && measurement_ties(cell, best))
         text_append(&flags, ", ", "tie");
-    if (cell_sizes_differ(cell))
+    if (measurement_sizes_differ(cell))
         text_append(&flags, ", ", "other sizes");
     if (has_few_rpcs(cell))
         text_append(&flags, ", ", "few RPCs");
@@ -115,19 +118,20 @@ static void add_flags(struct table *table, const struct cell *cell, const struct
     free(flags);
 }
 
-void view_cells(struct document *document, struct cell *const *cells, size_t count,
-                const struct cell *best)
+void view_cells(struct document *document, struct measurement *const *cells, size_t count,
+                const struct measurement *best)
 {
-    const struct cell *fastest = cells_best(cells, count);
+    const struct measurement *fastest = measurements_best(cells, count);
     bool timed = count && cells[0]->workload == WORKLOAD_COMMAND;
     struct table *table = document_table(document, "", "rlrrrlrl");
     table_add_each(table, (const char *[]){"size", "with", timed ? "time" : "rate", "interval",
                                            "runs", "RPCs seen", "retrans", "", NULL});
     for (size_t i = 0; i < count; i++) {
-        const struct cell *cell = cells[i];
-        table_add(table, "%s", format_size(cell_rpc_size(cell)).text);
+        const struct measurement *cell = cells[i];
+        table_add(table, "%s", format_size(measurement_rpc_size(cell)).text);
         table_add(table, "%s", cell->label ? cell->label : "");
-        view_figure(table, cell, fastest ? cell_rate(fastest).median : 0)->strong = cell == best;
+        view_figure(table, cell, fastest ? measurement_rate(fastest).median : 0)->strong =
+            cell == best;
         add_interval(table, cell);
         table_add(table, "%zu", cell->run_count);
         view_wire(table, cell);
@@ -135,14 +139,14 @@ void view_cells(struct document *document, struct cell *const *cells, size_t cou
     }
 }
 
-void view_flags(struct document *document, const struct cells *cells)
+void view_flags(struct document *document, const struct measurement_list *cells)
 {
     bool differ = false;
     bool few = false;
     bool disturbed = false;
     bool unmeasured = false;
     for (size_t i = 0; i < cells->count; i++) {
-        differ |= cell_sizes_differ(cells->items[i]);
+        differ |= measurement_sizes_differ(cells->items[i]);
         few |= has_few_rpcs(cells->items[i]);
         disturbed |= cells->items[i]->disturbed_runs > 0;
         unmeasured |= !cells->items[i]->run_count;
@@ -163,13 +167,14 @@ void view_flags(struct document *document, const struct cells *cells)
         document_add(document, BLOCK_WARNING, "Some cells were not measured, for lack of time.");
 }
 
-struct point view_point(const struct cell *cell)
+struct point view_point(const struct measurement *cell)
 {
     struct estimate figure = figure_of(cell);
-    return (struct point){(double)cell_rpc_size(cell), figure.median, figure.low, figure.high};
+    return (struct point){(double)measurement_rpc_size(cell), figure.median, figure.low,
+                          figure.high};
 }
 
-char *view_fit_text(struct line fit)
+char *view_fit_text(struct line_fit fit)
 {
     if (fit.slope <= 0)
         return text_printf("%s per RPC, and nothing measurable per byte",
@@ -179,7 +184,7 @@ char *view_fit_text(struct line fit)
 }
 
 void view_fit(struct document *document, const char *caption, const double *sizes,
-              const double *seconds, size_t count, struct line fit)
+              const double *seconds, size_t count, struct line_fit fit)
 {
     struct chart *chart = document_chart(document, caption, "RPC size", AXIS_LOG_SECONDS);
     struct series *measured = chart_add(chart, "measured", SERIES_MEASURED, 0);

@@ -12,20 +12,21 @@ void view_sizes(struct document *document, const char *caption, const struct sna
                 enum direction direction);
 
 /* A cell's rate, or a command's time, shaded against the best rate. */
-struct entry *view_figure(struct table *table, const struct cell *cell, double best_rate);
+struct table_entry *view_figure(struct table *table, const struct measurement *cell,
+                                double best_rate);
 /* Two entries: the RPC sizes that were seen, and the retransmissions. */
-void view_wire(struct table *table, const struct cell *cell);
+void view_wire(struct table *table, const struct measurement *cell);
 /* A row for each cell. `best` may be null. */
-void view_cells(struct document *document, struct cell *const *cells, size_t count,
-                const struct cell *best);
+void view_cells(struct document *document, struct measurement *const *cells, size_t count,
+                const struct measurement *best);
 /* Explains each flag that view_cells has given to any of these cells. */
-void view_flags(struct document *document, const struct cells *cells);
+void view_flags(struct document *document, const struct measurement_list *cells);
 
 /* A cell's figure and interval at its RPC size. */
-struct point view_point(const struct cell *cell);
+struct point view_point(const struct measurement *cell);
 
 /* The time of an RPC against its size, and the line fitted to it. */
 void view_fit(struct document *document, const char *caption, const double *sizes,
-              const double *seconds, size_t count, struct line fit);
+              const double *seconds, size_t count, struct line_fit fit);
 /* "2.10 ms per RPC + 8.50 ns per byte (118 MB/s)". Free it. */
-char *view_fit_text(struct line fit);
+char *view_fit_text(struct line_fit fit);

@@ -27,18 +27,18 @@ static void print_estimate(struct estimate estimate, FILE *out)
         fputs(",,,", out);
 }
 
-static void print_row(const struct report *report, const struct cell *cell, FILE *out)
+static void print_row(const struct report *report, const struct measurement *cell, FILE *out)
 {
     fprintf(out, "%s,%" PRIu64 ",%" PRIu64 ",%" PRIu64, workload_name(cell->workload),
             cell->rpc_size[READING], cell->rpc_size[WRITING], cell->block_size);
     print_and_free(settings_join(&cell->settings, " "), out);
-    print_estimate(cell->command ? (struct estimate){0} : cell_rate(cell), out);
-    print_estimate(cell_seconds(cell), out);
-    fprintf(out, ",%.4f,%zu", cell_rate(cell).confidence, cell->run_count);
+    print_estimate(cell->command ? (struct estimate){0} : measurement_rate(cell), out);
+    print_estimate(measurement_seconds(cell), out);
+    fprintf(out, ",%.4f,%zu", measurement_rate(cell).confidence, cell->run_count);
     print_and_free(sizes_summary(&cell->traffic, "read"), out);
     print_and_free(sizes_summary(&cell->traffic, "write"), out);
-    fprintf(out, ",%d,%zu,%" PRIu64 ",%d,", cell_sizes_differ(cell), cell->disturbed_runs,
-            snapshot_retransmissions(&cell->traffic), cell_is_modelled(cell));
+    fprintf(out, ",%d,%zu,%" PRIu64 ",%d,", measurement_sizes_differ(cell), cell->disturbed_runs,
+            snapshot_retransmissions(&cell->traffic), measurement_is_modelled(cell));
     if (cell->reference_rate > 0)
         fprintf(out, "%.9g", cell->reference_rate);
     print_text(cell->reference_note, out);

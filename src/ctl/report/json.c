@@ -8,7 +8,7 @@
 #include "ctl/stats/sample.h"
 #include "ctl/util/format.h"
 
-json_t *settings_to_json(const struct settings *settings)
+json_t *settings_to_json(const struct setting_list *settings)
 {
     json_t *object = json_object();
     for (size_t i = 0; i < settings->count; i++)
@@ -16,7 +16,7 @@ json_t *settings_to_json(const struct settings *settings)
     return object;
 }
 
-json_t *mount_to_json(const struct mount *mount, const struct settings *settings)
+json_t *mount_to_json(const struct mount *mount, const struct setting_list *settings)
 {
     return json_pack("{so so sb so}", "source", escape_json(mount->source), "mountpoint",
                      escape_json(mount->point), "read_only", mount->read_only, "settings",
@@ -62,7 +62,7 @@ static json_t *sizes_to_json(const struct snapshot *traffic, const char *layer)
     return both;
 }
 
-static json_t *runs_to_json(const struct cell *cell)
+static json_t *runs_to_json(const struct measurement *cell)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < cell->run_count; i++)
@@ -76,7 +76,7 @@ static void put_number(json_t *object, const char *key, uint64_t value)
     json_object_set_new(object, key, json_integer((json_int_t)value));
 }
 
-static json_t *cell_to_json(const struct cell *cell)
+static json_t *measurement_to_json(const struct measurement *cell)
 {
     json_t *object = json_pack("{ss}", "workload", workload_name(cell->workload));
     if (cell->label)
@@ -88,16 +88,16 @@ static json_t *cell_to_json(const struct cell *cell)
     put_number(object, "block_size", cell->block_size);
     json_object_set_new(object, "settings", settings_to_json(&cell->settings));
     json_object_set_new(object, "bytes_per_second",
-                        cell->command ? json_null() : estimate_to_json(cell_rate(cell)));
-    json_object_set_new(object, "seconds", estimate_to_json(cell_seconds(cell)));
+                        cell->command ? json_null() : estimate_to_json(measurement_rate(cell)));
+    json_object_set_new(object, "seconds", estimate_to_json(measurement_seconds(cell)));
     json_object_set_new(object, "runs", runs_to_json(cell));
     json_object_set_new(object, "rpc_sizes", sizes_to_json(&cell->traffic, "rpc"));
     json_object_set_new(object, "app_sizes", sizes_to_json(&cell->traffic, "app"));
-    json_object_set_new(object, "sizes_differ", json_boolean(cell_sizes_differ(cell)));
+    json_object_set_new(object, "sizes_differ", json_boolean(measurement_sizes_differ(cell)));
     put_number(object, "disturbed_runs", cell->disturbed_runs);
     put_number(object, "commits", snapshot_get(&cell->traffic, "rpc.commit.calls"));
     put_number(object, "retransmissions", snapshot_retransmissions(&cell->traffic));
-    json_object_set_new(object, "model_on", json_boolean(cell_is_modelled(cell)));
+    json_object_set_new(object, "model_on", json_boolean(measurement_is_modelled(cell)));
     if (cell->reference_rate > 0)
         json_object_set_new(object, "reference_bytes_per_second", json_real(cell->reference_rate));
     if (cell->reference_note)
@@ -109,7 +109,7 @@ void report_print_json(const struct report *report, FILE *out)
 {
     json_t *cells = json_array();
     for (size_t i = 0; i < report->cells.count; i++)
-        json_array_append_new(cells, cell_to_json(report->cells.items[i]));
+        json_array_append_new(cells, measurement_to_json(report->cells.items[i]));
     json_t *root = json_pack("{si ss ss}", "format_version", REPORT_FORMAT_VERSION, "kind",
                              report->kind, "nfschunkctl_version", PACKAGE_VERSION);
     json_object_set_new(root, "kernel", escape_json(report->system.release));

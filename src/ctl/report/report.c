@@ -80,7 +80,7 @@ bool report_init(struct report *report, const char *kind, const struct mount *mo
 
 void report_free(struct report *report)
 {
-    cells_free(&report->cells);
+    measurements_free(&report->cells);
     json_decref(report->findings);
     document_free(&report->document);
 }
@@ -91,9 +91,9 @@ static bool file_limited_runs(const struct report *report)
     if (stat(report->mount->path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
     for (size_t i = 0; i < report->cells.count; i++) {
-        const struct cell *cell = report->cells.items[i];
+        const struct measurement *cell = report->cells.items[i];
         if (!cell->command && !cell->file_size && cell->run_count &&
-            cell->runs[0].bytes + cell_rpc_size(cell) > (uint64_t)status.st_size)
+            cell->runs[0].bytes + measurement_rpc_size(cell) > (uint64_t)status.st_size)
             return true;
     }
     return false;
@@ -171,8 +171,8 @@ bool report_write(struct report *report, const struct outputs *outputs, struct e
     report->interrupted = interrupted();
     const char *profile = report->model_on ? settings_get(&report->settings, "profile") : NULL;
     for (size_t i = 0; i < report->cells.count; i++) {
-        const struct cell *cell = report->cells.items[i];
-        report->model_on |= cell_is_modelled(cell);
+        const struct measurement *cell = report->cells.items[i];
+        report->model_on |= measurement_is_modelled(cell);
         if (settings_get(&cell->settings, "profile"))
             profile = NULL;
     }

@@ -35,25 +35,25 @@ bool outputs_check(const struct outputs *outputs, struct error *error);
 struct report {
     const char *kind; /* The command's name. */
     const struct mount *mount;
-    struct settings settings; /* As the mount had them at the start. */
+    struct setting_list settings; /* As the mount had them at the start. */
     struct utsname system;
     char date[sizeof "2000-01-01T00:00:00Z"];
     nanos started;
     nanos elapsed; /* This and the next two are final only in report_write. */
     bool interrupted;
-    bool model_on;            /* At the start, or in any run. */
-    struct cells cells;       /* For JSON and CSV. */
-    json_t *findings;         /* An object for the command's own JSON fields. */
-    struct document document; /* For text and HTML. */
+    bool model_on;                 /* At the start, or in any run. */
+    struct measurement_list cells; /* For JSON and CSV. */
+    json_t *findings;              /* An object for the command's own JSON fields. */
+    struct document document;      /* For text and HTML. */
 };
 
-/* Call before the session opens. Needs report_free even if it fails. */
+/* Call before the runner opens. Needs report_free even if it fails. */
 bool report_init(struct report *report, const char *kind, const struct mount *mount,
                  struct error *error);
 void report_free(struct report *report);
 
 /*
- * Call once, after the session has closed. Around the command's document it puts a title, warnings
+ * Call once, after the runner has closed. Around the command's document it puts a title, warnings
  * (a model was on, the run was interrupted), the method, the settings and the versions.
  */
 bool report_write(struct report *report, const struct outputs *outputs, struct error *error);

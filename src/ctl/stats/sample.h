@@ -8,7 +8,7 @@
 
 struct sample {
     const struct mount *mount;
-    struct settings settings;
+    struct setting_list settings;
     struct snapshot total;  /* Since the mount or the last reset. */
     struct snapshot recent; /* Since the sample before; the first time, the same as `total`. */
 };

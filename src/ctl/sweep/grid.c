@@ -167,7 +167,7 @@ static bool matters(const struct setting_axis *axis, enum workload workload)
 
 /* The last axis varies fastest. */
 static bool combine(const struct grid *grid, const struct section *section, size_t index,
-                    struct settings *settings, char **name, struct error *error)
+                    struct setting_list *settings, char **name, struct error *error)
 {
     *name = allocate(1);
     size_t stride = section->combinations;
@@ -187,15 +187,15 @@ static bool combine(const struct grid *grid, const struct section *section, size
     return true;
 }
 
-static void add_row(struct grid *grid, enum workload workload, const struct settings *settings,
-                    const char *combination, const char *block_size, struct cells *cells)
+static void add_row(struct grid *grid, enum workload workload, const struct setting_list *settings,
+                    const char *combination, const char *block_size, struct measurement_list *cells)
 {
     char **label = APPEND(grid->labels.items, grid->labels.count);
     *label = text_printf("%s", combination);
     if (grid->block_sizes.count > 1)
         text_append(label, " ", "bs=%s", block_size);
     for (size_t i = 0; i < grid->sizes.count; i++) {
-        struct cell *cell = cells_add(cells, workload);
+        struct measurement *cell = measurements_add(cells, workload);
         cell->settings = *settings;
         for (enum direction direction = READING; direction <= WRITING; direction++)
             if (workload_uses(workload, direction))
@@ -210,7 +210,7 @@ static void add_row(struct grid *grid, enum workload workload, const struct sett
     }
 }
 
-static bool add_section(struct grid *grid, enum workload workload, struct cells *cells,
+static bool add_section(struct grid *grid, enum workload workload, struct measurement_list *cells,
                         struct error *error)
 {
     struct section *section = &grid->sections[grid->section_count++];
@@ -223,7 +223,7 @@ static bool add_section(struct grid *grid, enum workload workload, struct cells 
         GRID_CELLS_MAX)
         return error_set(error, "the grid has more than %d cells: shorten a list", GRID_CELLS_MAX);
     for (size_t i = 0; i < section->combinations; i++) {
-        struct settings settings = {0};
+        struct setting_list settings = {0};
         char **name = APPEND(section->combination_names.items, section->combination_names.count);
         if (!combine(grid, section, i, &settings, name, error))
             return false;
@@ -233,8 +233,8 @@ static bool add_section(struct grid *grid, enum workload workload, struct cells 
     return true;
 }
 
-bool grid_build(struct grid *grid, const struct settings *mounted, bool only_reads,
-                struct cells *cells, struct error *error)
+bool grid_build(struct grid *grid, const struct setting_list *mounted, bool only_reads,
+                struct measurement_list *cells, struct error *error)
 {
     if (!grid->sizes.count) {
         uint64_t most =

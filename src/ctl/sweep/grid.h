@@ -47,6 +47,6 @@ bool grid_add_workloads(struct grid *grid, const char *list, struct error *error
 bool grid_add_axis(struct grid *grid, const char *assignment, struct error *error);
 
 /* Fills in the defaults that suit the mount's settings, and makes the cells and sections. */
-bool grid_build(struct grid *grid, const struct settings *mounted, bool only_reads,
-                struct cells *cells, struct error *error);
+bool grid_build(struct grid *grid, const struct setting_list *mounted, bool only_reads,
+                struct measurement_list *cells, struct error *error);
 void grid_free(struct grid *grid);

@@ -17,33 +17,33 @@
 enum { MOST_MAP_COLUMNS = 6, MOST_CURVES = 8, FEWEST_FIT_SIZES = 3, FEWEST_ROUND_TRIPS = 15 };
 
 /* A section's cells. A row is those that differ only in size. */
-struct results {
+struct section_results {
     const struct section *section;
-    struct cell *const *cells;
+    struct measurement *const *cells;
     size_t count;
     size_t rows;
-    const struct cell *best;
+    const struct measurement *best;
 };
 
-static struct cell *const *row_of(const struct results *results, size_t row)
+static struct measurement *const *row_of(const struct section_results *results, size_t row)
 {
     return results->cells + row * results->section->sizes;
 }
 
-static char *describe(const struct cell *cell)
+static char *describe(const struct measurement *cell)
 {
-    return text_printf("%s%s%s", format_size(cell_rpc_size(cell)).text, cell->label ? " with " : "",
-                       cell->label ? cell->label : "");
+    return text_printf("%s%s%s", format_size(measurement_rpc_size(cell)).text,
+                       cell->label ? " with " : "", cell->label ? cell->label : "");
 }
 
-static void add_heading(struct document *document, const struct results *results)
+static void add_heading(struct document *document, const struct section_results *results)
 {
     static const char *const titles[WORKLOADS] = {
         [WORKLOAD_READ] = "Sequential read",   [WORKLOAD_WRITE] = "Sequential write",
         [WORKLOAD_REWRITE] = "Rewrite",        [WORKLOAD_RANDREAD] = "Random read",
         [WORKLOAD_RANDWRITE] = "Random write", [WORKLOAD_COPY] = "Copy",
     };
-    const struct cell *cell = results->cells[0];
+    const struct measurement *cell = results->cells[0];
     if (cell->command) {
         char *command = escape_command(cell->command);
         document_add(document, BLOCK_HEADING, "Command: %s", command);
@@ -57,22 +57,22 @@ static void add_heading(struct document *document, const struct results *results
 }
 
 /* Adds the verdict to the document, and returns it for the JSON. */
-static json_t *add_verdict(struct document *document, const struct results *results)
+static json_t *add_verdict(struct document *document, const struct section_results *results)
 {
-    const struct cell *best = results->best;
-    const struct cell *smallest = best;
-    struct estimate best_rate = cell_rate(best);
+    const struct measurement *best = results->best;
+    const struct measurement *smallest = best;
+    struct estimate best_rate = measurement_rate(best);
     json_t *ties = json_array();
     size_t best_index = 0;
     for (size_t i = 0; i < results->count; i++) {
-        const struct cell *cell = results->cells[i];
+        const struct measurement *cell = results->cells[i];
         size_t index = results->section->first + i;
         if (cell == best)
             best_index = index;
-        if (cell == best || !cell_ties(cell, best))
+        if (cell == best || !measurement_ties(cell, best))
             continue;
         json_array_append_new(ties, json_integer((json_int_t)index));
-        if (cell_rpc_size(cell) < cell_rpc_size(smallest))
+        if (measurement_rpc_size(cell) < measurement_rpc_size(smallest))
             smallest = cell;
     }
     size_t tied = json_array_size(ties);
@@ -81,14 +81,14 @@ static json_t *add_verdict(struct document *document, const struct results *resu
     char *text =
         text_printf("%s: %s at %s.",
                     all_alike ? "No measurable difference between any of these. Highest" : "Best",
-                    cell_figure(best).text, name);
+                    measurement_figure(best).text, name);
     if (results->count > 1 && !estimate_is_firm(&best_rate))
         text_append(&text, " ", "There were too few runs to tell that from chance.");
     else if (tied && !all_alike)
         text_append(&text, " ", "No measurable difference from %zu more, marked \"tie\".", tied);
     if (smallest != best && !all_alike)
         text_append(&text, " ", "The smallest size among them is %s.",
-                    format_size(cell_rpc_size(smallest)).text);
+                    format_size(measurement_rpc_size(smallest)).text);
     document_add(document, BLOCK_PARAGRAPH, "%s", text);
     free(text);
     free(name);
@@ -96,12 +96,12 @@ static json_t *add_verdict(struct document *document, const struct results *resu
                      "no_measurable_difference", all_alike);
 }
 
-static void warn_of_noise(struct document *document, const struct results *results)
+static void warn_of_noise(struct document *document, const struct section_results *results)
 {
     for (size_t i = 0; i < results->count; i++) {
-        const struct cell *cell = results->cells[i];
-        if (cell_ties(cell, results->best) &&
-            cell_rate(cell).median < WIDE_TIE * cell_rate(results->best).median) {
+        const struct measurement *cell = results->cells[i];
+        if (measurement_ties(cell, results->best) &&
+            measurement_rate(cell).median < WIDE_TIE * measurement_rate(results->best).median) {
             document_add(document, BLOCK_WARNING,
                          "The runs vary so widely that even large differences are ties. More "
                          "--repeats narrow the intervals.");
@@ -110,10 +110,10 @@ static void warn_of_noise(struct document *document, const struct results *resul
     }
 }
 
-static void warn_of_short_runs(struct document *document, const struct cell *best)
+static void warn_of_short_runs(struct document *document, const struct measurement *best)
 {
     double round_trip = latency_of_opening(&best->traffic);
-    double round_trips = round_trip > 0 ? cell_seconds(best).median / round_trip : INFINITY;
+    double round_trips = round_trip > 0 ? measurement_seconds(best).median / round_trip : INFINITY;
     if (!best->command && !best->file_size && !workload_is_random(best->workload) &&
         round_trips < FEWEST_ROUND_TRIPS)
         document_add(document, BLOCK_WARNING,
@@ -123,8 +123,8 @@ static void warn_of_short_runs(struct document *document, const struct cell *bes
 }
 
 /* Sizes down, and `columns` rows of the results across. */
-static void add_map(struct document *document, const struct results *results, size_t first_row,
-                    size_t columns, const char *caption)
+static void add_map(struct document *document, const struct section_results *results,
+                    size_t first_row, size_t columns, const char *caption)
 {
     const struct section *section = results->section;
     char *alignment = memset(allocate(columns + 2), 'r', columns + 1);
@@ -138,16 +138,16 @@ static void add_map(struct document *document, const struct results *results, si
             table_add(table, "bs=%s", format_size(row_of(results, row)[0]->block_size).text);
     }
     for (size_t size = 0; size < section->sizes; size++) {
-        table_add(table, "%s", format_size(cell_rpc_size(results->cells[size])).text);
+        table_add(table, "%s", format_size(measurement_rpc_size(results->cells[size])).text);
         for (size_t row = first_row; row < first_row + columns; row++) {
-            const struct cell *cell = row_of(results, row)[size];
-            view_figure(table, cell, cell_rate(results->best).median)->strong =
+            const struct measurement *cell = row_of(results, row)[size];
+            view_figure(table, cell, measurement_rate(results->best).median)->strong =
                 cell == results->best;
         }
     }
 }
 
-static void add_maps(struct document *document, const struct results *results)
+static void add_maps(struct document *document, const struct section_results *results)
 {
     const struct section *section = results->section;
     bool by_block_size = section->block_sizes > 1;
@@ -162,7 +162,7 @@ static void add_maps(struct document *document, const struct results *results)
     document->html_only = false;
 }
 
-static void add_curves(struct document *document, const struct results *results)
+static void add_curves(struct document *document, const struct section_results *results)
 {
     bool timed = results->section->workload == WORKLOAD_COMMAND;
     struct chart *chart = NULL;
@@ -172,7 +172,7 @@ static void add_curves(struct document *document, const struct results *results)
                                    timed ? "Time: medians and their intervals"
                                          : "Throughput: medians and their intervals",
                                    "RPC size", timed ? AXIS_SECONDS : AXIS_RATE);
-        struct cell *const *cells = row_of(results, row);
+        struct measurement *const *cells = row_of(results, row);
         const char *name = cells[0]->label ? cells[0]->label : workload_name(cells[0]->workload);
         struct series *series = chart_add(chart, name, SERIES_MEASURED, row);
         for (size_t size = 0; size < results->section->sizes; size++)
@@ -182,7 +182,8 @@ static void add_curves(struct document *document, const struct results *results)
 }
 
 /* The time that the stream took for each RPC, along the row of the best cell. */
-static void add_fit(struct document *document, const struct results *results, json_t *finding)
+static void add_fit(struct document *document, const struct section_results *results,
+                    json_t *finding)
 {
     const struct section *section = results->section;
     if (section->workload == WORKLOAD_COMMAND || workload_is_random(section->workload))
@@ -190,19 +191,19 @@ static void add_fit(struct document *document, const struct results *results, js
     size_t best = 0;
     while (results->cells[best] != results->best)
         best++;
-    struct cell *const *row = row_of(results, best / section->sizes);
+    struct measurement *const *row = row_of(results, best / section->sizes);
     double *sizes = allocate(2 * section->sizes * sizeof *sizes);
     double *seconds = sizes + section->sizes;
     size_t count = 0;
     for (size_t i = 0; i < section->sizes; i++) {
-        if (!row[i]->run_count || cell_sizes_differ(row[i]))
+        if (!row[i]->run_count || measurement_sizes_differ(row[i]))
             continue;
-        sizes[count] = (double)cell_rpc_size(row[i]);
-        seconds[count] = sizes[count] / cell_rate(row[i]).median;
+        sizes[count] = (double)measurement_rpc_size(row[i]);
+        seconds[count] = sizes[count] / measurement_rate(row[i]).median;
         count++;
     }
     if (count >= FEWEST_FIT_SIZES) {
-        struct line fit = fit_line(sizes, seconds, count);
+        struct line_fit fit = fit_line(sizes, seconds, count);
         view_fit(document, "The stream's time for each RPC, along the best cell's curve", sizes,
                  seconds, count, fit);
         json_object_set_new(finding, "seconds_per_rpc", json_real(fit.intercept));
@@ -211,7 +212,7 @@ static void add_fit(struct document *document, const struct results *results, js
     free(sizes);
 }
 
-static void add_histograms(struct document *document, const struct results *results)
+static void add_histograms(struct document *document, const struct section_results *results)
 {
     struct snapshot traffic = {0};
     for (size_t i = 0; i < results->count; i++)
@@ -233,10 +234,10 @@ void sweep_view(const struct grid *grid, struct report *report)
     struct document *document = &report->document;
     for (size_t i = 0; i < grid->section_count; i++) {
         const struct section *section = &grid->sections[i];
-        struct results results = {section, report->cells.items + section->first,
-                                  .rows = section->combinations * section->block_sizes};
+        struct section_results results = {section, report->cells.items + section->first,
+                                          .rows = section->combinations * section->block_sizes};
         results.count = results.rows * section->sizes;
-        results.best = cells_best(results.cells, results.count);
+        results.best = measurements_best(results.cells, results.count);
         add_heading(document, &results);
         if (!results.best) {
             document_add(document, BLOCK_PARAGRAPH, "Not measured.");

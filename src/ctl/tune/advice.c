@@ -12,7 +12,7 @@
 #define KERNEL_READAHEAD (128 * KIB)
 
 /* What it takes to reach the server in the way that was measured. Both clients spell it alike. */
-static char *connection_options(const struct mount *mount, const struct settings *mounted)
+static char *connection_options(const struct mount *mount, const struct setting_list *mounted)
 {
     static const char *const names[] = {"vers", "proto", "port", "mountport"};
     char *options = text_printf("%s_netdev", mount->read_only ? "ro," : "");
@@ -43,7 +43,7 @@ static char *fstab_line(const char *source, const struct mount *mount, const cha
 }
 
 /* The advice was measured with the user's other tunables in force, so the line keeps them. */
-static bool is_users_choice(const struct setting *setting)
+static bool is_users_candidate(const struct setting *setting)
 {
     const struct tunable *tunable = tunable_find(setting->name);
     struct tunables defaults = tunables_default();
@@ -52,13 +52,13 @@ static bool is_users_choice(const struct setting *setting)
            strcmp(tunable_format(tunable, &defaults).text, setting->value) != 0;
 }
 
-char *advice_fstab(const struct mount *mount, const struct settings *mounted,
-                   const struct settings *advised)
+char *advice_fstab(const struct mount *mount, const struct setting_list *mounted,
+                   const struct setting_list *advised)
 {
     char *options = connection_options(mount, mounted);
     for (const struct setting *item = mounted->items; item < mounted->items + mounted->count;
          item++)
-        if (is_users_choice(item) && !settings_get(advised, item->name))
+        if (is_users_candidate(item) && !settings_get(advised, item->name))
             text_append(&options, ",", "%s=%s", item->name, item->value);
     for (size_t i = 0; i < advised->count; i++)
         text_append(&options, ",", "%s=%s", advised->items[i].name, advised->items[i].value);
@@ -86,8 +86,8 @@ static char *plain_source(const char *source)
     return plain;
 }
 
-char *advice_kernel_fstab(const struct mount *mount, const struct settings *mounted,
-                          const struct settings *advised)
+char *advice_kernel_fstab(const struct mount *mount, const struct setting_list *mounted,
+                          const struct setting_list *advised)
 {
     static const char *const names[] = {"rsize", "wsize"};
     char *options = connection_options(mount, mounted);
@@ -100,7 +100,7 @@ char *advice_kernel_fstab(const struct mount *mount, const struct settings *moun
     return line;
 }
 
-uint64_t advice_read_ahead_kb(const struct settings *advised)
+uint64_t advice_read_ahead_kb(const struct setting_list *advised)
 {
     if (!settings_get(advised, "rsize"))
         return 0;

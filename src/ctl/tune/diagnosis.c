@@ -47,7 +47,7 @@ static uint64_t find_cliff(const struct scan *scan, double best)
     /* One slow cell at the end may be chance, or a run of too few RPCs; half the rate is not. */
     bool cliff =
         falls_steeply(scan, last_good, 2, best) || falls_steeply(scan, last_good, 1, STEEP * best);
-    return cliff ? cell_rpc_size(scan->cells[last_good]) : 0;
+    return cliff ? measurement_rpc_size(scan->cells[last_good]) : 0;
 }
 
 /* Whether the rate still rose with the size at its highest, however many RPCs were in flight. */
@@ -63,8 +63,8 @@ static bool bound_by_rpcs(const struct scan *scan, double best)
     return good == 1 && (fastest == 0 || falls_steeply(scan, fastest, -1, best));
 }
 
-static bool waits_for_storage(const struct cell *cell, struct line cost, double idle_latency,
-                              bool bound_per_rpc)
+static bool waits_for_storage(const struct measurement *cell, struct line_fit cost,
+                              double idle_latency, bool bound_per_rpc)
 {
     if (cell->workload != WORKLOAD_WRITE || !cell->run_count)
         return false;
@@ -72,15 +72,15 @@ static bool waits_for_storage(const struct cell *cell, struct line cost, double 
     if (commits == 0) /* Every WRITE was stable. */
         return bound_per_rpc && cost.intercept > 1.5 * idle_latency + SYNC_SECONDS_MIN;
     double commit = latency_round_trip(&cell->traffic, "commit") - idle_latency;
-    return commits / (double)cell->run_count * commit > cell_seconds(cell).median / 2;
+    return commits / (double)cell->run_count * commit > measurement_seconds(cell).median / 2;
 }
 
-static enum limit limit_of(const struct cell *cell, const struct diagnosis *diagnosis,
+static enum limit limit_of(const struct measurement *cell, const struct diagnosis *diagnosis,
                            double idle_latency, bool bound_per_rpc)
 {
-    if (cell_is_lossy(cell))
+    if (measurement_is_lossy(cell))
         return LIMIT_LOSS;
-    if (diagnosis->slow_above && cell_rpc_size(cell) > diagnosis->slow_above)
+    if (diagnosis->slow_above && measurement_rpc_size(cell) > diagnosis->slow_above)
         return LIMIT_LARGE_RPCS;
     if (waits_for_storage(cell, diagnosis->cost, idle_latency, bound_per_rpc))
         return LIMIT_SYNC_WRITES;
@@ -91,19 +91,19 @@ struct diagnosis diagnose(const struct search *search, double idle_latency)
 {
     double best = search_peak_rate(scan_fastest(&search->deep));
     struct diagnosis diagnosis = {0};
-    if (!cell_is_lossy(search->chosen))
+    if (!measurement_is_lossy(search->chosen))
         diagnosis.slow_above = find_cliff(&search->deep, best);
     for (size_t i = 0; i < search->single.count; i++) {
-        const struct cell *cell = search->single.cells[i];
-        if (diagnosis.slow_above && cell_rpc_size(cell) > diagnosis.slow_above)
+        const struct measurement *cell = search->single.cells[i];
+        if (diagnosis.slow_above && measurement_rpc_size(cell) > diagnosis.slow_above)
             break;
-        diagnosis.sizes[diagnosis.count] = (double)cell_rpc_size(cell);
+        diagnosis.sizes[diagnosis.count] = (double)measurement_rpc_size(cell);
         diagnosis.seconds[diagnosis.count++] = search_rpc_seconds(search, cell);
     }
     diagnosis.cost = fit_line(diagnosis.sizes, diagnosis.seconds, diagnosis.count);
     bool per_rpc = bound_by_rpcs(&search->deep, best);
-    bool held_back =
-        cell_rate(search->as_mounted).median < HELD_BACK * cell_rate(search->chosen).median;
+    bool held_back = measurement_rate(search->as_mounted).median <
+                     HELD_BACK * measurement_rate(search->chosen).median;
     diagnosis.limit = limit_of(search->chosen, &diagnosis, idle_latency, per_rpc);
     diagnosis.limit_as_mounted =
         limit_of(search->as_mounted, &diagnosis, idle_latency, per_rpc || held_back);

@@ -9,9 +9,9 @@ struct diagnosis {
     double sizes[SEARCH_SIZES_MAX]; /* The single RPCs that `cost` is fitted to. */
     double seconds[SEARCH_SIZES_MAX];
     size_t count;
-    struct line cost;    /* Seconds for an RPC of some bytes. */
-    uint64_t slow_above; /* The next larger size is far slower; or 0. */
-    enum limit limit;    /* With the chosen settings. */
+    struct line_fit cost; /* Seconds for an RPC of some bytes. */
+    uint64_t slow_above;  /* The next larger size is far slower; or 0. */
+    enum limit limit;     /* With the chosen settings. */
     enum limit limit_as_mounted;
 };
 

@@ -4,10 +4,10 @@
 #include "ctl/tune/candidate.h"
 
 /* `best_rate` is the highest seen so far. */
-bool race_neighbours(struct search *search, struct choice smallest, double best_rate,
-                     struct error *error);
+bool final_round_neighbours(struct search *search, struct candidate smallest, double best_rate,
+                            struct error *error);
 /*
  * For a link that loses RPCs, where a single run is mostly luck, and the congestion window and not
  * the depth decides how many are in flight. All sizes start, and the slowest drop out one by one.
  */
-bool race_sizes(struct search *search, struct error *error);
+bool final_round_sizes(struct search *search, struct error *error);

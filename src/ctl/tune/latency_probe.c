@@ -44,7 +44,7 @@ static struct small_latency summarize(struct prober *prober, bool queueing)
     return latency;
 }
 
-struct small_latency probe_idle(const struct mount *mount)
+struct small_latency latency_probe_idle(const struct mount *mount)
 {
     struct prober prober = {.mount = mount};
     for (size_t i = 0; i < IDLE_PROBES && !interrupted(); i++)
@@ -76,24 +76,25 @@ static void *keep_probing(void *context)
     return NULL;
 }
 
-bool probe_under_load(struct session *session, const struct mount *mount, const struct cell *model,
-                      const struct plan *plan, struct small_latency *latency, struct error *error)
+bool latency_probe_under_load(struct runner *runner, const struct mount *mount,
+                              const struct measurement *model, const struct run_plan *plan,
+                              struct small_latency *latency, struct error *error)
 {
     struct prober prober = {.mount = mount, .stream = workload_name(model->workload)};
     pthread_t thread;
     int cause = thread_start(&thread, keep_probing, &prober);
     if (cause)
         return error_set(error, "cannot start a thread: %s", strerror(cause));
-    struct cells load = {0};
-    struct cell *cell = cells_add(&load, model->workload);
+    struct measurement_list load = {0};
+    struct measurement *cell = measurements_add(&load, model->workload);
     cell->settings = model->settings;
-    cell->expected_rate = cell_rate(model).median;
+    cell->expected_rate = measurement_rate(model).median;
     cell->run_bytes = (uint64_t)(cell->expected_rate * to_seconds(plan->run_time)) + 1;
     cell->label = "small requests under load";
-    bool ok = session_measure(session, load.items, 1, plan, error);
+    bool ok = runner_measure(runner, load.items, 1, plan, error);
     prober.stop = true;
     pthread_join(thread, NULL);
-    *latency = summarize(&prober, !cell_is_lossy(model));
-    cells_free(&load);
+    *latency = summarize(&prober, !measurement_is_lossy(model));
+    measurements_free(&load);
     return ok;
 }

@@ -9,7 +9,8 @@ struct small_latency {
     double worst;
 };
 
-struct small_latency probe_idle(const struct mount *mount);
+struct small_latency latency_probe_idle(const struct mount *mount);
 /* While a stream like that of `model` runs. */
-bool probe_under_load(struct session *session, const struct mount *mount, const struct cell *model,
-                      const struct plan *plan, struct small_latency *latency, struct error *error);
+bool latency_probe_under_load(struct runner *runner, const struct mount *mount,
+                              const struct measurement *model, const struct run_plan *plan,
+                              struct small_latency *latency, struct error *error);

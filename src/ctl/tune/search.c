@@ -15,36 +15,37 @@
 
 enum { SINGLE_SIZE_STEP = 4, SINGLE_RPCS = 3, SINGLE_RPCS_MAX = 16 };
 
-double search_rpc_seconds(const struct search *search, const struct cell *cell)
+double search_rpc_seconds(const struct search *search, const struct measurement *cell)
 {
     const char *proc = direction_name(search->direction);
     /* The wait for a lost RPC says nothing of the link's speed, and would swamp the mean. */
-    return fmax(cell_is_lossy(cell) ? latency_quantile(&cell->traffic, proc, 0.25)
-                                    : latency_round_trip(&cell->traffic, proc),
+    return fmax(measurement_is_lossy(cell) ? latency_quantile(&cell->traffic, proc, 0.25)
+                                           : latency_round_trip(&cell->traffic, proc),
                 1e-6);
 }
 
-double search_peak_rate(const struct cell *cell)
+double search_peak_rate(const struct measurement *cell)
 {
-    if (cell_is_lossy(cell))
-        return cell_overall_rate(cell);
-    return cell->run_count ? cell_rate(cell).high : 0;
+    if (measurement_is_lossy(cell))
+        return measurement_overall_rate(cell);
+    return cell->run_count ? measurement_rate(cell).high : 0;
 }
 
-struct cell *scan_fastest(const struct scan *scan)
+struct measurement *scan_fastest(const struct scan *scan)
 {
-    struct cell *fastest = NULL;
+    struct measurement *fastest = NULL;
     for (size_t i = 0; i < scan->count; i++)
         if (!fastest || search_peak_rate(scan->cells[i]) > search_peak_rate(fastest))
             fastest = scan->cells[i];
     return fastest;
 }
 
-static bool screen(const struct search *search, struct cell *cell, size_t runs, struct error *error)
+static bool screen(const struct search *search, struct measurement *cell, size_t runs,
+                   struct error *error)
 {
-    struct plan plan = {
+    struct run_plan plan = {
         .repeats = runs, .run_time = search->run_time, .deadline = search->screening_deadline};
-    return session_measure(search->session, &cell, 1, &plan, error);
+    return runner_measure(search->runner, &cell, 1, &plan, error);
 }
 
 /* The next size to time, or 0 if one RPC of any larger size would outlast a run. */
@@ -65,8 +66,8 @@ static bool time_single_rpcs(struct search *search, struct error *error)
     uint64_t size = min_u64(
         SMALLEST_SIZE, settings_size_max(search->mounted, direction_size_name(search->direction)));
     while (size) {
-        struct cell *cell =
-            choice_add_cell(search, "single", (struct choice){size, 1, 0}, (double)size / seconds);
+        struct measurement *cell =
+            candidate_add(search, "single", (struct candidate){size, 1, 0}, (double)size / seconds);
         double rpcs = fmin(fmax(budget / 6 / seconds, SINGLE_RPCS), budget / seconds);
         cell->run_bytes = size * (uint64_t)fmin(fmax(rpcs, 1), SINGLE_RPCS_MAX);
         if (!screen(search, cell, 1, error))
@@ -78,7 +79,7 @@ static bool time_single_rpcs(struct search *search, struct error *error)
         double growth = fmax(0, measured - search_rpc_seconds(search, scan->cells[0]));
         uint64_t next = next_single_size(search, size, growth);
         seconds = measured + growth * ((double)next / (double)size - 1);
-        if (cell_is_lossy(cell)) /* Larger RPCs will fare worse: time only a few. */
+        if (measurement_is_lossy(cell)) /* Larger RPCs will fare worse: time only a few. */
             seconds = fmax(seconds, budget / SINGLE_RPCS);
         size = next;
     }
@@ -86,19 +87,20 @@ static bool time_single_rpcs(struct search *search, struct error *error)
 }
 
 /* The rate if only the time of an RPC held it back, going by the nearest larger size timed. */
-static double latency_bound(const struct search *search, struct choice choice)
+static double latency_bound(const struct search *search, struct candidate candidate)
 {
     size_t i = 0;
-    while (i + 1 < search->single.count && cell_rpc_size(search->single.cells[i]) < choice.size)
+    while (i + 1 < search->single.count &&
+           measurement_rpc_size(search->single.cells[i]) < candidate.size)
         i++;
-    return (double)(choice.size * choice.depth) /
+    return (double)(candidate.size * candidate.depth) /
            search_rpc_seconds(search, search->single.cells[i]);
 }
 
 double search_safe_rate(const struct search *search, uint64_t size)
 {
-    bool timed = size <= cell_rpc_size(search->single.cells[search->single.count - 1]);
-    return timed ? latency_bound(search, (struct choice){size, 1, 0}) : 0;
+    bool timed = size <= measurement_rpc_size(search->single.cells[search->single.count - 1]);
+    return timed ? latency_bound(search, (struct candidate){size, 1, 0}) : 0;
 }
 
 static double quickest_rpc(const struct search *search)
@@ -110,7 +112,7 @@ static double quickest_rpc(const struct search *search)
 }
 
 /* Measures a cell, and once more if it just misses `best`, which it raises if it beats it. */
-static bool try_cell(const struct search *search, struct cell *cell, double *best,
+static bool try_cell(const struct search *search, struct measurement *cell, double *best,
                      struct error *error)
 {
     if (!screen(search, cell, 1, error))
@@ -129,19 +131,19 @@ static bool try_cell(const struct search *search, struct cell *cell, double *bes
 static bool scan_sizes(struct search *search, double *best, struct error *error)
 {
     struct scan *scan = &search->deep;
-    uint64_t size = cell_rpc_size(search->single.cells[search->single.count - 1]);
+    uint64_t size = measurement_rpc_size(search->single.cells[search->single.count - 1]);
     double expected = search_safe_rate(search, size);
     double previous = 0;
-    while (size >= cell_rpc_size(search->single.cells[0])) {
-        struct choice choice = choice_roomy(search, size, DEEPEST);
-        if ((double)(size * choice.depth) / quickest_rpc(search) < NEAR * *best)
+    while (size >= measurement_rpc_size(search->single.cells[0])) {
+        struct candidate candidate = candidate_roomy(search, size, DEEPEST);
+        if ((double)(size * candidate.depth) / quickest_rpc(search) < NEAR * *best)
             break;
-        struct cell *cell = choice_add_cell(search, "size", choice, expected);
+        struct measurement *cell = candidate_add(search, "size", candidate, expected);
         bool contender = previous >= AS_GOOD * *best; /* Else the rates are just tailing off. */
         if (!(contender ? try_cell(search, cell, best, error) : screen(search, cell, 1, error)))
             return false;
         search->cut_short = !cell->run_count;
-        if (search->cut_short || cell_is_lossy(cell))
+        if (search->cut_short || measurement_is_lossy(cell))
             break;
         for (size_t i = scan->count++; i > 0; i--)
             scan->cells[i] = scan->cells[i - 1];
@@ -159,7 +161,7 @@ static bool scan_sizes(struct search *search, double *best, struct error *error)
  * Halves `*knob`, a field of `*choice`, as often as the rate allows and no lower than `least`.
  * Fewer in flight than the rate times the time of one RPC cannot do, so none such is tried.
  */
-static bool cut_down(const struct search *search, const char *stage, struct choice *choice,
+static bool cut_down(const struct search *search, const char *stage, struct candidate *candidate,
                      uint64_t *knob, uint64_t least, double *best, struct error *error)
 {
     uint64_t start = *knob;
@@ -170,8 +172,8 @@ static bool cut_down(const struct search *search, const char *stage, struct choi
     while (bad - good > 1) {
         int middle = (good + bad + 1) / 2;
         *knob = start >> middle;
-        struct cell *cell =
-            choice_add_cell(search, stage, *choice, fmin(*best, latency_bound(search, *choice)));
+        struct measurement *cell = candidate_add(search, stage, *candidate,
+                                                 fmin(*best, latency_bound(search, *candidate)));
         if (!try_cell(search, cell, best, error))
             return false;
         *(search_peak_rate(cell) >= AS_GOOD * *best ? &good : &bad) = middle;
@@ -180,25 +182,27 @@ static bool cut_down(const struct search *search, const char *stage, struct choi
     return true;
 }
 
-static bool find_smallest(const struct search *search, struct choice *choice, double *best,
+static bool find_smallest(const struct search *search, struct candidate *candidate, double *best,
                           struct error *error)
 {
     size_t i = 0;
     while (search_peak_rate(search->deep.cells[i]) < AS_GOOD * *best)
         i++;
-    *choice = choice_roomy(search, cell_rpc_size(search->deep.cells[i]), DEEPEST);
+    *candidate = candidate_roomy(search, measurement_rpc_size(search->deep.cells[i]), DEEPEST);
     uint64_t window = (uint64_t)(NEAR * *best * quickest_rpc(search));
-    if (!cut_down(search, "depth", choice, &choice->depth, window / choice->size, best, error))
+    if (!cut_down(search, "depth", candidate, &candidate->depth, window / candidate->size, best,
+                  error))
         return false;
-    choice->readahead = choice_roomy(search, choice->size, choice->depth).readahead;
-    return search->direction != READING || cut_down(search, "readahead", choice, &choice->readahead,
-                                                    choice->size * choice->depth, best, error);
+    candidate->readahead = candidate_roomy(search, candidate->size, candidate->depth).readahead;
+    return search->direction != READING ||
+           cut_down(search, "readahead", candidate, &candidate->readahead,
+                    candidate->size * candidate->depth, best, error);
 }
 
 static bool saw_loss(const struct search *search)
 {
     for (size_t i = 0; i < search->cells->count; i++)
-        if (cell_is_lossy(search->cells->items[i]))
+        if (measurement_is_lossy(search->cells->items[i]))
             return true;
     return false;
 }
@@ -212,13 +216,13 @@ bool search_run(struct search *search, struct error *error)
     if (search->single.count && !saw_loss(search) && !scan_sizes(search, &best, error))
         return false;
     if (search->single.count && saw_loss(search))
-        return race_sizes(search, error);
+        return final_round_sizes(search, error);
     if (!search->deep.count)
         return true;
     /* A window that holds a whole run was measured as well as any larger one. */
     search->window_max =
         min_u64(search->window_max, (uint64_t)(2 * best * to_seconds(search->run_time)));
-    struct choice smallest;
+    struct candidate smallest;
     return find_smallest(search, &smallest, &best, error) &&
-           race_neighbours(search, smallest, best, error);
+           final_round_neighbours(search, smallest, best, error);
 }

@@ -1,7 +1,7 @@
 /*
  * The search for the best settings of one direction. It times single RPCs of growing size, scans
- * the sizes with many in flight, cuts depth and readahead down by bisection, and then races the
- * result against its more generous neighbours in interleaved runs.
+ * the sizes with many in flight, cuts depth and readahead down by bisection, and then compares the
+ * result with its more generous neighbours in interleaved runs.
  */
 #pragma once
 
@@ -11,18 +11,18 @@ enum { SEARCH_SIZES_MAX = 16 };
 
 /* Cells in rising order of size. */
 struct scan {
-    struct cell *cells[SEARCH_SIZES_MAX];
+    struct measurement *cells[SEARCH_SIZES_MAX];
     size_t count;
 };
 
 struct search {
     /* Given. */
-    struct session *session;
-    const struct settings *mounted;
-    struct cells *cells; /* Gets every cell that is measured. */
+    struct runner *runner;
+    const struct setting_list *mounted;
+    struct measurement_list *cells; /* Gets every cell that is measured. */
     enum direction direction;
     nanos run_time;
-    nanos screening_deadline; /* For all but the race. */
+    nanos screening_deadline; /* For all but the final round. */
     nanos deadline;
 
     /* Found. */
@@ -30,9 +30,10 @@ struct search {
     struct scan deep;    /* Many in flight. */
     bool cut_short;      /* Time ran out among those. */
     uint64_t window_max; /* More bytes in flight are not worth trying. */
-    struct cell *as_mounted;
-    struct cell *best;   /* In the race. */
-    struct cell *chosen; /* The smallest within noise of it. Null if time ran out before any. */
+    struct measurement *as_mounted;
+    struct measurement *best; /* In the final round. */
+    struct measurement
+        *chosen; /* The smallest within noise of it. Null if time ran out before any. */
 };
 
 /* How many run times a search should be given. */
@@ -41,13 +42,13 @@ enum { SEARCH_RUN_TIMES = 48 };
 bool search_run(struct search *search, struct error *error);
 
 /* The mean time of an RPC in a cell of `single`. */
-double search_rpc_seconds(const struct search *search, const struct cell *cell);
+double search_rpc_seconds(const struct search *search, const struct measurement *cell);
 /* A rate that any settings with that size should reach; 0 if the size is beyond those timed. */
 double search_safe_rate(const struct search *search, uint64_t size);
 /*
  * A cell's fastest run: other work only ever slows a run, so of one or two this says the most. Luck
  * with losses cuts both ways, so with those it is the overall rate.
  */
-double search_peak_rate(const struct cell *cell);
+double search_peak_rate(const struct measurement *cell);
 /* The cell with the highest such rate; null if there is none. */
-struct cell *scan_fastest(const struct scan *scan);
+struct measurement *scan_fastest(const struct scan *scan);

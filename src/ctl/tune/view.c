@@ -16,12 +16,13 @@
 #define LOSSY_TIME_MIN (10 * SECOND)
 
 static void add_comparison_row(struct table *table, const struct search *search, const char *name,
-                               const struct cell *cell, struct small_latency latency)
+                               const struct measurement *cell, struct small_latency latency)
 {
     char *settings = settings_join(&cell->settings, " ");
     table_add(table, "%s", name);
     table_add(table, "%s", settings);
-    view_figure(table, cell, cell_rate(search->best).median)->strong = cell == search->chosen;
+    view_figure(table, cell, measurement_rate(search->best).median)->strong =
+        cell == search->chosen;
     if (latency.median > 0)
         table_add(table, "%s", format_seconds(latency.median).text);
     else
@@ -52,15 +53,16 @@ static void add_explanation(struct document *document, const struct search *sear
         text_append(&text, " ", "As mounted, it is %s: %s.",
                     limit_name(diagnosis->limit_as_mounted),
                     limit_explanation(diagnosis->limit_as_mounted));
-    if (search->as_mounted != search->chosen && cell_ties(search->as_mounted, search->best))
+    if (search->as_mounted != search->chosen && measurement_ties(search->as_mounted, search->best))
         text_append(&text, " ", "The present settings are not measurably slower than the best.");
     if (diagnosis->slow_above)
         text_append(&text, " ", "Sizes above %s are much slower.",
                     format_size(diagnosis->slow_above).text);
     text_append(&text, " ", "One at a time, the cost is %s.", cost);
     document_add(document, BLOCK_PARAGRAPH, "%s", text);
-    struct estimate chosen = cell_rate(search->chosen);
-    if (cell_is_lossy(search->chosen) && cell_total(search->chosen).elapsed < LOSSY_TIME_MIN)
+    struct estimate chosen = measurement_rate(search->chosen);
+    if (measurement_is_lossy(search->chosen) &&
+        measurement_total(search->chosen).elapsed < LOSSY_TIME_MIN)
         document_add(document, BLOCK_WARNING,
                      "Losses make each run a matter of luck, and a neighbouring size may be "
                      "better: give tune a few minutes of --time.");
@@ -78,13 +80,14 @@ static void add_trail(struct document *document, const struct search *search)
     table_add_each(
         table, (const char *[]){"stage", "settings", "rate", "runs", "RPCs seen", "retrans", NULL});
     for (size_t i = 0; i < search->cells->count; i++) {
-        const struct cell *cell = search->cells->items[i];
+        const struct measurement *cell = search->cells->items[i];
         if (!workload_uses(cell->workload, search->direction) || !cell->run_count)
             continue;
         char *settings = settings_join(&cell->settings, " ");
         table_add(table, "%s", cell->label);
         table_add(table, "%s", settings);
-        view_figure(table, cell, cell_rate(search->best).median)->strong = cell == search->chosen;
+        view_figure(table, cell, measurement_rate(search->best).median)->strong =
+            cell == search->chosen;
         table_add(table, "%zu", cell->run_count);
         view_wire(table, cell);
         free(settings);
@@ -100,8 +103,8 @@ static void add_charts(struct document *document, const struct search *search,
         series_add(series, view_point(search->deep.cells[i]));
     series = chart_add(chart, "one at a time", SERIES_MEASURED, 1);
     for (size_t i = 0; i < search->single.count; i++) {
-        const struct cell *cell = search->single.cells[i];
-        double size = (double)cell_rpc_size(cell);
+        const struct measurement *cell = search->single.cells[i];
+        double size = (double)measurement_rpc_size(cell);
         series_add(series, (struct point){.x = size, .y = size / search_rpc_seconds(search, cell)});
     }
     series_add(chart_add(chart, "recommended", SERIES_REFERENCE, 2), view_point(search->chosen));
@@ -121,7 +124,7 @@ static json_t *latency_to_json(struct small_latency latency)
                : json_null();
 }
 
-static json_t *outcome_to_json(const struct search *search, const struct cell *cell,
+static json_t *outcome_to_json(const struct search *search, const struct measurement *cell,
                                enum limit limit, struct small_latency latency)
 {
     if (!cell->run_count)
@@ -130,7 +133,7 @@ static json_t *outcome_to_json(const struct search *search, const struct cell *c
     while (search->cells->items[index] != cell)
         index++;
     return json_pack("{sI sf ss so}", "cell", (json_int_t)index, "bytes_per_second",
-                     cell_rate(cell).median, "limit", limit_name(limit), "small_rpc_seconds",
+                     measurement_rate(cell).median, "limit", limit_name(limit), "small_rpc_seconds",
                      latency_to_json(latency));
 }
 
@@ -159,7 +162,7 @@ static void add_line(struct report *report, const char *key, char *line)
 static void add_advice(const struct tune_results *results, struct report *report)
 {
     struct document *document = &report->document;
-    const struct settings *advised = &results->advised;
+    const struct setting_list *advised = &results->advised;
     char *point = escape_command((char *[]){(char *)report->mount->point, NULL});
     document_add(document, BLOCK_HEADING, "Recommendation");
     document_add(document, BLOCK_PARAGRAPH,

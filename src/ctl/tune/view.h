@@ -12,7 +12,7 @@ struct tune_results {
         struct small_latency chosen_latency;
         struct small_latency mounted_latency;
     } directions[DIRECTIONS];
-    struct settings advised;
+    struct setting_list advised;
     bool applied;
 };
 

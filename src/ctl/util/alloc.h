@@ -1,4 +1,4 @@
-/* Allocation that ends the program when it fails; the guardian then puts the mount back. */
+/* Allocation that ends the program when it fails; restore_on_exit still puts the mount back. */
 #pragma once
 
 #include <stdarg.h>

@@ -182,7 +182,7 @@ def test_every_way_out_puts_the_mount_back(ctl, m, relay, server, ending):
         data = source.read_bytes()[:MIB]
         assert len(zlib.compress(data)) > len(data)
         os.killpg(sweep.pid, ending)
-        sweep.communicate()  # The guardian holds the pipes until it has finished.
+        sweep.communicate()  # The restoring child holds the pipes until it has finished.
     assert sweep.returncode == -ending
 
 

@@ -71,7 +71,7 @@ static void the_fit_recovers_both_costs(void **state)
     for (size_t i = 0; i < 4; i++)
         seconds[i] = 0.002 + sizes[i] / 1e8;
     seconds[3] *= 1.05; /* Absolute least squares would let this swamp the small sizes. */
-    struct line fit = fit_line(sizes, seconds, 4);
+    struct line_fit fit = fit_line(sizes, seconds, 4);
     assert_float_equal(fit.intercept, 0.002, 0.00001);
     assert_float_equal(fit.slope * 1e8, 1.03, 0.04);
 }
@@ -79,11 +79,11 @@ static void the_fit_recovers_both_costs(void **state)
 static void the_fit_has_no_negative_cost(void **state)
 {
     (void)state;
-    struct line falling = fit_line((double[]){1, 2}, (double[]){5, 4}, 2);
+    struct line_fit falling = fit_line((double[]){1, 2}, (double[]){5, 4}, 2);
     assert_true(falling.slope == 0 && falling.intercept > 4 && falling.intercept < 5);
-    struct line steep = fit_line((double[]){1, 2}, (double[]){1, 4}, 2);
+    struct line_fit steep = fit_line((double[]){1, 2}, (double[]){1, 4}, 2);
     assert_true(steep.intercept == 0 && steep.slope > 1 && steep.slope < 2);
-    struct line single = fit_line((double[]){4096}, (double[]){3}, 1);
+    struct line_fit single = fit_line((double[]){4096}, (double[]){3}, 1);
     assert_true(single.slope == 0);
     assert_float_equal(single.intercept, 3, 1e-6);
 }

@@ -119,8 +119,8 @@ static void fstab_lines_keep_what_was_measured_with(void **state)
     (void)state;
     struct mount mount = {
         .source = "nfs://[::1]:3049/a%20b", .point = "/my mnt", .read_only = true};
-    struct settings mounted = {0};
-    struct settings advised = {0};
+    struct setting_list mounted = {0};
+    struct setting_list advised = {0};
     settings_parse(&mounted, "rsize=512\nrdepth=1\nstable=file\nwcluster=on\nlink_rtt=2ms\nvers="
                              "3\nproto=udp\nport=3049\nmountport=0\nrecovery=soft");
     settings_parse(&advised, "rsize=32k\nrdepth=8\nreadahead=512k");

@@ -11,19 +11,19 @@
 #include "ctl/sweep/grid.h"
 
 static struct grid grid;
-static struct cells cells;
+static struct measurement_list cells;
 static struct error error;
 
 static bool build(const char *limits, bool only_reads)
 {
-    struct settings mounted = {0};
+    struct setting_list mounted = {0};
     settings_parse(&mounted, limits);
     return grid_build(&grid, &mounted, only_reads, &cells, &error);
 }
 
 static void clear(void)
 {
-    cells_free(&cells);
+    measurements_free(&cells);
     grid_free(&grid);
     grid = (struct grid){0};
 }

@@ -13,13 +13,13 @@
 
 #define RUN_TIME (300 * MILLISECOND)
 
-static struct cell cell_of(enum workload workload, uint64_t size)
+static struct measurement cell_of(enum workload workload, uint64_t size)
 {
-    return (struct cell){workload, .block_size = 128 * KIB, .rpc_size = {size, size}};
+    return (struct measurement){workload, .block_size = 128 * KIB, .rpc_size = {size, size}};
 }
 
 /* Runs on an ideal link until one counts. Returns the time that the pilots took. */
-static nanos pilot(struct cell *cell, nanos round_trips, double rate)
+static nanos pilot(struct measurement *cell, nanos round_trips, double rate)
 {
     for (nanos spent = 0;;) {
         uint64_t bytes = runs_next_bytes(cell, RUN_TIME, 64 * GIB);
@@ -37,7 +37,7 @@ static void pilots_find_the_run_time_cheaply_on_any_link(void **state)
     (void)state;
     for (nanos round_trips = 100 * MICROSECOND; round_trips < RUN_TIME / 4; round_trips *= 5) {
         for (uint64_t rate = 100000; rate <= 10000000000; rate *= 10) {
-            struct cell cell = cell_of(WORKLOAD_WRITE, 4096);
+            struct measurement cell = cell_of(WORKLOAD_WRITE, 4096);
             assert_in_range(pilot(&cell, round_trips, (double)rate), 0, 3 * RUN_TIME);
             assert_in_range(cell.runs[0].elapsed, 0.7 * RUN_TIME, 2 * RUN_TIME);
         }
@@ -47,7 +47,7 @@ static void pilots_find_the_run_time_cheaply_on_any_link(void **state)
 static void a_good_guess_needs_no_pilot_and_a_wild_one_is_corrected(void **state)
 {
     (void)state;
-    struct cell cell = cell_of(WORKLOAD_WRITE, 4096);
+    struct measurement cell = cell_of(WORKLOAD_WRITE, 4096);
     cell.expected_rate = 1e7;
     assert_int_equal(pilot(&cell, MILLISECOND, 1e7), 0);
     cell = cell_of(WORKLOAD_WRITE, 4096);
@@ -59,14 +59,14 @@ static void a_good_guess_needs_no_pilot_and_a_wild_one_is_corrected(void **state
 static void one_rpc_is_a_run_however_long_it_takes(void **state)
 {
     (void)state;
-    struct cell cell = cell_of(WORKLOAD_WRITE, MIB);
+    struct measurement cell = cell_of(WORKLOAD_WRITE, MIB);
     assert_int_equal(pilot(&cell, 0, 1e5), 0);
     assert_int_equal(cell.runs[0].bytes, MIB);
 }
 
 static bool disturbed(enum workload workload, const char *traffic)
 {
-    struct cell cell = cell_of(workload, 4096);
+    struct measurement cell = cell_of(workload, 4096);
     struct snapshot snapshot = snapshot_parse(traffic);
     bool result = runs_was_disturbed(&cell, (struct run){8 * MIB, SECOND}, &snapshot);
     snapshot_free(&snapshot);
@@ -90,10 +90,10 @@ static void what_a_run_did_not_do_itself_is_a_disturbance(void **state)
 
 static bool sizes_differ(const char *traffic)
 {
-    struct cell cell = cell_of(WORKLOAD_WRITE, 4096);
+    struct measurement cell = cell_of(WORKLOAD_WRITE, 4096);
     cell.run_count = 2;
     cell.traffic = snapshot_parse(traffic);
-    bool result = cell_sizes_differ(&cell);
+    bool result = measurement_sizes_differ(&cell);
     snapshot_free(&cell.traffic);
     return result;
 }
@@ -138,7 +138,7 @@ static void luck_with_losses_does_not_set_the_rate(void **state)
 {
     (void)state;
     /* 32k RPCs take 0.2 ms, and one in three a further 100 ms: 0.977 MB/s. */
-    struct cell cell = cell_of(WORKLOAD_WRITE, 32 * KIB);
+    struct measurement cell = cell_of(WORKLOAD_WRITE, 32 * KIB);
     uint64_t seed = 3;
     while (cell.run_count < RUNS_MAX) {
         struct run piece = {runs_next_bytes(&cell, RUN_TIME, GIB), 0};
@@ -146,8 +146,8 @@ static void luck_with_losses_does_not_set_the_rate(void **state)
             piece.elapsed += 200 * MICROSECOND + (random_next(&seed) % 3 ? 0 : 100 * MILLISECOND);
         runs_pool(&cell, piece, RUN_TIME);
     }
-    assert_in_range(cell_overall_rate(&cell), 850000, 1100000);
-    assert_in_range(cell_rate(&cell).median, 750000, 1200000);
+    assert_in_range(measurement_overall_rate(&cell), 850000, 1100000);
+    assert_in_range(measurement_rate(&cell).median, 750000, 1200000);
     for (size_t i = 0; i < cell.run_count; i++)
         assert_in_range(cell.runs[i].elapsed, 0.7 * RUN_TIME, 5 * RUN_TIME);
 }

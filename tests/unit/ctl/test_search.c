@@ -11,7 +11,7 @@
 #include "ctl/measure/payload.h"
 #include "ctl/tune/diagnosis.h"
 
-/* A link and a server in closed form, which stand in for the session. */
+/* A link and a server in closed form, which stand in for the runner. */
 static struct world {
     double round_trip;
     double bandwidth;
@@ -39,7 +39,7 @@ static double rpc_time(double size)
     return world.round_trip + service_time(size) + size / world.bandwidth;
 }
 
-static double true_rate(const struct cell *cell)
+static double true_rate(const struct measurement *cell)
 {
     bool reading = cell->workload == WORKLOAD_READ;
     double size = (double)settings_number(&cell->settings, reading ? "rsize" : "wsize");
@@ -50,13 +50,13 @@ static double true_rate(const struct cell *cell)
                 size / fmax(service_time(size), (size + 150) / world.bandwidth));
 }
 
-bool session_measure(struct session *session, struct cell *const *cells, size_t count,
-                     const struct plan *plan, struct error *error)
+bool runner_measure(struct runner *runner, struct measurement *const *cells, size_t count,
+                    const struct run_plan *plan, struct error *error)
 {
-    (void)session;
+    (void)runner;
     (void)error;
     for (; count--; cells++) {
-        struct cell *cell = *cells;
+        struct measurement *cell = *cells;
         cell->rpc_size[READING] = settings_number(&cell->settings, "rsize");
         cell->rpc_size[WRITING] = settings_number(&cell->settings, "wsize");
         while (cell->run_count < plan->repeats) {
@@ -69,8 +69,8 @@ bool session_measure(struct session *session, struct cell *const *cells, size_t 
         snprintf(text, sizeof text,
                  "rpc.%s.latency_le.32 1\nrpc.%s.latency_us %.0f\nrpc.commit.calls "
                  "%d\nmodel.retrans %.0f",
-                 proc, proc, 1e6 * rpc_time((double)cell_rpc_size(cell)), !world.synchronous,
-                 ceil(resends((double)cell_rpc_size(cell))));
+                 proc, proc, 1e6 * rpc_time((double)measurement_rpc_size(cell)), !world.synchronous,
+                 ceil(resends((double)measurement_rpc_size(cell))));
         snapshot_free(&cell->traffic);
         cell->traffic = snapshot_parse(text);
     }
@@ -81,7 +81,7 @@ static double best_possible_rate(void)
 {
     double best = 0;
     for (uint64_t size = KIB; size <= MIB; size *= 2) {
-        struct cell cell = {.workload = WORKLOAD_WRITE};
+        struct measurement cell = {.workload = WORKLOAD_WRITE};
         settings_put_number(&cell.settings, "wsize", size);
         settings_put_number(&cell.settings, "wdepth", min_u64(256, 64 * MIB / size));
         best = fmax(best, true_rate(&cell));
@@ -98,11 +98,11 @@ struct outcome {
 
 static struct outcome tune(enum direction direction)
 {
-    struct settings mounted = {0};
+    struct setting_list mounted = {0};
     settings_parse(
         &mounted,
         "rsize=131072\nwsize=131072\nrdepth=1\nwdepth=1\nreadahead=0\ncache_size=268435456");
-    struct cells cells = {0};
+    struct measurement_list cells = {0};
     struct search search = {.mounted = &mounted,
                             .cells = &cells,
                             .direction = direction,
@@ -110,10 +110,10 @@ static struct outcome tune(enum direction direction)
     struct error error;
     assert_true(search_run(&search, &error));
     struct outcome outcome = {
-        true_rate(search.chosen) / best_possible_rate(), cell_rpc_size(search.chosen),
+        true_rate(search.chosen) / best_possible_rate(), measurement_rpc_size(search.chosen),
         settings_number(&search.chosen->settings, direction_depth_name(direction)),
         diagnose(&search, world.round_trip)};
-    cells_free(&cells);
+    measurements_free(&cells);
     return outcome;
 }
 
