@@ -2,7 +2,8 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
+
+#include "base/log.h"
 
 bool error_set(struct error *error, const char *format, ...)
 {
@@ -13,4 +14,10 @@ bool error_set(struct error *error, const char *format, ...)
     va_end(arguments);
     *error = result;
     return false;
+}
+
+int fail_with(int status, const struct error *error)
+{
+    log_error("%s", error->text);
+    return status;
 }

@@ -10,3 +10,5 @@ struct error {
 
 /* Always false, so that a failing function can end in `return error_set(...)`. */
 bool error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+/* Logs the error, and returns `status` for the program to exit with. */
+int fail_with(int status, const struct error *error);

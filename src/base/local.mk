@@ -7,6 +7,8 @@ libbase_a_SOURCES = \
 	src/base/hash.h \
 	src/base/log.c src/base/log.h \
 	src/base/loop.c src/base/loop.h \
+	src/base/mount_source.c src/base/mount_source.h \
+	src/base/mount_table.c src/base/mount_table.h \
 	src/base/random.c src/base/random.h \
 	src/base/range.c src/base/range.h \
 	src/base/retransmit.c src/base/retransmit.h \

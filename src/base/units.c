@@ -106,3 +106,15 @@ struct unit_text format_duration(nanos duration)
         {"s", SECOND}, {"ms", MILLISECOND}, {"us", MICROSECOND}, {"ns", 1}};
     return format_quantity((uint64_t)duration, units);
 }
+
+struct word_list join_words(const char *const *words, const char *separator,
+                            const char *last_separator)
+{
+    struct word_list list = {""};
+    for (const char *const *word = words; *word; word++) {
+        size_t used = strlen(list.text);
+        const char *lead = !used ? "" : word[1] ? separator : last_separator;
+        snprintf(list.text + used, sizeof list.text - used, "%s%s", lead, *word);
+    }
+    return list;
+}

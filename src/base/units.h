@@ -31,6 +31,14 @@ bool parse_duration(const char *text, nanos *duration);
 /* Whether `text` is `word`, apart from case and surrounding white space. */
 bool text_is(const char *text, const char *word);
 
+struct word_list {
+    char text[128];
+};
+
+/* Such as "a, b or c". `words` ends with null. */
+struct word_list join_words(const char *const *words, const char *separator,
+                            const char *last_separator);
+
 struct unit_text {
     char text[32];
 };

@@ -1,4 +1,5 @@
-/* The subcommands. Each gets its own name as argv[0], and returns the exit status. */
+/* The subcommands, and what they share. Each gets its name as argv[0], and returns the exit status.
+ */
 #pragma once
 
 #include <getopt.h>
@@ -7,6 +8,16 @@
 #include "base/units.h"
 
 enum { EXIT_USAGE = 2 };
+
+struct subcommand {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *operands;
+    const char *summary;
+    const char *options;
+};
+
+int subcommand_run(const struct subcommand *subcommand, int argc, char **argv);
 
 int command_list(int argc, char **argv);
 int command_get(int argc, char **argv);

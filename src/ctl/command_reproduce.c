@@ -100,9 +100,9 @@ static bool plan_cells(struct reproduction *run, struct error *error)
                      "this experiment ran on NFSv3, and the mount has vers=2: mount with vers=3");
 }
 
-static bool measure(struct reproduction *run, const struct mount *mount, struct error *error)
+static bool measure(struct reproduction *run, struct error *error)
 {
-    struct runner *runner = runner_open(mount, 0, error);
+    struct runner *runner = runner_open(&run->report.mount, 0, error);
     if (!runner)
         return false;
     settings_put(runner_preparation(runner), "profile", "none");
@@ -112,24 +112,6 @@ static bool measure(struct reproduction *run, const struct mount *mount, struct 
     bool measured =
         runner_measure(runner, cells->items, cells->count, &(struct run_plan){.repeats = 1}, error);
     return runner_close(runner, error) && measured;
-}
-
-static bool reproduce(struct reproduction *run, const struct mount *mount,
-                      const struct outputs *outputs, struct error *error)
-{
-    bool ok = report_init(&run->report, "reproduce", mount, error) && plan_cells(run, error) &&
-              measure(run, mount, error);
-    if (ok) {
-        reproduction_describe(run);
-        ok = report_write(&run->report, outputs, error);
-    }
-    report_free(&run->report);
-    for (size_t i = 0; i < run->result_count; i++) {
-        free(run->results[i].label);
-        free(run->results[i].modern_label);
-    }
-    free(run->results);
-    return ok;
 }
 
 /* By the experiment's name, or by that of one of its profiles. */
@@ -178,10 +160,17 @@ int command_reproduce(int argc, char **argv)
         return refuse_name(argv[optind]);
 
     struct error error;
-    struct mount mount;
-    if (!outputs_check(&outputs, &error) || !mount_open(&mount, argv[optind + 1], &error))
-        return exit_status(false, &error);
-    bool ok = reproduce(&run, &mount, &outputs, &error);
-    mount_close(&mount);
+    bool ok = report_open(&run.report, "reproduce", argv[optind + 1], &outputs, &error) &&
+              plan_cells(&run, &error) && measure(&run, &error);
+    if (ok) {
+        reproduction_describe(&run);
+        ok = report_write(&run.report, &error);
+    }
+    report_close(&run.report);
+    for (size_t i = 0; i < run.result_count; i++) {
+        free(run.results[i].label);
+        free(run.results[i].modern_label);
+    }
+    free(run.results);
     return exit_status(ok, &error);
 }

@@ -54,11 +54,10 @@ int command_list(int argc, char **argv)
         add_mount_row(table, &mounts.items[i], &settings);
         json_array_append_new(array, mount_to_json(&mounts.items[i], &settings));
     }
-    struct terminal terminal = terminal_of(stdout);
     if (json)
         print_json(json_incref(array), 2, stdout);
     else if (json_array_size(array))
-        render_text(&document, &terminal, stdout);
+        print_document(&document);
     json_decref(array);
     document_free(&document);
     mount_list_close(&mounts);

@@ -101,8 +101,7 @@ static void print_samples(enum stats_format format, const struct sample *samples
         else if (format == FORMAT_TEXT)
             sample_view(&samples[i], &document);
     }
-    struct terminal terminal = terminal_of(stdout);
-    render_text(&document, &terminal, stdout);
+    print_document(&document);
     document_free(&document);
 }
 

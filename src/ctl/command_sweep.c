@@ -93,27 +93,27 @@ static bool measure(const struct sweep *sweep, struct report *report, struct err
         .deadline = bounded ? report->started + time : 0,
         .is_all = true,
     };
-    struct runner *runner = runner_open(report->mount, bounded ? time : 0, error);
+    struct runner *runner = runner_open(&report->mount, bounded ? time : 0, error);
     if (!runner)
         return false;
     bool measured = runner_measure(runner, cells->items, cells->count, &plan, error);
     return runner_close(runner, error) && measured;
 }
 
-static bool run_sweep(struct sweep *sweep, const struct mount *mount, struct error *error)
+static bool run_sweep(struct sweep *sweep, struct error *error)
 {
     struct report report;
-    bool ok =
-        report_init(&report, "sweep", mount, error) &&
-        grid_build(&sweep->grid, &report.settings, mount_only_reads(mount), &report.cells, error) &&
-        measure(sweep, &report, error);
+    bool ok = report_open(&report, "sweep", sweep->path, &sweep->outputs, error) &&
+              grid_build(&sweep->grid, &report.settings, mount_only_reads(&report.mount),
+                         &report.cells, error) &&
+              measure(sweep, &report, error);
     if (ok && !measurements_best(report.cells.items, report.cells.count))
         ok = error_set(error, interrupted() ? "interrupted" : "no run ended in time: raise --time");
     if (ok) {
         sweep_view(&sweep->grid, &report);
-        ok = report_write(&report, &sweep->outputs, error);
+        ok = report_write(&report, error);
     }
-    report_free(&report);
+    report_close(&report);
     return ok;
 }
 
@@ -121,16 +121,9 @@ int command_sweep(int argc, char **argv)
 {
     struct error error;
     struct sweep sweep = {.repeats = DEFAULT_REPEATS};
-    struct mount mount = {.root = -1};
-    int status;
-    if (parse_sweep(argc, argv, &sweep, &error))
-        status = exit_status(outputs_check(&sweep.outputs, &error) &&
-                                 mount_open(&mount, sweep.path, &error) &&
-                                 run_sweep(&sweep, &mount, &error),
-                             &error);
-    else
-        status = usage_error("%s", error.text);
-    mount_close(&mount);
+    int status = parse_sweep(argc, argv, &sweep, &error)
+                     ? exit_status(run_sweep(&sweep, &error), &error)
+                     : usage_error("%s", error.text);
     grid_free(&sweep.grid);
     return status;
 }

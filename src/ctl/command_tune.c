@@ -58,7 +58,7 @@ static bool tune_direction(struct tuned_direction *tuned, const struct mount *mo
 static bool measure(const struct tune *tune, struct report *report, struct tune_results *results,
                     struct error *error)
 {
-    const struct mount *mount = report->mount;
+    const struct mount *mount = &report->mount;
     struct runner *runner = runner_open(mount, tune->time, error);
     if (!runner)
         return false;
@@ -100,19 +100,15 @@ int command_tune(int argc, char **argv)
     struct tune tune = {.time = DEFAULT_TIME};
     if (!parse_tune(argc, argv, &tune, &error))
         return usage_error("%s", error.text);
-    struct mount mount;
-    if (!outputs_check(&tune.outputs, &error) || !mount_open(&mount, tune.path, &error))
-        return exit_status(false, &error);
     struct report report;
     struct tune_results results = {0};
-    bool ok = report_init(&report, "tune", &mount, &error) &&
+    bool ok = report_open(&report, "tune", tune.path, &tune.outputs, &error) &&
               measure(&tune, &report, &results, &error) &&
-              conclude(&tune, &mount, &results, &error);
+              conclude(&tune, &report.mount, &results, &error);
     if (ok) {
         tune_view(&results, &report);
-        ok = report_write(&report, &tune.outputs, &error);
+        ok = report_write(&report, &error);
     }
-    report_free(&report);
-    mount_close(&mount);
+    report_close(&report);
     return exit_status(ok, &error);
 }

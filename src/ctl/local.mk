@@ -20,7 +20,6 @@ libctl_a_SOURCES = \
 	src/ctl/measure/workload.c src/ctl/measure/workload.h \
 	src/ctl/mount/distribution.c src/ctl/mount/distribution.h \
 	src/ctl/mount/mount.c src/ctl/mount/mount.h \
-	src/ctl/mount/mountinfo.c src/ctl/mount/mountinfo.h \
 	src/ctl/mount/setting_list.c src/ctl/mount/setting_list.h \
 	src/ctl/mount/snapshot.c src/ctl/mount/snapshot.h \
 	src/ctl/render/document.c src/ctl/render/document.h \
@@ -35,6 +34,7 @@ libctl_a_SOURCES = \
 	src/ctl/report/csv.c src/ctl/report/csv.h \
 	src/ctl/report/json.c src/ctl/report/json.h \
 	src/ctl/report/report.c src/ctl/report/report.h \
+	src/ctl/stats/json.c \
 	src/ctl/stats/mountstats.c \
 	src/ctl/stats/prometheus.c \
 	src/ctl/stats/sample.h \
@@ -55,7 +55,7 @@ libctl_a_SOURCES = \
 bin_PROGRAMS += nfschunkctl
 nfschunkctl_CFLAGS = $(libctl_a_CFLAGS)
 nfschunkctl_SOURCES = \
-	src/ctl/command.h \
+	src/ctl/command.c src/ctl/command.h \
 	src/ctl/command_reproduce.c \
 	src/ctl/command_settings.c \
 	src/ctl/command_stats.c \

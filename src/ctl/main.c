@@ -10,19 +10,10 @@
 #include "ctl/command.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/interrupt.h"
-#include "settings/table.h"
 
 #define OUTPUT_HELP                                                                                \
     "  --json FILE, --csv FILE, --html FILE\n"                                                     \
     "                     save the results; - is standard output\n"
-
-struct subcommand {
-    const char *name;
-    int (*run)(int argc, char **argv);
-    const char *operands;
-    const char *summary;
-    const char *options;
-};
 
 static const struct subcommand commands[] = {
     {"list", command_list, "[--json]", "Show the nfschunkfs mounts", ""},
@@ -55,8 +46,6 @@ static const struct subcommand commands[] = {
      "\nNAME is sco-1995, sun-1989, linux-1999 or xfs-2001. Each takes up to two minutes.\n"},
 };
 
-static const struct subcommand *running;
-
 static void print_overview(FILE *out)
 {
     fputs("Usage: nfschunkctl COMMAND [ARGUMENT]...\n\n", out);
@@ -67,73 +56,12 @@ static void print_overview(FILE *out)
           out);
 }
 
-static void print_usage(FILE *out)
-{
-    fprintf(out, "Usage: nfschunkctl %s %s\n", running->name, running->operands);
-}
-
-static void print_help(void)
-{
-    print_usage(stdout);
-    printf("%s.\n%s%s", running->summary, *running->options ? "\n" : "", running->options);
-    if (running->run == command_set) {
-        putchar('\n');
-        tunables_print_help(stdout);
-    }
-}
-
-int usage_error(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *message = text_vprintf(format, arguments);
-    va_end(arguments);
-    log_error("%s", message);
-    free(message);
-    print_usage(stderr);
-    return EXIT_USAGE;
-}
-
-int next_option(int argc, char **argv, const struct option *options)
-{
-    opterr = 0;
-    int option = getopt_long(argc, argv, ":h", options, NULL);
-    if (option == 'h' || (option == '?' && strcmp(argv[optind - 1], "--help") == 0)) {
-        print_help();
-        exit(EXIT_SUCCESS);
-    }
-    if (option == ':')
-        exit(usage_error("%s needs a value", argv[optind - 1]));
-    if (option == '?' && optopt > ' ' && strncmp(argv[optind - 1], "--", 2) != 0)
-        exit(usage_error("unknown option '-%c'", optopt));
-    if (option == '?')
-        exit(usage_error("unknown option '%s'", argv[optind - 1]));
-    return option;
-}
-
-int exit_status(bool ok, const struct error *error)
-{
-    if (!ok)
-        log_error("%s", error->text);
-    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
-}
-
-bool parse_time_option(const char *text, nanos *time, struct error *error)
-{
-    return (parse_duration(text, time) && *time >= 100 * MILLISECOND &&
-            *time <= 1000 * (3600 * SECOND)) ||
-           error_set(error, "bad --time '%.64s': use a duration from 100ms to 1000h", text);
-}
-
 static int dispatch(int argc, char **argv)
 {
     const char *name = argc > 1 ? argv[1] : "";
-    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++) {
-        if (strcmp(commands[i].name, name) == 0) {
-            running = &commands[i];
-            return running->run(argc - 1, argv + 1);
-        }
-    }
+    for (size_t i = 0; i < ARRAY_LENGTH(commands); i++)
+        if (strcmp(commands[i].name, name) == 0)
+            return subcommand_run(&commands[i], argc - 1, argv + 1);
     if (strcmp(name, "--version") == 0 || strcmp(name, "-V") == 0) {
         puts("nfschunkctl " PACKAGE_VERSION);
         return EXIT_SUCCESS;

@@ -6,7 +6,6 @@ liboptions_a_SOURCES = \
 	src/daemon/options/compat.c src/daemon/options/compat.h \
 	src/daemon/options/config.c src/daemon/options/config.h \
 	src/daemon/options/parse.c src/daemon/options/parse.h \
-	src/daemon/options/source.c src/daemon/options/source.h \
 	src/daemon/options/suggest.c src/daemon/options/suggest.h \
 	src/daemon/options/table.c src/daemon/options/table.h
 

@@ -47,7 +47,7 @@ static struct cred current_user(void)
     return user;
 }
 
-static enum exit_status mount_as_told(const struct command_line *command)
+static int mount_as_told(const struct command_line *command)
 {
     static struct mount_config config;
     struct error error;
@@ -84,9 +84,9 @@ int main(int argc, char **argv)
     struct error error;
     open_standard_descriptors();
     if (!command_line_parse(argc, argv, &command, &error))
-        return (int)fail_with(STATUS_USAGE, &error);
+        return fail_with(STATUS_USAGE, &error);
     if (command.action == COMMAND_MOUNT)
-        return (int)mount_as_told(&command);
+        return mount_as_told(&command);
     if (command.action == COMMAND_HELP)
         command_line_print_help(stdout);
     else

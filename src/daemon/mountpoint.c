@@ -2,28 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <mntent.h>
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <unistd.h>
 
+#include "base/mount_table.h"
 #include "settings/control.h"
 #include "settings/profile.h"
-
-/* Whether the topmost mount on `directory` is ours, and of `source` unless that is null. */
-static bool is_mounted(const char *directory, const char *source)
-{
-    FILE *mounts = setmntent("/proc/self/mounts", "re");
-    if (!mounts)
-        return false;
-    bool found = false;
-    for (const struct mntent *entry; (entry = getmntent(mounts));)
-        if (strcmp(entry->mnt_dir, directory) == 0)
-            found = strcmp(entry->mnt_type, "fuse.nfschunkfs") == 0 &&
-                    (!source || strcmp(entry->mnt_fsname, source) == 0);
-    endmntent(mounts);
-    return found;
-}
 
 static const char *remedy(int cause)
 {
@@ -45,7 +30,7 @@ enum mountpoint_state mountpoint_resolve(const struct mount_config *config, char
                                          struct error *error)
 {
     enum mountpoint_state state = resolve(config->fs.mountpoint, resolved, error);
-    if (state == MOUNTPOINT_READY && is_mounted(resolved, config->fs.source)) {
+    if (state == MOUNTPOINT_READY && mount_table_has(resolved, config->fs.source)) {
         error_set(error, "%s is already mounted on %s; unmount it first with fusermount3 -u",
                   config->fs.source, resolved);
         return MOUNTPOINT_UNUSABLE;
@@ -60,9 +45,7 @@ static bool describe_tunables(const struct options *options, struct control_requ
     if (!out)
         return error_set(error, "cannot list the tunables: %s", strerror(errno));
     bool described = !options->profile[0] || profile_expand(options->profile, out, error);
-    for (const struct tunable *row = tunable_table; row < tunable_table + tunable_count; row++)
-        if (options->tunables.given & tunable_bit(row))
-            fprintf(out, "%s=%s\n", row->name, tunable_format(row, &options->tunables).text);
+    tunables_print(&options->tunables, options->tunables.given, out);
     fclose(out);
     return described;
 }
@@ -89,7 +72,7 @@ bool mountpoint_remount(const struct mount_config *config, struct error *error)
     char directory[PATH_MAX];
     if (resolve(config->fs.mountpoint, directory, error) != MOUNTPOINT_READY)
         return false;
-    if (!is_mounted(directory, NULL))
+    if (!mount_table_has(directory, NULL))
         return error_set(error, "%s is not an nfschunkfs mount; leave out remount", directory);
     const struct option_values *values = &config->options.values;
     unsigned long flags = MS_REMOUNT;

@@ -51,7 +51,7 @@ static bool wire(struct daemon *daemon, struct error *error)
     return backend || error_set(error, "out of memory");
 }
 
-static enum exit_status run(struct daemon *daemon, struct fs *fs)
+static int run(struct daemon *daemon, struct fs *fs)
 {
     signals_watch(&daemon->signals, &daemon->loop, fs);
     while (fs_state(fs) == FS_STARTING)
@@ -68,7 +68,7 @@ static enum exit_status run(struct daemon *daemon, struct fs *fs)
     return served ? STATUS_OK : STATUS_MOUNT_FAILED;
 }
 
-static enum exit_status mount_and_run(struct daemon *daemon)
+static int mount_and_run(struct daemon *daemon)
 {
     struct error error;
     if (!signals_open(&daemon->signals, &error))
@@ -76,12 +76,12 @@ static enum exit_status mount_and_run(struct daemon *daemon)
     const struct nfs_export *export = &daemon->mounted.export;
     struct fs *fs =
         fs_mount(&daemon->fs_options, &daemon->parts, &export->root, &export->root_attr, &error);
-    enum exit_status status = fs ? run(daemon, fs) : fail_with(STATUS_MOUNT_FAILED, &error);
+    int status = fs ? run(daemon, fs) : fail_with(STATUS_MOUNT_FAILED, &error);
     signals_close(&daemon->signals, &daemon->loop);
     return status;
 }
 
-enum exit_status serve(const struct mount_config *config)
+int serve(const struct mount_config *config)
 {
     static struct daemon daemon;
     struct error error;
@@ -92,8 +92,7 @@ enum exit_status serve(const struct mount_config *config)
         return fail_with(STATUS_MOUNT_FAILED, &error);
     if (chdir("/") != 0)
         log_warning("cannot leave the working directory, which stays busy until unmount");
-    enum exit_status status =
-        wire(&daemon, &error) ? mount_and_run(&daemon) : fail_with(STATUS_SYSTEM, &error);
+    int status = wire(&daemon, &error) ? mount_and_run(&daemon) : fail_with(STATUS_SYSTEM, &error);
     daemon.parts.backend->destroy(daemon.parts.backend);
     return status;
 }

@@ -4,5 +4,5 @@
 #include "daemon/exit_status.h"
 #include "daemon/options/config.h"
 
-/* Logs its own errors. */
-enum exit_status serve(const struct mount_config *config);
+/* Logs its own errors, and returns the exit status. */
+int serve(const struct mount_config *config);

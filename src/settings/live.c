@@ -125,9 +125,7 @@ bool tuning_apply(struct tuning *tuning, const struct tunables *staged, struct e
 
 void tuning_print(const struct tuning *tuning, FILE *out)
 {
-    for (size_t i = 0; i < tunable_count; i++)
-        fprintf(out, "%s=%s\n", tunable_table[i].name,
-                tunable_format(&tunable_table[i], &tuning->values).text);
+    tunables_print(&tuning->values, ~(tunable_set)0, out);
     fprintf(out, "model=%s\n", model_is_on(&tuning->values.model) ? "on" : "off");
     const struct server_limits *limits = &tuning->limits;
     fprintf(out, "server.rsize_max=%" PRIu64 "\n", size_limit(&tuning->values, limits->rsize_max));

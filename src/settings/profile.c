@@ -72,10 +72,7 @@ bool profile_expand(const char *name_or_path, FILE *out, struct error *error)
     if (!load(name_or_path, &profile, error))
         return false;
     fprintf(out, "profile=%s\n", profile_names[profile.profile]);
-    if (profile.profile != PROFILE_CUSTOM)
-        return true;
-    for (const struct tunable *row = tunable_table; row < tunable_table + tunable_count; row++)
-        if (profile.given & tunable_bit(row))
-            fprintf(out, "%s=%s\n", row->name, tunable_format(row, &profile).text);
+    if (profile.profile == PROFILE_CUSTOM)
+        tunables_print(&profile, profile.given, out);
     return true;
 }

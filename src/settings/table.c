@@ -200,22 +200,25 @@ struct tunable_text tunable_format(const struct tunable *tunable, const struct t
 
 struct tunable_text tunable_allowed(const struct tunable *tunable)
 {
-    struct tunable_text result = {""};
-    if (tunable->kind) {
+    struct tunable_text result;
+    if (!tunable->kind)
+        snprintf(result.text, sizeof result.text, "%s",
+                 join_words(tunable->words, ", ", " or ").text);
+    else
         snprintf(result.text, sizeof result.text, "%s%s from %s to %s",
                  tunable->allows_auto   ? "auto, or "
                  : tunable->allows_zero ? "0, or "
                                         : "",
                  tunable->kind->noun, tunable->kind->format_limit(tunable->min).text,
                  tunable->kind->format_limit(tunable->max).text);
-        return result;
-    }
-    for (const char *const *word = tunable->words; *word; word++) {
-        size_t used = strlen(result.text);
-        const char *separator = !used ? "" : word[1] ? ", " : " or ";
-        snprintf(result.text + used, sizeof result.text - used, "%s%s", separator, *word);
-    }
     return result;
+}
+
+void tunables_print(const struct tunables *values, tunable_set set, FILE *out)
+{
+    for (const struct tunable *row = tunable_table; row < tunable_table + tunable_count; row++)
+        if (set & tunable_bit(row))
+            fprintf(out, "%s=%s\n", row->name, tunable_format(row, values).text);
 }
 
 void tunables_print_help(FILE *out)

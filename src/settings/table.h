@@ -97,6 +97,8 @@ struct tunable_text tunable_format(const struct tunable *tunable, const struct t
 struct tunable_text tunable_allowed(const struct tunable *tunable);
 void tunables_print_help(FILE *out);
 
+/* NAME=VALUE lines. */
+void tunables_print(const struct tunables *values, tunable_set set, FILE *out);
 tunable_set tunable_bit(const struct tunable *tunable);
 tunable_set tunables_of_model(void);
 tunable_set tunables_differing(const struct tunables *a, const struct tunables *b);

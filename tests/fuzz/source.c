@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "daemon/options/source.h"
+#include "base/mount_source.h"
 
 static char *append_escaped(char *end, const char *text)
 {
@@ -19,7 +19,7 @@ static void check_as_url(const struct mount_source *source)
     append_escaped(stpcpy(end, "/"), source->path + 1);
     struct mount_source again;
     struct error error;
-    bool parsed = source_parse(url, &again, &error);
+    bool parsed = mount_source_parse(url, &again, &error);
     assert(parsed && strcmp(again.host, source->host) == 0);
     assert(strcmp(again.path, source->path) == 0);
 }
@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *text = fuzz_text(data, size);
     struct mount_source source;
     struct error error = {""};
-    if (source_parse(text, &source, &error)) {
+    if (mount_source_parse(text, &source, &error)) {
         assert(source.host[0] && strlen(source.host) <= SOURCE_HOST_MAX);
         assert(source.path[0] && strlen(source.path) <= SOURCE_PATH_MAX);
         if (source.path[0] == '/')

@@ -1,5 +1,6 @@
 unit_tests = \
 	tests/unit/base/test_log \
+	tests/unit/base/test_mount_source \
 	tests/unit/base/test_range \
 	tests/unit/base/test_timer \
 	tests/unit/base/test_units \
@@ -15,7 +16,6 @@ unit_tests = \
 	tests/unit/ctl/test_snapshot \
 	tests/unit/daemon/test_command \
 	tests/unit/daemon/test_options \
-	tests/unit/daemon/test_source \
 	tests/unit/filter/test_model \
 	tests/unit/filter/test_model_loss \
 	tests/unit/lock/test_table \

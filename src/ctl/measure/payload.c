@@ -3,33 +3,15 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
-#include "base/timer.h"
+#include "base/random.h"
 #include "ctl/util/alloc.h"
 
 /* Longer than the window of any filesystem's or link's compression. */
 #define POOL_MIN (4 * MIB)
 
 enum { PAGE = 4096 };
-
-uint64_t random_seed(void)
-{
-    uint64_t seed;
-    if (getrandom(&seed, sizeof seed, 0) != sizeof seed)
-        seed = (uint64_t)monotonic_now() ^ (uint64_t)getpid() << 40;
-    return seed;
-}
-
-/* SplitMix64. */
-uint64_t random_next(uint64_t *state)
-{
-    uint64_t value = *state += UINT64_C(0x9e3779b97f4a7c15);
-    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
-    return value ^ value >> 31;
-}
 
 void payload_reserve(struct payload *payload, size_t block_size)
 {
@@ -40,9 +22,8 @@ void payload_reserve(struct payload *payload, size_t block_size)
     payload->memory = allocate(size + PAGE);
     payload->pool = payload->memory + (PAGE - (uintptr_t)payload->memory % PAGE);
     payload->size = size;
-    payload->state = random_seed();
     for (size_t i = 0; i < size; i += sizeof(uint64_t)) {
-        uint64_t value = random_next(&payload->state);
+        uint64_t value = random_u64();
         memcpy(payload->pool + i, &value, sizeof value);
     }
 }
@@ -66,7 +47,7 @@ const void *payload_next(struct payload *payload, size_t length)
         payload->cursor = 0;
     unsigned char *block = payload->pool + payload->cursor;
     for (size_t i = 0; i < length; i += PAGE) {
-        uint64_t stamp = random_next(&payload->state);
+        uint64_t stamp = random_u64();
         memcpy(block + i, &stamp, (size_t)min_u64(sizeof stamp, length - i));
     }
     payload->cursor += length;

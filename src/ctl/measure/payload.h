@@ -10,11 +10,7 @@ struct payload {
     unsigned char *pool; /* Within `memory`, on a page boundary. */
     size_t size;
     size_t cursor;
-    uint64_t state; /* Of the generator. */
 };
-
-uint64_t random_seed(void);
-uint64_t random_next(uint64_t *state);
 
 /* All zero is empty. Makes room for blocks of that size. */
 void payload_reserve(struct payload *payload, size_t block_size);

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/statvfs.h>
 
+#include "base/random.h"
 #include "base/timer.h"
 #include "ctl/measure/runner_private.h"
 #include "ctl/measure/workload.h"
@@ -80,14 +81,6 @@ struct setting_list *runner_preparation(struct runner *runner)
     return &runner->preparation;
 }
 
-bool runner_apply(const struct runner *runner, const struct setting_list *settings,
-                  struct setting_list *in_force, struct error *error)
-{
-    return mount_set(runner->mount, &runner->original, error) &&
-           mount_set(runner->mount, settings, error) &&
-           mount_settings(runner->mount, in_force, error);
-}
-
 static bool check_cell(struct runner *runner, struct measurement *cell, struct error *error)
 {
     const struct scratch *scratch = &runner->scratch;
@@ -104,7 +97,7 @@ static bool check_cell(struct runner *runner, struct measurement *cell, struct e
                              format_size(cell->file_size).text);
     }
     struct setting_list in_force;
-    if (!runner_apply(runner, &cell->settings, &in_force, error))
+    if (!trial_apply(runner, &cell->settings, &in_force, error))
         return false;
     for (enum direction direction = READING; direction <= WRITING; direction++)
         cell->rpc_size[direction] = settings_number(&in_force, direction_size_name(direction));
@@ -171,7 +164,7 @@ static void show_progress(const struct runner *runner, const struct measurement 
 static bool run_round(struct runner *runner, struct measurement *const *cells, size_t count,
                       const struct run_plan *plan, size_t round, struct error *error)
 {
-    struct shuffle order = shuffle_start(count, random_seed());
+    struct shuffle order = shuffle_start(count, random_u64());
     bool counts_runs = plan->is_all || runner->progress.deadline == NEVER;
     for (size_t i = 0; i < count && !interrupted(); i++) {
         struct measurement *cell = cells[round ? shuffle_next(&order) : i];

@@ -29,8 +29,8 @@ struct runner {
 };
 
 /* Puts `settings` in force on top of the original ones. `in_force` gets the outcome. */
-bool runner_apply(const struct runner *runner, const struct setting_list *settings,
-                  struct setting_list *in_force, struct error *error);
+bool trial_apply(const struct runner *runner, const struct setting_list *settings,
+                 struct setting_list *in_force, struct error *error);
 
 enum trial { TRIAL_COUNTED, TRIAL_PILOT, TRIAL_NO_TIME, TRIAL_FAILED };
 

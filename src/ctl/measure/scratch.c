@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/random.h"
 #include "base/timer.h"
 #include "ctl/util/format.h"
 #include "ctl/util/interrupt.h"
@@ -31,7 +32,7 @@ bool scratch_init(struct scratch *scratch, const struct mount *mount, struct err
         return error_set(error, "cannot reach %s: %s", mount->path, strerror(errno));
     if (S_ISDIR(status.st_mode)) {
         int length = snprintf(scratch->directory, sizeof scratch->directory,
-                              "%s/.nfschunkctl-%016" PRIx64, mount->path, random_seed());
+                              "%s/.nfschunkctl-%016" PRIx64, mount->path, random_u64());
         return length < PATH_MAX || error_set(error, "the path of the directory is too long");
     }
     if (!S_ISREG(status.st_mode) || (uint64_t)status.st_size < TRANSFER_MAX)

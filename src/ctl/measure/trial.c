@@ -13,6 +13,14 @@
 /* A random workload should find little of its file already fetched. */
 enum { RANDOM_SPREAD = 16 };
 
+bool trial_apply(const struct runner *runner, const struct setting_list *settings,
+                 struct setting_list *in_force, struct error *error)
+{
+    return mount_set(runner->mount, &runner->original, error) &&
+           mount_set(runner->mount, settings, error) &&
+           mount_settings(runner->mount, in_force, error);
+}
+
 static struct source_file *source_for(struct runner *runner, uint64_t file_size)
 {
     for (size_t i = 0; i < runner->source_count; i++)
@@ -48,7 +56,7 @@ static bool grow_source(struct runner *runner, struct source_file *source, uint6
     }
     struct setting_list in_force;
     bool ok =
-        runner_apply(runner, &runner->preparation, &in_force, error) &&
+        trial_apply(runner, &runner->preparation, &in_force, error) &&
         scratch_grow(&runner->scratch, scratch_source(&runner->scratch, source->file_size).text,
                      &runner->payload, wanted, deadline, &source->size, error);
     if (!source->file_size)
@@ -84,7 +92,7 @@ static bool place_in_source(struct runner *runner, struct workload_job *job, uin
 static bool put_in_force(const struct runner *runner, const struct workload_job *job,
                          struct setting_list *in_force, struct error *error)
 {
-    if (!runner_apply(runner, &job->cell->settings, in_force, error))
+    if (!trial_apply(runner, &job->cell->settings, in_force, error))
         return false;
     if (job->from && settings_is(in_force, "rcluster", "auto")) {
         /* What auto does for a reader that starts at the beginning. */

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/random.h"
 #include "base/timer.h"
 #include "ctl/measure/user_command.h"
 #include "ctl/util/alloc.h"
@@ -92,7 +93,7 @@ static enum run_outcome move_blocks(const struct workload_job *job,
 {
     const struct measurement *cell = job->cell;
     uint64_t blocks = max_u64((job->to - job->from) / cell->block_size, 1);
-    struct shuffle shuffle = shuffle_start(blocks, random_seed());
+    struct shuffle shuffle = shuffle_start(blocks, random_u64());
     for (uint64_t done = 0; done < job->bytes; done += cell->block_size) {
         if (interrupted() || monotonic_now() > job->deadline)
             return RUN_CUT_SHORT;

@@ -10,11 +10,9 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "ctl/mount/mountinfo.h"
+#include "base/mount_table.h"
 #include "ctl/util/alloc.h"
 #include "settings/control.h"
-
-#define MOUNTINFO "/proc/self/mountinfo"
 
 /* Asks the server nothing, so it works during an outage. */
 static bool device_of(int directory, const char *path, dev_t *device)
@@ -26,7 +24,7 @@ static bool device_of(int directory, const char *path, dev_t *device)
     return true;
 }
 
-static bool open_root(struct mount *mount, const struct mountinfo *entry, struct error *error)
+static bool open_root(struct mount *mount, const struct mount_entry *entry, struct error *error)
 {
     if (!entry->whole)
         return error_set(error, "%s shows only a part of a mount: name the mount itself",
@@ -49,11 +47,11 @@ static bool open_root(struct mount *mount, const struct mountinfo *entry, struct
 /* A bind mount shares its device with the original, so prefer the one that the path leads into. */
 static bool open_device(struct mount *mount, dev_t device, FILE *table, struct error *error)
 {
-    struct mountinfo entry;
+    struct mount_entry entry;
     struct error why;
     error_set(error, "%s is not in an nfschunkfs mount: 'nfschunkctl list' shows them",
               mount->path);
-    while (mountinfo_next(table, &entry)) {
+    while (mount_table_next(table, &entry)) {
         bool holds_path = strncmp(mount->path, entry.point, strlen(entry.point)) == 0;
         if (entry.device != device || (mount->root >= 0 && !holds_path))
             continue;
@@ -74,9 +72,9 @@ bool mount_open(struct mount *mount, const char *path, struct error *error)
     *mount = (struct mount){.root = -1};
     if (!realpath(path, mount->path) || !device_of(AT_FDCWD, mount->path, &device))
         return error_set(error, "cannot reach %s: %s", path, strerror(errno));
-    FILE *table = fopen(MOUNTINFO, "re");
+    FILE *table = mount_table_open(error);
     if (!table)
-        return error_set(error, "cannot read " MOUNTINFO ": %s", strerror(errno));
+        return false;
     bool ok = open_device(mount, device, table, error);
     fclose(table);
     return ok;
@@ -98,11 +96,11 @@ bool mount_only_reads(const struct mount *mount)
 bool mount_list_open(struct mount_list *list, struct error *error)
 {
     *list = (struct mount_list){0};
-    FILE *table = fopen(MOUNTINFO, "re");
+    FILE *table = mount_table_open(error);
     if (!table)
-        return error_set(error, "cannot read " MOUNTINFO ": %s", strerror(errno));
-    struct mountinfo entry;
-    while (mountinfo_next(table, &entry)) {
+        return false;
+    struct mount_entry entry;
+    while (mount_table_next(table, &entry)) {
         struct mount mount = {.root = -1};
         struct error why;
         if (open_root(&mount, &entry, &why))

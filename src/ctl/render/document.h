@@ -38,13 +38,12 @@ struct series {
 };
 
 enum axis {
-    AXIS_SIZE,    /* Bytes, logarithmic. */
     AXIS_RATE,    /* Bytes a second, from zero. */
     AXIS_SECONDS, /* From zero. */
     AXIS_LOG_SECONDS,
 };
 
-/* The x axis is always AXIS_SIZE. */
+/* The x axis is always bytes, and logarithmic. */
 struct chart {
     char *x_label;
     enum axis y_axis;

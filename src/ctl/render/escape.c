@@ -7,25 +7,11 @@
 #include "base/log.h"
 #include "ctl/util/alloc.h"
 
-static bool is_utf8(const char *text)
-{
-    json_t *string = json_string(text);
-    json_decref(string);
-    return string != NULL;
-}
-
 char *escape_visible(const char *text)
 {
     size_t capacity = 4 * strlen(text) + sizeof "\\xNN";
     char *visible = allocate(capacity);
     log_escape(text, visible, capacity);
-    if (is_utf8(visible))
-        return visible;
-    /* Surrogates and numbers beyond Unicode harm no terminal, but parsers refuse them. */
-    char *end = visible;
-    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++)
-        end +=
-            snprintf(end, sizeof "\\xNN", *byte >= ' ' && *byte < 0x7f ? "%c" : "\\x%02x", *byte);
     return visible;
 }
 
@@ -60,6 +46,19 @@ char *escape_command(char *const *words)
         text_append(&line, "", "%s%s", rest, quote);
     }
     return line;
+}
+
+char *escape_field(const char *text)
+{
+    char *escaped = allocate(4 * strlen(text) + 1);
+    char *end = escaped;
+    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++) {
+        if (*byte <= ' ' || *byte >= 0x7f || *byte == '\\' || *byte == '#')
+            end += snprintf(end, sizeof "\\ooo", "\\%03o", *byte);
+        else
+            *end++ = (char)*byte;
+    }
+    return escaped;
 }
 
 void print_html(FILE *out, const char *text)

@@ -10,6 +10,8 @@ char *escape_visible(const char *text);
 json_t *escape_json(const char *text);
 /* Words as a shell would need them typed. */
 char *escape_command(char *const *words);
+/* As a field of fstab or mountstats: white space and other awkward bytes as \ooo. */
+char *escape_field(const char *text);
 
 /* `text` is visible already. */
 void print_html(FILE *out, const char *text);

@@ -17,6 +17,8 @@ static inline unsigned shade_level(double shade)
 }
 
 void render_text(const struct document *document, const struct terminal *terminal, FILE *out);
+/* The same, on standard output. */
+void print_document(const struct document *document);
 /* One file with no script and no outside resource. */
 void render_html(const struct document *document, FILE *out);
 /* Part of the HTML. */

@@ -179,3 +179,9 @@ void render_text(const struct document *document, const struct terminal *termina
         previous = block;
     }
 }
+
+void print_document(const struct document *document)
+{
+    struct terminal terminal = terminal_of(stdout);
+    render_text(document, &terminal, stdout);
+}

@@ -44,8 +44,8 @@ static void print_row(const struct report *report, const struct measurement *cel
     print_text(cell->reference_note, out);
     print_text(cell->label, out);
     print_and_free(escape_command(cell->command ? cell->command : (char *[]){NULL}), out);
-    print_text(report->mount->source, out);
-    print_text(report->mount->point, out);
+    print_text(report->mount.source, out);
+    print_text(report->mount.point, out);
     fputc('\n', out);
 }
 

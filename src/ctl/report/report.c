@@ -47,7 +47,7 @@ static bool can_write(const char *path)
     return ok;
 }
 
-bool outputs_check(const struct outputs *outputs, struct error *error)
+static bool outputs_check(const struct outputs *outputs, struct error *error)
 {
     for (size_t i = 0; i < OUTPUT_FORMATS; i++) {
         const char *path = outputs->paths[i];
@@ -60,26 +60,32 @@ bool outputs_check(const struct outputs *outputs, struct error *error)
     return true;
 }
 
-bool report_init(struct report *report, const char *kind, const struct mount *mount,
-                 struct error *error)
+bool report_open(struct report *report, const char *kind, const char *path,
+                 const struct outputs *outputs, struct error *error)
 {
-    *report = (struct report){
-        .kind = kind, .mount = mount, .started = monotonic_now(), .findings = json_object()};
+    *report = (struct report){.kind = kind,
+                              .outputs = *outputs,
+                              .mount.root = -1,
+                              .started = monotonic_now(),
+                              .findings = json_object()};
     document_init(&report->document);
     uname(&report->system);
     time_t now = time(NULL);
     struct tm parts;
     strftime(report->date, sizeof report->date, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts));
     struct snapshot stats;
-    if (!mount_settings(mount, &report->settings, error) || !mount_stats(mount, &stats, error))
+    struct mount *mount = &report->mount;
+    if (!outputs_check(outputs, error) || !mount_open(mount, path, error) ||
+        !mount_settings(mount, &report->settings, error) || !mount_stats(mount, &stats, error))
         return false;
     report->model_on = snapshot_get(&stats, "model.on") != 0;
     snapshot_free(&stats);
     return true;
 }
 
-void report_free(struct report *report)
+void report_close(struct report *report)
 {
+    mount_close(&report->mount);
     measurements_free(&report->cells);
     json_decref(report->findings);
     document_free(&report->document);
@@ -88,7 +94,7 @@ void report_free(struct report *report)
 static bool file_limited_runs(const struct report *report)
 {
     struct stat status;
-    if (stat(report->mount->path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (stat(report->mount.path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
     for (size_t i = 0; i < report->cells.count; i++) {
         const struct measurement *cell = report->cells.items[i];
@@ -104,7 +110,7 @@ static void add_opening(struct report *report, const char *profile)
     struct document opening;
     document_init(&opening);
     document_add(&opening, BLOCK_TITLE, "nfschunkctl %s: %s on %s", report->kind,
-                 report->mount->source, report->mount->point);
+                 report->mount.source, report->mount.point);
     if (report->model_on)
         view_model_warning(&opening, profile);
     if (file_limited_runs(report))
@@ -165,7 +171,7 @@ static bool write_format(const struct report *report, enum output_format format,
     return (out == stdout || fclose(out) == 0) && ok;
 }
 
-bool report_write(struct report *report, const struct outputs *outputs, struct error *error)
+bool report_write(struct report *report, struct error *error)
 {
     report->elapsed = monotonic_now() - report->started;
     report->interrupted = interrupted();
@@ -184,13 +190,12 @@ bool report_write(struct report *report, const struct outputs *outputs, struct e
     bool ok = true;
     bool text_wanted = true;
     for (enum output_format format = OUTPUT_JSON; format <= OUTPUT_HTML; format++) {
-        const char *path = outputs->paths[format];
+        const char *path = report->outputs.paths[format];
         text_wanted &= !is_stdout(path);
         if (path && !write_format(report, format, path))
             ok = error_set(error, "cannot write '%s': %s", path, strerror(errno));
     }
-    struct terminal terminal = terminal_of(stdout);
     if (text_wanted)
-        render_text(&report->document, &terminal, stdout);
+        print_document(&report->document);
     return ok;
 }

@@ -29,12 +29,11 @@ struct outputs {
 
 /* False if `option`, from getopt_long, is none of OUTPUT_OPTIONS. */
 bool outputs_take(struct outputs *outputs, int option, const char *argument);
-/* Finds a path that cannot be written, before time is spent on measuring. */
-bool outputs_check(const struct outputs *outputs, struct error *error);
 
 struct report {
     const char *kind; /* The command's name. */
-    const struct mount *mount;
+    struct outputs outputs;
+    struct mount mount;
     struct setting_list settings; /* As the mount had them at the start. */
     struct utsname system;
     char date[sizeof "2000-01-01T00:00:00Z"];
@@ -47,13 +46,16 @@ struct report {
     struct document document;      /* For text and HTML. */
 };
 
-/* Call before the runner opens. Needs report_free even if it fails. */
-bool report_init(struct report *report, const char *kind, const struct mount *mount,
-                 struct error *error);
-void report_free(struct report *report);
+/*
+ * Opens the mount at `path`, and finds an output that cannot be written before time is spent on
+ * measuring. Needs report_close even if it fails.
+ */
+bool report_open(struct report *report, const char *kind, const char *path,
+                 const struct outputs *outputs, struct error *error);
+void report_close(struct report *report);
 
 /*
  * Call once, after the runner has closed. Around the command's document it puts a title, warnings
  * (a model was on, the run was interrupted), the method, the settings and the versions.
  */
-bool report_write(struct report *report, const struct outputs *outputs, struct error *error);
+bool report_write(struct report *report, struct error *error);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/mount/mountinfo.h"
+#include "ctl/render/escape.h"
 #include "ctl/stats/sample.h"
 #include "ctl/util/alloc.h"
 #include "stats/proc.h"
@@ -20,8 +20,8 @@ enum {
 
 static void print_device(const struct sample *sample, FILE *out)
 {
-    char *source = mountinfo_escape(sample->mount->source);
-    char *point = mountinfo_escape(sample->mount->point);
+    char *source = escape_field(sample->mount->source);
+    char *point = escape_field(sample->mount->point);
     /* The tools pass over every type but "nfs". */
     fprintf(out, "device %s mounted on %s with fstype nfs statvers=1.1\n", source, point);
     free(source);

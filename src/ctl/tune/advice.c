@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/mount/mountinfo.h"
+#include "base/mount_source.h"
+#include "ctl/render/escape.h"
 #include "ctl/util/alloc.h"
 #include "settings/table.h"
 
@@ -33,8 +34,8 @@ static char *connection_options(const struct mount *mount, const struct setting_
 static char *fstab_line(const char *source, const struct mount *mount, const char *type,
                         char *options)
 {
-    char *source_field = mountinfo_escape(source);
-    char *point_field = mountinfo_escape(mount->point);
+    char *source_field = escape_field(source);
+    char *point_field = escape_field(mount->point);
     char *line = text_printf("%s %s %s %s 0 0", source_field, point_field, type, options);
     free(source_field);
     free(point_field);
@@ -68,22 +69,10 @@ char *advice_fstab(const struct mount *mount, const struct setting_list *mounted
 /* The kernel takes only host:/path. The port of a URL is among the options already. */
 static char *plain_source(const char *source)
 {
-    static const char scheme[] = "nfs://";
-    if (strncmp(source, scheme, strlen(scheme)) != 0)
+    struct mount_source parts;
+    if (!mount_source_parse(source, &parts, &(struct error){""}))
         return text_printf("%s", source);
-    const char *host = source + strlen(scheme);
-    size_t length = *host == '[' ? strcspn(host, "]") + 1 : strcspn(host, ":/");
-    const char *path = strchr(host, '/');
-    char *plain = text_printf("%.*s:", (int)length, host);
-    for (path = path ? path : "/"; *path; path++) {
-        long byte = (unsigned char)*path;
-        if (byte == '%' && strspn(path + 1, "0123456789abcdefABCDEF") >= 2) {
-            byte = strtol((char[]){path[1], path[2], '\0'}, NULL, 16);
-            path += 2;
-        }
-        text_append(&plain, "", "%c", (char)byte);
-    }
-    return plain;
+    return text_printf(strchr(parts.host, ':') ? "[%s]:%s" : "%s:%s", parts.host, parts.path);
 }
 
 char *advice_kernel_fstab(const struct mount *mount, const struct setting_list *mounted,

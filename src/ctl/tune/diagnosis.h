@@ -1,7 +1,7 @@
 /* What a search says about the link and the server. */
 #pragma once
 
-#include "ctl/tune/search.h"
+#include "ctl/tune/candidate.h"
 
 enum limit { LIMIT_LATENCY, LIMIT_BANDWIDTH, LIMIT_SYNC_WRITES, LIMIT_LARGE_RPCS, LIMIT_LOSS };
 

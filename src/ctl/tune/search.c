@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "ctl/mount/distribution.h"
 #include "ctl/tune/final_round.h"
 #include "ctl/util/format.h"
 
@@ -14,31 +13,6 @@
 #define NEAR 0.85
 
 enum { SINGLE_SIZE_STEP = 4, SINGLE_RPCS = 3, SINGLE_RPCS_MAX = 16 };
-
-double search_rpc_seconds(const struct search *search, const struct measurement *cell)
-{
-    const char *proc = direction_name(search->direction);
-    /* The wait for a lost RPC says nothing of the link's speed, and would swamp the mean. */
-    return fmax(measurement_is_lossy(cell) ? latency_quantile(&cell->traffic, proc, 0.25)
-                                           : latency_round_trip(&cell->traffic, proc),
-                1e-6);
-}
-
-double search_peak_rate(const struct measurement *cell)
-{
-    if (measurement_is_lossy(cell))
-        return measurement_overall_rate(cell);
-    return cell->run_count ? measurement_rate(cell).high : 0;
-}
-
-struct measurement *scan_fastest(const struct scan *scan)
-{
-    struct measurement *fastest = NULL;
-    for (size_t i = 0; i < scan->count; i++)
-        if (!fastest || search_peak_rate(scan->cells[i]) > search_peak_rate(fastest))
-            fastest = scan->cells[i];
-    return fastest;
-}
 
 static bool screen(const struct search *search, struct measurement *cell, size_t runs,
                    struct error *error)
@@ -84,23 +58,6 @@ static bool time_single_rpcs(struct search *search, struct error *error)
         size = next;
     }
     return true;
-}
-
-/* The rate if only the time of an RPC held it back, going by the nearest larger size timed. */
-static double latency_bound(const struct search *search, struct candidate candidate)
-{
-    size_t i = 0;
-    while (i + 1 < search->single.count &&
-           measurement_rpc_size(search->single.cells[i]) < candidate.size)
-        i++;
-    return (double)(candidate.size * candidate.depth) /
-           search_rpc_seconds(search, search->single.cells[i]);
-}
-
-double search_safe_rate(const struct search *search, uint64_t size)
-{
-    bool timed = size <= measurement_rpc_size(search->single.cells[search->single.count - 1]);
-    return timed ? latency_bound(search, (struct candidate){size, 1, 0}) : 0;
 }
 
 static double quickest_rpc(const struct search *search)
@@ -172,8 +129,8 @@ static bool cut_down(const struct search *search, const char *stage, struct cand
     while (bad - good > 1) {
         int middle = (good + bad + 1) / 2;
         *knob = start >> middle;
-        struct measurement *cell = candidate_add(search, stage, *candidate,
-                                                 fmin(*best, latency_bound(search, *candidate)));
+        struct measurement *cell = candidate_add(
+            search, stage, *candidate, fmin(*best, candidate_latency_bound(search, *candidate)));
         if (!try_cell(search, cell, best, error))
             return false;
         *(search_peak_rate(cell) >= AS_GOOD * *best ? &good : &bad) = middle;

@@ -40,15 +40,3 @@ struct search {
 enum { SEARCH_RUN_TIMES = 48 };
 
 bool search_run(struct search *search, struct error *error);
-
-/* The mean time of an RPC in a cell of `single`. */
-double search_rpc_seconds(const struct search *search, const struct measurement *cell);
-/* A rate that any settings with that size should reach; 0 if the size is beyond those timed. */
-double search_safe_rate(const struct search *search, uint64_t size);
-/*
- * A cell's fastest run: other work only ever slows a run, so of one or two this says the most. Luck
- * with losses cuts both ways, so with those it is the overall rate.
- */
-double search_peak_rate(const struct measurement *cell);
-/* The cell with the highest such rate; null if there is none. */
-struct measurement *scan_fastest(const struct scan *scan);

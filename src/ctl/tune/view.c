@@ -163,18 +163,18 @@ static void add_advice(const struct tune_results *results, struct report *report
 {
     struct document *document = &report->document;
     const struct setting_list *advised = &results->advised;
-    char *point = escape_command((char *[]){(char *)report->mount->point, NULL});
+    char *point = escape_command((char *[]){(char *)report->mount.point, NULL});
     document_add(document, BLOCK_HEADING, "Recommendation");
     document_add(document, BLOCK_PARAGRAPH,
                  "These are the smallest settings within noise of the best. %s For /etc/fstab, "
                  "beside any other options of yours:",
                  results->applied ? "They are now in force, until the unmount."
                                   : "Nothing was changed; --apply would put them in force.");
-    add_line(report, "fstab", advice_fstab(report->mount, &report->settings, advised));
+    add_line(report, "fstab", advice_fstab(&report->mount, &report->settings, advised));
     document_add(document, BLOCK_PARAGRAPH,
                  "For the kernel's client. This was not measured, and needs confirming there:");
     add_line(report, "kernel_fstab",
-             advice_kernel_fstab(report->mount, &report->settings, advised));
+             advice_kernel_fstab(&report->mount, &report->settings, advised));
     uint64_t kilobytes = advice_read_ahead_kb(advised);
     if (kilobytes) {
         document_add(document, BLOCK_CODE,
@@ -196,7 +196,7 @@ void tune_view(const struct tune_results *results, struct report *report)
         document_add(document, BLOCK_HEADING, direction == READING ? "Reads" : "Writes");
         if (!tuned->search.chosen) {
             document_add(document, BLOCK_PARAGRAPH, "Not measured%s.",
-                         direction == WRITING && mount_only_reads(report->mount)
+                         direction == WRITING && mount_only_reads(&report->mount)
                              ? ": that takes a directory to write in"
                              : ", for lack of time");
             continue;

@@ -55,75 +55,20 @@ static const struct compat_option words[] = {
 
 /* For mount(8) and systemd, without effect on NFS, or for parts of the kernel's client. */
 static const char *const meaningless[] = {
-    "defaults",
-    "auto",
-    "noauto",
-    "_netdev",
-    "nofail",
-    "user",
-    "user=*",
-    "nouser",
-    "users",
-    "nousers",
-    "owner",
-    "noowner",
-    "group",
-    "nogroup",
-    "[xX]-*",
-    "comment=*",
-    "helper=*",
-    "uhelper=*",
-    "silent",
-    "loud",
-    "atime",
-    "noatime",
-    "diratime",
-    "nodiratime",
-    "relatime",
-    "norelatime",
-    "strictatime",
-    "nostrictatime",
-    "lazytime",
-    "nolazytime",
-    "iversion",
-    "noiversion",
-    "mand",
-    "nomand",
-    "symfollow",
-    "seclabel",
-    "quota",
-    "noquota",
-    "grpid",
-    "nogrpid",
-    "intr",
-    "nointr",
-    "acl",
-    "noacl",
-    "posix",
-    "noposix",
-    "fsc",
-    "fsc=*",
-    "nofsc",
-    "sharecache",
-    "nosharecache",
-    "nosoftreval",
-    "alignwrite",
-    "noalignwrite",
-    "migration",
-    "nomigration",
-    "trunkdiscovery",
-    "notrunkdiscovery",
-    "max_connect=*",
-    "fatal_neterrors=*",
-    "addr=*",
-    "mountaddr=*",
-    "clientaddr=*",
-    "namlen=*",
-    "bsize=*",
-    "nonempty",
-    "big_writes",
-    "user_id=*",
-    "group_id=*",
+    "defaults",          "_netdev",  "nofail",      "user=*",       "[xX]-*",
+    "comment=*",         "helper=*", "uhelper=*",   "silent",       "loud",
+    "symfollow",         "seclabel", "fsc=*",       "nosoftreval",  "max_connect=*",
+    "fatal_neterrors=*", "addr=*",   "mountaddr=*", "clientaddr=*", "namlen=*",
+    "bsize=*",           "nonempty", "big_writes",  "user_id=*",    "group_id=*",
+};
+
+/* The same, with their "no" and without it. */
+static const char *const meaningless_pairs[] = {
+    "noauto",      "nouser",           "nousers",    "noowner",       "nogroup",
+    "noatime",     "nodiratime",       "norelatime", "nostrictatime", "nolazytime",
+    "noiversion",  "nomand",           "noquota",    "nogrpid",       "nointr",
+    "noacl",       "noposix",          "nofsc",      "nosharecache",  "noalignwrite",
+    "nomigration", "notrunkdiscovery",
 };
 
 static bool matches(const char *pattern, const char *option)
@@ -139,6 +84,9 @@ const struct compat_option *compat_option_find(const char *option)
             return &words[i];
     for (size_t i = 0; i < ARRAY_LENGTH(meaningless); i++)
         if (matches(meaningless[i], option))
+            return &ignored;
+    for (size_t i = 0; i < ARRAY_LENGTH(meaningless_pairs); i++)
+        if (matches(meaningless_pairs[i], option) || matches(meaningless_pairs[i] + 2, option))
             return &ignored;
     return NULL;
 }
@@ -157,4 +105,8 @@ void compat_option_suggest(struct suggestion *suggestion)
             offer_name(suggestion, words[i].pattern);
     for (size_t i = 0; i < ARRAY_LENGTH(meaningless); i++)
         offer_name(suggestion, meaningless[i]);
+    for (size_t i = 0; i < ARRAY_LENGTH(meaningless_pairs); i++) {
+        offer_name(suggestion, meaningless_pairs[i] + 2);
+        offer_name(suggestion, meaningless_pairs[i]);
+    }
 }

@@ -162,7 +162,7 @@ static void configure_fs(struct mount_config *config, const struct mount_request
 bool config_make(const struct mount_request *request, struct mount_config *config,
                  struct error *error)
 {
-    if (!source_parse(request->source, &config->source, error) ||
+    if (!mount_source_parse(request->source, &config->source, error) ||
         !options_parse(request->options, request->by_helper, &config->options, error))
         return false;
     struct option_values *values = &config->options.values;

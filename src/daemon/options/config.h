@@ -1,8 +1,8 @@
 /* What to mount and how: a source and its options, with every default filled in. */
 #pragma once
 
+#include "base/mount_source.h"
 #include "daemon/options/parse.h"
-#include "daemon/options/source.h"
 #include "fs/fs.h"
 #include "nfs/nfs.h"
 

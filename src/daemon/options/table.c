@@ -89,22 +89,6 @@ static unsigned word_index(const struct mount_option *option, const char *word)
     return UNSET;
 }
 
-struct word_list {
-    char text[64];
-};
-
-static struct word_list join_words(const struct mount_option *option, const char *separator,
-                                   const char *last_separator)
-{
-    struct word_list list = {""};
-    for (const char *const *word = option->words; *word; word++) {
-        size_t used = strlen(list.text);
-        const char *lead = !used ? "" : word[1] ? separator : last_separator;
-        snprintf(list.text + used, sizeof list.text - used, "%s%s", lead, *word);
-    }
-    return list;
-}
-
 struct option_values option_values_default(void)
 {
     struct option_values values = {0};
@@ -137,7 +121,7 @@ bool option_set(const struct mount_option *option, const char *name, const char 
         number = word_index(option, value);
         if (number == UNSET)
             return error_set(error, "bad value '%.64s' for %s: use %s", value, name,
-                             join_words(option, ", ", " or ").text);
+                             join_words(option->words, ", ", " or ").text);
     } else if (!parse_count(value, &number) || number < option->min || number > option->max) {
         return error_set(error, "bad value '%.64s' for %s: use a number from %u to %u", value, name,
                          option->min, option->max);
@@ -160,15 +144,15 @@ void option_table_suggest(struct suggestion *suggestion)
 void option_table_print_help(FILE *out)
 {
     for (const struct mount_option *option = table; option < table_end; option++) {
-        char syntax[128];
+        char syntax[256];
         const char *const *words = option->words;
         if (takes_value(option))
             snprintf(syntax, sizeof syntax, "%s=%s", option->name,
-                     words ? join_words(option, "|", "|").text : "N");
+                     words ? join_words(words, "|", "|").text : "N");
         else if (option->form == OPTION_FLAG)
             snprintf(syntax, sizeof syntax, "%s%s%s", words[1], *words[0] ? ", " : "", words[0]);
         else
-            snprintf(syntax, sizeof syntax, "%s", join_words(option, ", ", ", ").text);
+            snprintf(syntax, sizeof syntax, "%s", join_words(words, ", ", ", ").text);
         if (strlen(syntax) <= SYNTAX_COLUMNS)
             fprintf(out, "  %-*s %s\n", SYNTAX_COLUMNS, syntax, option->help);
         else

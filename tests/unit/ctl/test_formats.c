@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/mount/mountinfo.h"
+#include "base/mount_table.h"
 #include "ctl/render/escape.h"
 #include "ctl/render/render.h"
 #include "ctl/tune/advice.h"
@@ -105,12 +105,12 @@ static void mountinfo_yields_our_mounts_unescaped(void **state)
                          "short - line\n"
                          "3 1 0:51 /sub /c rw - fuse.nfschunkfs h:/x rw,user_id=0\n";
     FILE *table = fmemopen(text, strlen(text), "r");
-    struct mountinfo entry;
-    assert_true(mountinfo_next(table, &entry) && entry.whole && entry.read_only);
+    struct mount_entry entry;
+    assert_true(mount_table_next(table, &entry) && entry.whole && entry.read_only);
     assert_string_equal(entry.point, "/a b");
     assert_string_equal(entry.source, "h:/x\\");
-    assert_true(mountinfo_next(table, &entry) && !entry.whole && !entry.read_only);
-    assert_false(mountinfo_next(table, &entry));
+    assert_true(mount_table_next(table, &entry) && !entry.whole && !entry.read_only);
+    assert_false(mount_table_next(table, &entry));
     fclose(table);
 }
 

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "ctl/measure/payload.h"
+#include "base/random.h"
 #include "ctl/tune/diagnosis.h"
 
 /* A link and a server in closed form, which stand in for the runner. */

@@ -14,4 +14,4 @@ struct mount_source {
     uint16_t port; /* 0 unless a URL names one. */
 };
 
-bool source_parse(const char *text, struct mount_source *source, struct error *error);
+bool mount_source_parse(const char *text, struct mount_source *source, struct error *error);

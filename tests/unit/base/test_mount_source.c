@@ -6,13 +6,13 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "daemon/options/source.h"
+#include "base/mount_source.h"
 
 static void assert_source(const char *text, const char *host, unsigned port, const char *path)
 {
     struct mount_source source;
     struct error error;
-    if (!source_parse(text, &source, &error))
+    if (!mount_source_parse(text, &source, &error))
         fail_msg("%s", error.text);
     assert_string_equal(source.host, host);
     assert_int_equal(source.port, port);
@@ -23,7 +23,7 @@ static void assert_bad_source(const char *text, const char *cause)
 {
     struct mount_source source;
     struct error error;
-    assert_false(source_parse(text, &source, &error));
+    assert_false(mount_source_parse(text, &source, &error));
     if (!strstr(error.text, cause))
         fail_msg("'%s' does not mention '%s'", error.text, cause);
 }

@@ -1,4 +1,4 @@
-#include "daemon/options/source.h"
+#include "base/mount_source.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -103,7 +103,7 @@ static bool parse_pair(const char *text, struct mount_source *source, struct err
     return copy_part(text, strlen(text), false, source->path, SOURCE_PATH_MAX, "path", error);
 }
 
-bool source_parse(const char *text, struct mount_source *source, struct error *error)
+bool mount_source_parse(const char *text, struct mount_source *source, struct error *error)
 {
     *source = (struct mount_source){0};
     size_t scheme_length = strlen(url_scheme);
