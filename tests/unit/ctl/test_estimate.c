@@ -7,8 +7,8 @@
 
 #include <math.h>
 
+#include "base/random.h"
 #include "ctl/measure/estimate.h"
-#include "ctl/measure/payload.h"
 #include "ctl/util/format.h"
 
 static struct estimate of_ranks(size_t count)
