@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/random.h"
 #include "ctl/measure/run_length.h"
 #include "ctl/measure/workload.h"
 
