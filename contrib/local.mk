@@ -1,4 +1,4 @@
-EXTRA_DIST += contrib
+EXTRA_DIST += contrib tests/contrib
 include contrib/benchmark/local.mk
 
 completiondir = $(datadir)/bash-completion/completions
