@@ -17,7 +17,7 @@ static uint64_t size_limit(const struct tunables *values, uint64_t real_max)
     return modelled ? min_u64(modelled, real_max) : real_max;
 }
 
-static uint64_t initial_size(uint64_t asked, uint64_t preferred, uint64_t max)
+static uint64_t settled_size(uint64_t asked, uint64_t preferred, uint64_t max)
 {
     return min_u64(asked ? asked : min_u64(max_u64(preferred, TRANSFER_MIN), TRANSFER_MAX), max);
 }
@@ -25,9 +25,9 @@ static uint64_t initial_size(uint64_t asked, uint64_t preferred, uint64_t max)
 static void settle_sizes(struct tunables *values, const struct server_limits *limits)
 {
     values->rsize =
-        initial_size(values->rsize, limits->rsize_preferred, size_limit(values, limits->rsize_max));
+        settled_size(values->rsize, limits->rsize_preferred, size_limit(values, limits->rsize_max));
     values->wsize =
-        initial_size(values->wsize, limits->wsize_preferred, size_limit(values, limits->wsize_max));
+        settled_size(values->wsize, limits->wsize_preferred, size_limit(values, limits->wsize_max));
 }
 
 static void warn_if_lowered(const char *name, uint64_t asked, uint64_t size)
@@ -109,6 +109,7 @@ bool tuning_apply(struct tuning *tuning, const struct tunables *staged, struct e
     if (!fit_size("rsize", &next.rsize, size_limit(&next, limits->rsize_max), next.given, error) ||
         !fit_size("wsize", &next.wsize, size_limit(&next, limits->wsize_max), next.given, error))
         return false;
+    settle_sizes(&next, limits);
     if (next.profile == PROFILE_CUSTOM && (next.given & bit_of("profile")))
         next.profiled |= next.given;
     claim_limited_sizes(&next);

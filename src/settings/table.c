@@ -19,9 +19,10 @@ static const char *const duplex_words[] = {"full", "shared", NULL};
     MODEL_FIELD(field), .kind = &(of_kind), .min = (from), .max = (to)
 
 const struct tunable tunable_table[] = {
-    {NUMBER(rsize, size_kind, TRANSFER_MIN, TRANSFER_MAX), .help = "Size of a READ, never rounded"},
-    {NUMBER(wsize, size_kind, TRANSFER_MIN, TRANSFER_MAX),
-     .help = "Size of a WRITE, never rounded"},
+    {NUMBER(rsize, size_kind, TRANSFER_MIN, TRANSFER_MAX), .allows_zero = true,
+     .help = "Size of a READ, never rounded; 0 is the server's choice"},
+    {NUMBER(wsize, size_kind, TRANSFER_MIN, TRANSFER_MAX), .allows_zero = true,
+     .help = "Size of a WRITE, never rounded; 0 is the server's choice"},
     {NUMBER(readahead, size_kind, 0, GIB), .allows_auto = true, .initial = "auto",
      .help = "Window fetched ahead of a sequential reader"},
     {FIELD(rcluster), .words = switch_words, .initial = "auto",
@@ -37,7 +38,7 @@ const struct tunable tunable_table[] = {
     {FIELD(stable), .words = stable_words, .initial = "off",
      .help = "Write UNSTABLE and COMMIT later (off), DATA_SYNC (data) or FILE_SYNC (file)"},
     {FIELD(pagecache), .words = switch_words, .initial = "auto",
-     .help = "The kernel's page cache, chosen at open; auto skips it for O_WRONLY and O_DIRECT"},
+     .help = "The kernel's page cache, chosen at open; auto skips it for O_WRONLY"},
     {NUMBER(blksize, size_kind, TRANSFER_MIN, 64 * MIB), .initial = "128k",
      .help = "The block size that stat reports"},
     {NUMBER(cache_size, size_kind, MIB, 1024 * GIB), .initial = "256M",

@@ -42,7 +42,7 @@ struct model_tunables {
 };
 
 struct tunables {
-    uint64_t rsize; /* rsize and wsize are 0 until the server's preference is known. */
+    uint64_t rsize; /* For both sizes, 0 asks for the server's choice and is never in force. */
     uint64_t wsize;
     uint64_t readahead;
     enum auto_switch rcluster;

@@ -33,6 +33,10 @@ static const struct compat_option words[] = {
     {"minorversion=0", COMPAT_IGNORE, NULL},
     {"subtype=nfschunkfs", COMPAT_IGNORE, NULL},
 
+    {"acl", COMPAT_WARN,
+     "the server enforces its ACLs, but they cannot be read or changed here, and the umask applies "
+     "even under a default ACL"},
+
     {"vers=4*", COMPAT_REFUSE, no_v4},
     {"v4?(.*)", COMPAT_REFUSE, no_v4},
     {"minorversion=*", COMPAT_REFUSE, no_v4},
@@ -55,20 +59,40 @@ static const struct compat_option words[] = {
 
 /* For mount(8) and systemd, without effect on NFS, or for parts of the kernel's client. */
 static const char *const meaningless[] = {
-    "defaults",          "_netdev",  "nofail",      "user=*",       "[xX]-*",
-    "comment=*",         "helper=*", "uhelper=*",   "silent",       "loud",
-    "symfollow",         "seclabel", "fsc=*",       "nosoftreval",  "max_connect=*",
-    "fatal_neterrors=*", "addr=*",   "mountaddr=*", "clientaddr=*", "namlen=*",
-    "bsize=*",           "nonempty", "big_writes",  "user_id=*",    "group_id=*",
+    "defaults",
+    "_netdev",
+    "nofail",
+    "user=*",
+    "[xX]-*",
+    "comment=*",
+    "helper=*",
+    "uhelper=*",
+    "silent",
+    "loud",
+    "symfollow",
+    "noacl",
+    "seclabel",
+    "fsc=*",
+    "nosoftreval",
+    "max_connect=*",
+    "fatal_neterrors=*",
+    "addr=*",
+    "mountaddr=*",
+    "clientaddr=*",
+    "namlen=*",
+    "bsize=*",
+    "nonempty",
+    "big_writes",
+    "user_id=*",
+    "group_id=*",
 };
 
 /* The same, with their "no" and without it. */
 static const char *const meaningless_pairs[] = {
-    "noauto",      "nouser",           "nousers",    "noowner",       "nogroup",
-    "noatime",     "nodiratime",       "norelatime", "nostrictatime", "nolazytime",
-    "noiversion",  "nomand",           "noquota",    "nogrpid",       "nointr",
-    "noacl",       "noposix",          "nofsc",      "nosharecache",  "noalignwrite",
-    "nomigration", "notrunkdiscovery",
+    "noauto",       "nouser",      "nousers",          "noowner",    "nogroup",    "noatime",
+    "nodiratime",   "norelatime",  "nostrictatime",    "nolazytime", "noiversion", "nomand",
+    "noquota",      "nogrpid",     "nointr",           "noposix",    "nofsc",      "nosharecache",
+    "noalignwrite", "nomigration", "notrunkdiscovery",
 };
 
 static bool matches(const char *pattern, const char *option)

@@ -5,6 +5,7 @@
 
 enum compat_action {
     COMPAT_IGNORE,
+    COMPAT_WARN,    /* Ignored too, and `text` says what the user goes without. */
     COMPAT_ALIAS,   /* `text` lists what it stands for; a trailing = takes over the value. */
     COMPAT_FORWARD, /* To the kernel, through libfuse. */
     COMPAT_REFUSE,  /* `text` says why, and what to do. */

@@ -57,21 +57,25 @@ static void forward(struct options *options, const char *option)
     *next = '\0';
 }
 
-static bool is_oversized_transfer(const char *name, const char *value)
+/* What the kernel's client makes of an rsize or wsize outside our range, as in nfs(5). */
+static const char *kernel_size(const char *name, const char *value)
 {
     uint64_t size;
-    return (strcmp(name, "rsize") == 0 || strcmp(name, "wsize") == 0) && parse_size(value, &size) &&
-           size > TRANSFER_MAX;
+    if (!parse_size(value, &size) || !size || (size >= TRANSFER_MIN && size <= TRANSFER_MAX))
+        return value;
+    bool above = size > TRANSFER_MAX;
+    const char *instead = above ? "1M" : "4k";
+    log_warning("%s=%s is %s; using %s", name, value,
+                above ? "above the maximum" : "below the minimum", instead);
+    return instead;
 }
 
 static bool set_tunable(struct parser *parser, const struct tunable *tunable, const char *value)
 {
     struct options *options = parser->options;
-    struct unit_text largest = format_size(TRANSFER_MAX);
-    if (parser->like_kernel && is_oversized_transfer(tunable->name, value)) {
-        log_warning("%s=%s is above the maximum; using %s", tunable->name, value, largest.text);
-        value = largest.text;
-    }
+    if (parser->like_kernel &&
+        (strcmp(tunable->name, "rsize") == 0 || strcmp(tunable->name, "wsize") == 0))
+        value = kernel_size(tunable->name, value);
     if (*value && strcmp(tunable->name, "profile") == 0) {
         snprintf(options->profile, sizeof options->profile, "%s", value);
         return true;
@@ -130,6 +134,9 @@ static bool apply(struct parser *parser, struct word *word)
         return refuse(parser, word, known);
     case COMPAT_FORWARD:
         forward(parser->options, word->text);
+        break;
+    case COMPAT_WARN:
+        log_warning("'%.64s' has no effect: %s", word->text, known->text);
         break;
     case COMPAT_IGNORE:
         break;

@@ -15,8 +15,8 @@ struct options {
 };
 
 /*
- * Of two options that disagree, the later wins. `like_kernel` lowers an rsize or wsize above our
- * maximum, as an fstab line written for the kernel's client may need.
+ * Of two options that disagree, the later wins. `like_kernel` replaces an rsize or wsize outside
+ * our range, as an fstab line written for the kernel's client may need.
  */
 bool options_parse(const char *text, bool like_kernel, struct options *options,
                    struct error *error);

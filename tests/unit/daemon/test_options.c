@@ -178,6 +178,8 @@ static void test_tunables_are_exact_and_the_last_wins(void **state)
     assert_int_equal(options->tunables.rsize, 49152);
     assert_int_equal(options->tunables.wsize, 1234);
     assert_int_equal(by_helper(0, "rsize=4194304")->options.tunables.rsize, MIB);
+    assert_int_equal(by_helper(0, "wsize=511")->options.tunables.wsize, 4096);
+    assert_refused("wsize=511", "from 512 to 1M");
     assert_refused("rsize=4194304", "from 512 to 1M");
 }
 

@@ -65,7 +65,6 @@ static void a_bad_or_ambiguous_value_changes_nothing(void **state)
     (void)state;
     const char *bad[] = {"rsize=511",
                          "rsize=1048577",
-                         "rsize=0",
                          "rsize=auto",
                          "rsize=",
                          "rdepth=0",
@@ -109,6 +108,17 @@ static void sizes_default_to_the_servers_preference_within_our_range(void **stat
     assert_int_equal(tuning.values.wsize, 4096);
     mount_on(&(struct server_limits){64 * MIB, 64 * MIB, 64 * MIB, 64 * MIB, 0, 0}, "");
     assert_int_equal(tuning.values.rsize, MIB);
+}
+
+static void a_size_of_0_is_the_servers_choice_within_the_modelled_limit(void **state)
+{
+    (void)state;
+    mount_with("profile=sco-1995,wsize=0,server_transfer_max=0");
+    assert_int_equal(tuning.values.wsize, roomy_server.wsize_preferred);
+    set("rsize=0");
+    assert_int_equal(tuning.values.rsize, roomy_server.rsize_preferred);
+    set("rsize=0,server_transfer_max=16k");
+    assert_int_equal(tuning.values.rsize, 16 * KIB);
 }
 
 static void too_large_a_size_is_lowered_at_mount_and_refused_live(void **state)
@@ -165,6 +175,7 @@ int main(void)
         cmocka_unit_test(a_bad_or_ambiguous_value_changes_nothing),
         cmocka_unit_test(an_error_says_what_is_allowed),
         cmocka_unit_test(sizes_default_to_the_servers_preference_within_our_range),
+        cmocka_unit_test(a_size_of_0_is_the_servers_choice_within_the_modelled_limit),
         cmocka_unit_test(too_large_a_size_is_lowered_at_mount_and_refused_live),
         cmocka_unit_test(the_modelled_limit_acts_as_the_servers),
         cmocka_unit_test(listeners_hear_once_of_each_change_that_is_applied),
