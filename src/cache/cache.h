@@ -30,6 +30,8 @@ void cache_destroy(struct cache *cache);
 void cache_drop_clean(struct cache *cache);
 /* Whether writes, which cannot be refused, have taken it well past its budget. */
 bool cache_overdrawn(const struct cache *cache);
+/* Waits with the held writers, for memory alone. It may be overdrawn again by the waiter's turn. */
+void cache_throttle(struct cache *cache, struct waiter *waiter);
 /* When a READ, WRITE or COMMIT last finished. */
 nanos cache_last_progress(const struct cache *cache);
 /* All that was written is committed or lost. */
@@ -89,3 +91,18 @@ typedef void read_done(void *context, int error, const struct iovec *pieces, siz
 
 /* Calls `done` before it returns if the bytes are cached. */
 void reader_read(struct reader *reader, struct range range, read_done *done, void *context);
+
+/*
+ * Direct I/O: nothing is cached or read ahead, and each call follows the earlier writes to its
+ * range. Each holds the file and `state` until `done`, which may come before it returns. A flush
+ * waits for the direct writes before it.
+ */
+typedef void write_done(void *context, int error);
+
+/* It ends where the server's file does, whatever size is cached. */
+void file_read_direct(struct cached_file *file, struct open_state *state, struct range range,
+                      read_done *done, void *context);
+/* Copies `data`. The bytes are stable on the server before `done`, which alone hears of an error.
+ */
+void file_write_direct(struct cached_file *file, struct open_state *state, uint64_t offset,
+                       const char *data, size_t length, write_done *done, void *context);

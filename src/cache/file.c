@@ -84,10 +84,10 @@ uint64_t file_unsettled(const struct cached_file *file)
     return file->unsettled_bytes;
 }
 
-static void drop_from(struct cached_file *file, uint64_t offset)
+void file_drop_clean(struct cached_file *file, struct range range)
 {
-    struct range rest = {offset, UINT64_MAX};
-    EXTENTS_IN(extent, file, rest) {
+    uint64_t offset = range.start;
+    EXTENTS_IN(extent, file, range) {
         if (extent_unsettled(extent))
             continue;
         if (extent->span.range.start < offset)
@@ -107,7 +107,7 @@ static void drop_from(struct cached_file *file, uint64_t offset)
 void file_invalidate(struct cached_file *file)
 {
     file->in_doubt = false;
-    drop_from(file, 0);
+    file_drop_clean(file, WHOLE_FILE);
 }
 
 bool file_take_doubt(struct cached_file *file)
@@ -137,11 +137,12 @@ void file_resume(struct cached_file *file)
     file->pauses--;
     file->resumed = timers_now(file->cache->timers);
     write_step(file);
+    cache_wake(file->cache);
 }
 
 /* Unsettled data stays: it was written after the flush, so it comes after the truncation too. */
 void file_truncated(struct cached_file *file, uint64_t size)
 {
     file->attrs->server.size = size;
-    drop_from(file, size);
+    file_drop_clean(file, (struct range){size, UINT64_MAX});
 }

@@ -44,6 +44,8 @@ struct cached_file {
     uint64_t unstable_bytes;
     struct waiter_queue flushers;
     struct file_link sender_link;
+    unsigned direct_waiting; /* Direct calls that have yet to start. */
+    unsigned direct_writes;
 
     /* While this is queued the file is being written, and the fields after it are in use. */
     struct file_link written_link;
@@ -101,6 +103,9 @@ struct cache {
     struct file_queue written;
     struct file_queue senders; /* Files that may have a WRITE due. */
     struct waiter_queue held;  /* Writers waiting for memory. */
+
+    TAILQ_HEAD(, direct_io) direct; /* Oldest first. */
+    uint64_t direct_write_bytes;
 };
 
 /* cache.c */
@@ -122,6 +127,12 @@ void file_submit(struct cached_file *file, struct call *call);
 void file_call_over(struct cached_file *file);
 void transfer_submit(struct transfer *transfer, enum short_reason reason);
 void transfer_over(struct transfer *transfer);
+enum authorship transfer_account_write(struct transfer *transfer);
+bool transfer_allows_read(const struct cached_file *file);
+bool transfer_allows_write(const struct cached_file *file);
+
+/* direct.c */
+void direct_pump(struct cache *cache);
 
 /* budget.c */
 enum eviction { EVICT_SPENT, EVICT_ANY };
@@ -132,12 +143,14 @@ void budget_charge(struct cache *cache, uint64_t bytes);
 void budget_refund(struct cache *cache, uint64_t bytes);
 bool budget_holds_writers(struct cache *cache);
 bool budget_wants_commit(const struct cached_file *file);
+bool budget_allows_read(struct cached_file *file, uint64_t bytes);
 bool budget_allows_write(const struct cache *cache);
 uint64_t budget_readahead_share(const struct cache *cache);
 bool budget_allows_readahead(struct cache *cache, uint64_t bytes);
 
 /* file.c */
 uint64_t file_size(const struct cached_file *file);
+void file_drop_clean(struct cached_file *file, struct range range);
 void file_check_idle(struct cached_file *file);
 void file_note_author(struct cached_file *file, enum authorship author);
 
@@ -160,6 +173,8 @@ bool fetch_start(struct cached_file *file, struct open_state *state, struct cut 
 /* write.c */
 /* Does whatever the state of the file's written data now calls for. */
 void write_step(struct cached_file *file);
+void write_begin(struct cached_file *file);
+bool write_flushing(const struct cached_file *file);
 void write_watch_age(struct cached_file *file);
 /* There was no memory for a WRITE or COMMIT. The data stays. */
 void write_retry_soon(struct cached_file *file);

@@ -2,6 +2,7 @@ noinst_LIBRARIES += libcache.a
 libcache_a_CFLAGS = $(SRC_CFLAGS)
 libcache_a_SOURCES = \
 	src/cache/cache.h \
+	src/cache/direct.c \
 	src/cache/file.c \
 	src/cache/internal.h \
 	src/cache/read/ahead.c \

@@ -3,6 +3,9 @@
 
 #include "cache/internal.h"
 
+/* With rdepth=auto, this many READs that someone waits for may always be in flight. */
+enum { DEMAND_DEPTH = 64 };
+
 void file_queue_add(struct file_queue *queue, struct file_link *link)
 {
     if (!link->queued)
@@ -35,7 +38,9 @@ static void pump(struct timer *timer)
 {
     struct cache *cache = CONTAINER_OF(timer, struct cache, pump);
     budget_make_room(cache, 0, EVICT_SPENT);
+    cache->reads_need_memory = false;
     reads_pump(cache);
+    direct_pump(cache);
     send_pump(cache);
     writers_pump(cache);
     readahead_pump(cache);
@@ -86,6 +91,13 @@ void transfer_submit(struct transfer *transfer, enum short_reason reason)
     transfer->full_size = reason == SHORT_NONE;
     io->short_rpcs[reason]++;
     io->most_in_flight = max_u64(io->most_in_flight, depth->in_flight);
+    if (transfer->call.op == OP_WRITE) {
+        struct cache *cache = transfer->file->cache;
+        cache->bytes_in_flight += transfer->call.io.length;
+        budget_charge(cache, transfer->call.io.length);
+        budget_make_room(cache, 0, EVICT_SPENT);
+        attrs_begin_change(transfer->file->attrs);
+    }
     file_submit(transfer->file, &transfer->call);
 }
 
@@ -94,6 +106,35 @@ void transfer_over(struct transfer *transfer)
     nanos latency = timers_now(transfer->file->cache->timers) - transfer->call.submitted;
     depth_finish(depth_of(transfer), latency, transfer->went_alone, transfer->full_size);
     file_call_over(transfer->file);
+}
+
+enum authorship transfer_account_write(struct transfer *transfer)
+{
+    const struct call *call = &transfer->call;
+    struct cache *cache = transfer->file->cache;
+    struct attr_cache *attrs = transfer->file->attrs;
+    cache->bytes_in_flight -= call->io.length;
+    budget_refund(cache, call->io.length);
+    enum authorship author =
+        attrs_end_change(attrs, &call->object, call->submitted, timers_now(cache->timers));
+    if (!call->error)
+        attrs->server.size = max_u64(attrs->server.size, call->io.offset + call->io.count);
+    return author;
+}
+
+bool transfer_allows_read(const struct cached_file *file)
+{
+    const struct cache *cache = file->cache;
+    uint64_t rdepth = cache->tunables->rdepth;
+    return depth_has_room(&cache->read_depth, rdepth) ||
+           (rdepth == AUTO && cache->read_depth.in_flight < DEMAND_DEPTH);
+}
+
+bool transfer_allows_write(const struct cached_file *file)
+{
+    const struct cache *cache = file->cache;
+    return budget_allows_write(cache) &&
+           depth_has_room(&cache->write_depth, cache->tunables->wdepth);
 }
 
 static void retuned(struct tuning_listener *listener)
@@ -130,6 +171,7 @@ struct cache *cache_create(struct backend *backend, struct timers *timers, struc
     TAILQ_INIT(&cache->written);
     TAILQ_INIT(&cache->senders);
     TAILQ_INIT(&cache->held);
+    TAILQ_INIT(&cache->direct);
     tuning_listen(tuning, &cache->listener);
     return cache;
 }
@@ -153,5 +195,6 @@ bool cache_settled(const struct cache *cache)
 
 bool cache_quiet(const struct cache *cache)
 {
-    return cache->calls == 0 && cache_settled(cache) && !timer_armed(&cache->pump);
+    return cache->calls == 0 && cache_settled(cache) && TAILQ_EMPTY(&cache->direct) &&
+           !timer_armed(&cache->pump);
 }

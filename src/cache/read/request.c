@@ -7,9 +7,6 @@
 
 #include "cache/internal.h"
 
-/* With rdepth=auto, this many READs that someone waits for may always be in flight. */
-enum { DEMAND_DEPTH = 64 };
-
 struct read {
     struct reader *reader;
     struct range range;
@@ -162,32 +159,22 @@ static struct read_grid grid_for(const struct read *read)
     return grid;
 }
 
-static bool depth_allows_demand(const struct cache *cache)
-{
-    uint64_t rdepth = cache->tunables->rdepth;
-    return depth_has_room(&cache->read_depth, rdepth) ||
-           (rdepth == AUTO && cache->read_depth.in_flight < DEMAND_DEPTH);
-}
-
 /* Sends READs for the holes in `read`. False if it had to stop for depth or memory. */
 static bool ask(struct read *read)
 {
     struct cached_file *file = read->reader->file;
-    struct cache *cache = file->cache;
     for (read->asked = max_u64(read->asked, read->gathered); read->asked < end_of(read);) {
         const struct extent *present = extent_at(file, read->asked);
         if (present) {
             read->asked = present->span.range.end;
             continue;
         }
-        if (!depth_allows_demand(cache))
+        if (!transfer_allows_read(file))
             return false;
         struct read_grid grid = grid_for(read);
         struct cut cut = cut_read(&grid, extent_hole_at(file, read->asked),
                                   (struct range){read->asked, read->range.end});
-        /* With nothing in flight to free memory, one READ overdraws the budget. */
-        cache->reads_need_memory = !budget_make_room(cache, range_length(cut.range), EVICT_ANY);
-        if (cache->reads_need_memory && cache->read_depth.in_flight > 0)
+        if (!budget_allows_read(file, range_length(cut.range)))
             return false;
         if (!fetch_start(file, read->reader->state, cut)) {
             finish(read, ENOMEM);
@@ -204,7 +191,6 @@ static bool ask(struct read *read)
 
 void reads_pump(struct cache *cache)
 {
-    cache->reads_need_memory = false;
     struct read *read;
     while ((read = TAILQ_FIRST(&cache->starved)) && ask(read))
         continue;

@@ -57,15 +57,21 @@ void cache_drop_clean(struct cache *cache)
         extent_remove(victim);
 }
 
+static uint64_t written_weight(const struct cache *cache)
+{
+    const uint64_t *weight = cache->weight;
+    return weight[DIRTY] + weight[SENT] + weight[UNSTABLE] + weight[COMMITTING] +
+           cache->direct_write_bytes;
+}
+
 bool cache_overdrawn(const struct cache *cache)
 {
-    return cache->pool.used > cache->tunables->cache_size + OVERDRAFT;
+    return written_weight(cache) > 0 && cache->pool.used > cache->tunables->cache_size + OVERDRAFT;
 }
 
 bool budget_holds_writers(struct cache *cache)
 {
-    const uint64_t *weight = cache->weight;
-    uint64_t written = weight[DIRTY] + weight[SENT] + weight[UNSTABLE] + weight[COMMITTING];
+    uint64_t written = written_weight(cache);
     bool fits = budget_make_room(cache, 0, EVICT_ANY);
     return written > eighths(cache, 4) || (written > 0 && !fits);
 }
@@ -75,6 +81,15 @@ bool budget_wants_commit(const struct cached_file *file)
     const struct cache *cache = file->cache;
     return file->unstable_bytes >= eighths(cache, 1) ||
            cache->weight[UNSTABLE] >= eighths(cache, 2);
+}
+
+/* With nothing in flight to free memory, one READ overdraws the budget. */
+bool budget_allows_read(struct cached_file *file, uint64_t bytes)
+{
+    struct cache *cache = file->cache;
+    bool fits = budget_make_room(cache, bytes, EVICT_ANY);
+    cache->reads_need_memory |= !fits;
+    return fits || cache->read_depth.in_flight == 0;
 }
 
 /* A depth that the user chose is honoured for as long as memory lasts. */

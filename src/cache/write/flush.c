@@ -65,14 +65,20 @@ static void finish_writing(struct cached_file *file)
     file_release(file);
 }
 
+bool write_flushing(const struct cached_file *file)
+{
+    return !TAILQ_EMPTY(&file->flushers) || (file->direct_waiting && file->unsettled_bytes);
+}
+
 void write_step(struct cached_file *file)
 {
     struct cache *cache = file->cache;
-    if (!file->unsettled_bytes && spans_empty(&file->in_flight) && !file->commit_in_flight) {
+    if (!file->unsettled_bytes && spans_empty(&file->in_flight) && !file->commit_in_flight &&
+        !file->direct_writes) {
         finish_writing(file);
         return;
     }
-    bool flushing = !TAILQ_EMPTY(&file->flushers);
+    bool flushing = write_flushing(file);
     bool sendable =
         !TAILQ_EMPTY(&file->clusters.ready) || (flushing && file->clusters.partial_count);
     if (sendable) {
@@ -113,12 +119,11 @@ static struct buffer *buffer_for(struct cached_file *file, struct range range)
     return buffer_create(&file->cache->pool, capacity);
 }
 
-static void begin_writing(struct cached_file *file, struct range range)
+void write_begin(struct cached_file *file)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME_COARSE, &now); /* The clock that a Linux server stamps with. */
     file->written_at = now.tv_sec * SECOND + now.tv_nsec;
-    file->written_end = max_u64(file->written_end, range.end);
     if (!file->written_link.queued) {
         file_queue_add(&file->cache->written, &file->written_link);
         file_hold(file);
@@ -148,7 +153,8 @@ int file_write(struct cached_file *file, struct open_state *writer, uint64_t off
         extent->writer = writer;
         memcpy(extent->data, data, length);
         extent_merge_back(extent);
-        begin_writing(file, range);
+        file->written_end = max_u64(file->written_end, range.end);
+        write_begin(file);
         write_step(file);
     } else {
         free(extent);
@@ -201,13 +207,14 @@ bool file_abandon(struct cached_file *file, struct range range, int error)
         if (extent_unsettled(extent))
             write_lose(extent, error);
     write_step(file);
+    cache_wake(file->cache);
     return true;
 }
 
 /* Writers wait for a flush of their file too, or they could keep it from ever ending. */
 bool file_congested(struct cached_file *file)
 {
-    return !TAILQ_EMPTY(&file->flushers) || cache_congested(file->cache);
+    return write_flushing(file) || cache_congested(file->cache);
 }
 
 bool cache_congested(struct cache *cache)
@@ -219,7 +226,14 @@ void file_throttle(struct cached_file *file, struct waiter *waiter)
 {
     struct cache *cache = file->cache;
     cache->stats->count.writers_held++;
-    waiter_enqueue(TAILQ_EMPTY(&file->flushers) ? &cache->held : &file->flushers, waiter);
+    waiter_enqueue(write_flushing(file) ? &file->flushers : &cache->held, waiter);
+    cache_wake(cache);
+}
+
+void cache_throttle(struct cache *cache, struct waiter *waiter)
+{
+    cache->stats->count.writers_held++;
+    waiter_enqueue(&cache->held, waiter);
     cache_wake(cache);
 }
 

@@ -39,17 +39,10 @@ static void write_replied(struct call *call)
 {
     struct send *send = call->context;
     struct cached_file *file = send->transfer.file;
-    struct cache *cache = file->cache;
     struct range range = send->span.range;
     transfer_over(&send->transfer);
     spans_remove(&file->in_flight, &send->span);
-    cache->bytes_in_flight -= range_length(range);
-    budget_refund(cache, range_length(range));
-
-    enum authorship author =
-        attrs_end_change(file->attrs, &call->object, call->submitted, timers_now(cache->timers));
-    if (!call->error)
-        file->attrs->server.size = max_u64(file->attrs->server.size, range.start + call->io.count);
+    enum authorship author = transfer_account_write(&send->transfer);
     conclude(file, range, call);
     file_note_author(file, author);
     pieces_release(&send->pieces);
@@ -60,8 +53,8 @@ static void write_replied(struct call *call)
 static enum stability stability_for(const struct cached_file *file, struct range range)
 {
     enum stable stable = file->cache->tunables->stable;
-    bool only_write = !TAILQ_EMPTY(&file->flushers) &&
-                      file->unsettled_bytes == range_length(range) && spans_empty(&file->in_flight);
+    bool only_write = write_flushing(file) && file->unsettled_bytes == range_length(range) &&
+                      spans_empty(&file->in_flight);
     if (stable == STABLE_DATA)
         return WRITE_DATA_SYNC;
     if (stable == STABLE_FILE || only_write || file->verifier_changes >= VERIFIER_PATIENCE)
@@ -86,7 +79,6 @@ static struct send *gather(struct cached_file *file, struct range range)
 
 static bool send_cut(struct cached_file *file, struct cluster *cluster, struct cut cut)
 {
-    struct cache *cache = file->cache;
     struct send *send = extents_isolate(file, cut.range) ? gather(file, cut.range) : NULL;
     if (!send)
         return false;
@@ -106,10 +98,6 @@ static bool send_cut(struct cached_file *file, struct cluster *cluster, struct c
     EXTENTS_IN(extent, file, cut.range)
         extent_set_state(extent, SENT);
     spans_insert(&file->in_flight, &send->span);
-    cache->bytes_in_flight += range_length(cut.range);
-    budget_charge(cache, range_length(cut.range));
-    budget_make_room(cache, 0, EVICT_SPENT);
-    attrs_begin_change(file->attrs);
     transfer_submit(&send->transfer, cut.reason);
     return true;
 }
@@ -123,7 +111,7 @@ void send_pump(struct cache *cache)
         file_queue_remove(&cache->senders, link);
         struct cut cut;
         struct cluster *cluster =
-            clusters_next(&file->clusters, !TAILQ_EMPTY(&file->flushers), &file->in_flight, &cut);
+            clusters_next(&file->clusters, write_flushing(file), &file->in_flight, &cut);
         if (!cluster || file->pauses)
             write_watch_age(file); /* The remainder of a cluster may have become partial. */
         else if (send_cut(file, cluster, cut))

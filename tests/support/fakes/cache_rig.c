@@ -160,6 +160,30 @@ int64_t rig_read(struct rig *rig, uint64_t offset, size_t length)
     return wait.result;
 }
 
+static void write_over(void *context, int error)
+{
+    struct wait *wait = context;
+    wait->over = true;
+    wait->result = error;
+}
+
+int rig_write_direct(struct rig *rig, uint64_t offset, const char *data, size_t length)
+{
+    struct wait wait = {.rig = rig};
+    file_write_direct(rig->file, rig->state, offset, data, length, write_over, &wait);
+    await(&wait);
+    return (int)wait.result;
+}
+
+int64_t rig_read_direct(struct rig *rig, uint64_t offset, size_t length)
+{
+    struct wait wait = {.rig = rig};
+    file_read_direct(rig->file, rig->state, (struct range){offset, offset + length}, read_over,
+                     &wait);
+    await(&wait);
+    return wait.result;
+}
+
 void rig_flush(struct rig *rig)
 {
     struct wait wait = {.waiter.done = woken, .rig = rig};

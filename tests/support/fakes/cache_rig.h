@@ -43,6 +43,8 @@ void rig_run_until_idle(struct rig *rig);
 int rig_write(struct rig *rig, uint64_t offset, const char *data, size_t length);
 /* The count, or minus the error. */
 int64_t rig_read(struct rig *rig, uint64_t offset, size_t length);
+int rig_write_direct(struct rig *rig, uint64_t offset, const char *data, size_t length);
+int64_t rig_read_direct(struct rig *rig, uint64_t offset, size_t length);
 void rig_flush(struct rig *rig);
 void rig_truncate(struct rig *rig, uint64_t size);
 

@@ -65,7 +65,10 @@ static void do_write(struct model *model)
     static char data[SPAN];
     struct range range = draw_range(model);
     rig_fill(model->rig, data, range_length(range));
-    int error = rig_write(model->rig, range.start, data, range_length(range));
+    /* A direct write that fails may have done a part, which the array cannot show. */
+    bool direct = !failing_rig && draw(model, 10) == 0;
+    int error =
+        (direct ? rig_write_direct : rig_write)(model->rig, range.start, data, range_length(range));
     if (failing_rig && error == ENOMEM)
         return;
     assert_int_equal(error, 0);
@@ -76,7 +79,8 @@ static void do_write(struct model *model)
 static void do_read(struct model *model)
 {
     struct range range = draw_range(model);
-    int64_t count = rig_read(model->rig, range.start, range_length(range));
+    int64_t count = (draw(model, 10) ? rig_read : rig_read_direct)(model->rig, range.start,
+                                                                   range_length(range));
     if (model->rig->lost_bytes || (failing_rig && count == -ENOMEM))
         return;
     assert_int_equal(count, min_u64(range.end, model->size) - min_u64(range.start, model->size));
