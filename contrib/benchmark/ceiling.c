@@ -3,6 +3,7 @@
  * no filesystem, no cache and no consumer. It prints the seconds from LOOKUP to the last reply,
  * which for writes is that of a COMMIT.
  */
+#include "base/random.h"
 #include "base/timer.h"
 #include "base/units.h"
 
@@ -205,7 +206,7 @@ int main(int argc, char **argv)
     if (!stream.buffer)
         errx(1, "out of memory");
     for (uint32_t i = 0; i < stream.size; i++)
-        stream.buffer[i] = (char)random();
+        stream.buffer[i] = (char)random_u64();
 
     connect_to(&stream, (int)number(argv[3], UINT16_MAX), MOUNT_PROGRAM);
     await(&stream, QUEUE(mount3_mnt, stream.rpc, on_mount, argv[4], &stream));

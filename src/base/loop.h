@@ -5,7 +5,7 @@
 
 #include "base/timer.h"
 
-/* Ample for FUSE, signals, the notifier, 16 connections and the side protocols. */
+/* Ample for FUSE, signals, workers, 16 connections and the side protocols. */
 enum { LOOP_MAX_WATCHES = 64 };
 
 struct watch {

@@ -1,5 +1,5 @@
 /*
- * The measuring engine. A runner borrows a mount: it retunes it and keeps scratch files in it,
+ * A runner schedules measurements. It borrows a mount: it retunes it and keeps scratch files in it,
  * and both are undone however the program ends.
  */
 #pragma once

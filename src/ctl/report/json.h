@@ -1,4 +1,4 @@
-/* The JSON forms of mounts and reports. doc/nfschunkctl.1 lists their fields. */
+/* The JSON forms of settings, mounts and reports. doc/nfschunkctl.1 lists their fields. */
 #pragma once
 
 #include "ctl/report/report.h"

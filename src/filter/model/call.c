@@ -134,15 +134,15 @@ static void carry(struct model_call *modelled, enum way way, uint64_t bytes,
                   void (*next)(struct model_call *))
 {
     struct model_calls *all = modelled->all;
-    struct model_arrival passage = model_link_carry(&all->link, way, bytes, modelled->time);
-    if (!passage.lost_fragments) {
-        schedule(modelled, next, passage.arrival);
+    struct model_arrival arrival = model_link_carry(&all->link, way, bytes, modelled->time);
+    if (!arrival.lost_fragments) {
+        schedule(modelled, next, arrival.time);
     } else if (modelled->timeouts + 1 == TRANSMISSIONS_MAX) {
         all->stats->count.model_forced++;
-        schedule(modelled, next, passage.arrival);
+        schedule(modelled, next, arrival.time);
     } else {
-        all->stats->count.model_lost_fragments += passage.lost_fragments;
-        schedule(modelled, resend, max_i64(modelled->sent + modelled->timeout, passage.arrival));
+        all->stats->count.model_lost_fragments += arrival.lost_fragments;
+        schedule(modelled, resend, max_i64(modelled->sent + modelled->timeout, arrival.time));
     }
 }
 

@@ -12,7 +12,7 @@ struct model_link {
 };
 
 struct model_arrival {
-    nanos arrival; /* Of the last fragment, or when it would have come. */
+    nanos time; /* Of the last fragment, or when it would have come. */
     uint64_t lost_fragments;
 };
 
