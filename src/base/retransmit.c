@@ -6,39 +6,20 @@
 #define TIMEOUT_MIN (100 * MILLISECOND)
 #define TIMEOUT_MAX (60 * SECOND)
 
-enum { WINDOW_START = 4, BACKOFF_MAX = 10, UNTIMED = PACING_CLASSES };
+enum { WINDOW_START = 4, BACKOFF_MAX = 10 };
 
-/* Only calls that are frequent and safe to repeat get a timer as tight as the round trip. */
-static size_t class_of(enum proc proc)
+void retransmit_init(struct retransmit *retransmit, nanos timeo)
 {
-    switch (proc) {
-    case PROC_READ:
-    case PROC_READDIR:
-    case PROC_READDIRPLUS:
-        return 0;
-    case PROC_WRITE:
-        return 1;
-    case PROC_GETATTR:
-    case PROC_LOOKUP:
-    case PROC_ACCESS:
-    case PROC_READLINK:
-        return 2;
-    default:
-        return UNTIMED;
-    }
+    *retransmit =
+        (struct retransmit){.timeo = timeo, .window = WINDOW_START, .halved_at = INT64_MIN};
 }
 
-void pacing_init(struct pacing *pacing, nanos timeo)
+nanos retransmit_timeout(const struct retransmit *retransmit, enum retransmit_class class,
+                         unsigned timeouts)
 {
-    *pacing = (struct pacing){.timeo = timeo, .window = WINDOW_START, .halved_at = INT64_MIN};
-}
-
-nanos pacing_timeout(const struct pacing *pacing, enum proc proc, unsigned timeouts)
-{
-    nanos timeout = pacing->timeo;
-    size_t class = class_of(proc);
-    if (class != UNTIMED && pacing->trips[class].mean) {
-        const struct round_trip *trip = &pacing->trips[class];
+    nanos timeout = retransmit->timeo;
+    if (class != RETRANSMIT_UNTIMED && retransmit->trips[class].mean) {
+        const struct round_trip *trip = &retransmit->trips[class];
         timeout = max_i64(trip->mean + max_i64(4 * trip->deviation, trip->mean), TIMEOUT_MIN);
         timeouts = (unsigned)max_u64(timeouts, trip->backoff);
     }
@@ -58,30 +39,31 @@ static void measure(struct round_trip *trip, nanos elapsed)
     trip->backoff = 0;
 }
 
-void pacing_answered(struct pacing *pacing, enum proc proc, unsigned timeouts, nanos elapsed,
-                     unsigned in_flight)
+void retransmit_answered(struct retransmit *retransmit, enum retransmit_class class,
+                         unsigned timeouts, nanos elapsed, unsigned in_flight)
 {
     /* The reply to a repeated call may belong to any of its transmissions. */
-    if (timeouts == 0 && class_of(proc) != UNTIMED)
-        measure(&pacing->trips[class_of(proc)], elapsed);
+    if (timeouts == 0 && class != RETRANSMIT_UNTIMED)
+        measure(&retransmit->trips[class], elapsed);
     /* A window that is far from full has proved nothing. */
-    if (2 * in_flight >= pacing->window && ++pacing->credit >= pacing->window) {
-        pacing->window = (unsigned)min_u64(pacing->window + 1, PACING_WINDOW_MAX);
-        pacing->credit = 0;
+    if (2 * in_flight >= retransmit->window && ++retransmit->credit >= retransmit->window) {
+        retransmit->window = (unsigned)min_u64(retransmit->window + 1, RETRANSMIT_WINDOW_MAX);
+        retransmit->credit = 0;
     }
 }
 
-void pacing_lost(struct pacing *pacing, enum proc proc, unsigned timeouts, nanos sent_at, nanos now)
+void retransmit_lost(struct retransmit *retransmit, enum retransmit_class class, unsigned timeouts,
+                     nanos sent_at, nanos now)
 {
     /* Losses from one window count as one. */
-    if (sent_at < pacing->halved_at)
+    if (sent_at < retransmit->halved_at)
         return;
-    pacing->halved_at = now;
-    pacing->window = (pacing->window + 1) / 2;
-    pacing->credit = 0;
+    retransmit->halved_at = now;
+    retransmit->window = (retransmit->window + 1) / 2;
+    retransmit->credit = 0;
     /* Without this, a round trip that has outgrown the timer would never be measured. */
-    if (timeouts == 0 && class_of(proc) != UNTIMED) {
-        struct round_trip *trip = &pacing->trips[class_of(proc)];
+    if (timeouts == 0 && class != RETRANSMIT_UNTIMED) {
+        struct round_trip *trip = &retransmit->trips[class];
         trip->backoff = (unsigned)min_u64(trip->backoff + 1, BACKOFF_MAX);
     }
 }

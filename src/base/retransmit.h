@@ -2,9 +2,15 @@
 #pragma once
 
 #include "base/units.h"
-#include "stats/proc.h"
 
-enum { PACING_WINDOW_MAX = 64, PACING_CLASSES = 3 };
+/* The calls of a class take about as long as each other, and are timed by its round trip. */
+enum retransmit_class {
+    RETRANSMIT_UNTIMED,
+    RETRANSMIT_READS,
+    RETRANSMIT_WRITES,
+    RETRANSMIT_QUERIES
+};
+enum { RETRANSMIT_CLASSES = RETRANSMIT_QUERIES + 1, RETRANSMIT_WINDOW_MAX = 64 };
 
 struct round_trip {
     nanos mean; /* 0 until measured. */
@@ -12,21 +18,22 @@ struct round_trip {
     unsigned backoff; /* Doublings that new calls inherit, until a round trip is measured again. */
 };
 
-struct pacing {
+struct retransmit {
     nanos timeo;
-    struct round_trip trips[PACING_CLASSES];
+    struct round_trip trips[RETRANSMIT_CLASSES];
     unsigned window; /* Most calls in flight. */
     unsigned credit; /* Replies since the window last grew. */
     nanos halved_at;
 };
 
-/* `timeo` serves until a round trip is measured, and always for the rarer procedures. */
-void pacing_init(struct pacing *pacing, nanos timeo);
+/* `timeo` serves until a round trip is measured, and always for untimed calls. */
+void retransmit_init(struct retransmit *retransmit, nanos timeo);
 /* How long to wait for a call that has already timed out `timeouts` times. */
-nanos pacing_timeout(const struct pacing *pacing, enum proc proc, unsigned timeouts);
+nanos retransmit_timeout(const struct retransmit *retransmit, enum retransmit_class class,
+                         unsigned timeouts);
 /* A reply, `elapsed` after the call's last transmission. `in_flight` includes the call. */
-void pacing_answered(struct pacing *pacing, enum proc proc, unsigned timeouts, nanos elapsed,
-                     unsigned in_flight);
+void retransmit_answered(struct retransmit *retransmit, enum retransmit_class class,
+                         unsigned timeouts, nanos elapsed, unsigned in_flight);
 /* The transmission at `sent_at` timed out, after `timeouts` earlier ones of the same call. */
-void pacing_lost(struct pacing *pacing, enum proc proc, unsigned timeouts, nanos sent_at,
-                 nanos now);
+void retransmit_lost(struct retransmit *retransmit, enum retransmit_class class, unsigned timeouts,
+                     nanos sent_at, nanos now);

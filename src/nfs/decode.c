@@ -1,36 +1,6 @@
-/* Conversions and checks that the programs share. */
+#include "nfs/decode.h"
+
 #include <stdlib.h>
-
-#include "rpc/client.h"
-#include "rpc/libnfs/checked_xdr.h"
-#include "rpc/program.h"
-
-int program_decode(const struct program *program, struct request *request, ZDR *zdr)
-{
-    const struct procedure *procedure = program_procedure(program, request);
-    struct message_room results = {0};
-    int outcome = guard_reply_header(zdr);
-    if (!outcome && !procedure->results_codec(zdr, &results))
-        outcome = FAULT_MALFORMED;
-    if (!outcome)
-        outcome = procedure->unmarshal(request, &results);
-    zdr_destroy(zdr);
-    return outcome;
-}
-
-int marshal_nothing(const struct request *request, void *arguments)
-{
-    (void)request;
-    (void)arguments;
-    return 0;
-}
-
-int unmarshal_nothing(struct request *request, const void *results)
-{
-    (void)request;
-    (void)results;
-    return 0;
-}
 
 int status_errno(uint32_t status)
 {
@@ -63,7 +33,7 @@ int status_errno(uint32_t status)
         {NFS3ERR_NOTSUPP, EOPNOTSUPP},
         {NFS3ERR_SERVERFAULT, EREMOTEIO},
         {NFS3ERR_BADTYPE, EPERM},
-        {NFS3ERR_JUKEBOX, FAULT_LATER},
+        {NFS3ERR_JUKEBOX, RPC_LATER},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(table); i++)
         if (table[i].status == status)
@@ -94,7 +64,7 @@ nanos time_from_wire(nfstime3 time, nanos unit)
 int take_link_text(struct call *call, const char *text)
 {
     if (!*text || strlen(text) >= PATH_MAX)
-        return FAULT_MALFORMED;
+        return RPC_MALFORMED;
     call->text = strdup(text);
     return call->text ? 0 : ENOMEM;
 }
@@ -112,12 +82,12 @@ int take_listing(struct listing *listing, const void *first, entry_reader *read,
     for (const void *node = first; node; count++) {
         struct dir_entry entry = {0};
         if (!read(&node, &entry) || !name_is_sound(entry.name) || entry.cookie == 0)
-            return FAULT_MALFORMED;
+            return RPC_MALFORMED;
         name_bytes += strlen(entry.name) + 1;
         last_cookie = entry.cookie;
     }
     if (!eof && last_cookie == listing->cookie)
-        return FAULT_MALFORMED; /* The next page would be this one again. */
+        return RPC_MALFORMED; /* The next page would be this one again. */
 
     struct dir_entry *entries = calloc(1, count * sizeof *entries + name_bytes + 1);
     if (!entries)
@@ -136,7 +106,7 @@ int take_listing(struct listing *listing, const void *first, entry_reader *read,
     return 0;
 }
 
-uint32_t listing_bytes(const struct request *request)
+uint32_t listing_bytes(const struct rpc_call *rpc)
 {
-    return request->channel->route->datagrams ? 8 * KIB : 64 * KIB;
+    return rpc->client->dialer->datagrams ? 8 * KIB : 64 * KIB;
 }

@@ -1,18 +1,21 @@
 noinst_LIBRARIES += libnfsbackend.a
 libnfsbackend_a_CFLAGS = $(SRC_CFLAGS) $(NFS_CFLAGS)
 libnfsbackend_a_SOURCES = \
-	src/nfs/decode.c \
+	src/nfs/call.c src/nfs/call.h \
+	src/nfs/decode.c src/nfs/decode.h \
 	src/nfs/mount.c \
 	src/nfs/mount_errors.c src/nfs/mount_errors.h \
 	src/nfs/nfs.h \
 	src/nfs/nlm/procedures.c \
 	src/nfs/nlm/service.c src/nfs/nlm/service.h \
+	src/nfs/server.h \
 	src/nfs/stateless/client.c src/nfs/stateless/client.h \
+	src/nfs/stateless/dispatch.c \
 	src/nfs/stateless/fill_in.c \
 	src/nfs/stateless/mount_protocol.c src/nfs/stateless/mount_protocol.h \
 	src/nfs/stateless/open.c \
 	src/nfs/stateless/resent.c \
-	src/nfs/stateless/sequence.h \
+	src/nfs/stateless/sequence.c src/nfs/stateless/sequence.h \
 	src/nfs/v2/procedures.c src/nfs/v2/procedures.h \
 	src/nfs/v2/results.c \
 	src/nfs/v2/substitutes.c \

@@ -3,108 +3,117 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "nfs/decode.h"
 #include "nfs/mount_errors.h"
 #include "nfs/nlm/service.h"
 #include "nfs/stateless/client.h"
 #include "nfs/stateless/mount_protocol.h"
 #include "rpc/call_sync.h"
-#include "rpc/program.h"
 
-#define FAREWELL_TIMEO (250 * MILLISECOND)
+#define UNMOUNT_TIMEO (250 * MILLISECOND)
 
-struct attachment {
+_Static_assert((int)NFS_NCONNECT_MAX <= RPC_CONNECTIONS_MAX, "too few connections for nconnect");
+
+struct nfs_mount {
     struct backend backend;
-    struct client client;
+    struct nfs_client client;
     struct locker locker;
-    struct server server;
-    struct server_route nfs;
-    struct server_route mountd;
+    struct nfs_server server;
+    struct rpc_endpoint nfs;
+    struct rpc_endpoint mountd;
 };
 
-static struct attachment *attachment_of(struct backend *backend)
+static struct nfs_mount *mount_of(struct backend *backend)
 {
-    return CONTAINER_OF(backend, struct attachment, backend);
+    return CONTAINER_OF(backend, struct nfs_mount, backend);
 }
 
 static void submit(struct backend *backend, struct call *call)
 {
     if (op_properties[call->op].locks)
-        locker_submit(&attachment_of(backend)->locker, call);
+        locker_submit(&mount_of(backend)->locker, call);
     else
-        client_submit(&attachment_of(backend)->client, call);
+        nfs_client_submit(&mount_of(backend)->client, call);
 }
 
 static void watch_locks(struct backend *backend, struct lock_watcher *watcher)
 {
-    locker_watch(&attachment_of(backend)->locker, watcher);
+    locker_watch(&mount_of(backend)->locker, watcher);
 }
 
-static void interrupted(struct channel *channel)
+static void interrupted(struct rpc_client *rpc)
 {
-    locker_doubt(&CONTAINER_OF(channel, struct attachment, client.channel)->locker);
+    locker_doubt(&CONTAINER_OF(rpc, struct nfs_mount, client.rpc)->locker);
 }
 
 static void abort_calls(struct backend *backend)
 {
-    channel_abort(&attachment_of(backend)->client.channel);
-    channel_abort(&attachment_of(backend)->locker.channel);
+    rpc_client_abort(&mount_of(backend)->client.rpc);
+    rpc_client_abort(&mount_of(backend)->locker.rpc);
 }
 
 /* A courtesy that keeps showmount right. The daemon's loop has ended by now. */
-static void say_farewell(struct attachment *attachment)
+static void send_unmount(struct nfs_mount *mount)
 {
     struct loop loop = {0};
-    attachment->server.loop = &loop;
-    struct channel_policy policy = {.timeo = FAREWELL_TIMEO, .lanes = 1, .impatient = true};
-    struct mountd_request unmount = {.request.proc = MOUNTD_UMNT,
-                                     .path = attachment->server.options.path};
-    errand_run(&attachment->mountd, &policy, &unmount.request);
-    attachment->server.loop = NULL;
+    mount->server.host.loop = &loop;
+    struct rpc_retry_policy policy = {.timeo = UNMOUNT_TIMEO, .connections = 1, .impatient = true};
+    struct mountd_call unmount = {.rpc.procedure = MOUNTD_UMNT, .path = mount->server.options.path};
+    rpc_call_sync(&mount->mountd, &policy, &unmount.rpc);
+    mount->server.host.loop = NULL;
 }
 
 static void destroy(struct backend *backend)
 {
-    struct attachment *attachment = attachment_of(backend);
-    const struct channel *channel = &attachment->client.channel;
-    locker_close(&attachment->locker);
-    client_close(&attachment->client);
-    if (!channel->down && !channel->aborted)
-        say_farewell(attachment);
-    free(attachment);
+    struct nfs_mount *mount = mount_of(backend);
+    const struct rpc_client *rpc = &mount->client.rpc;
+    locker_close(&mount->locker);
+    nfs_client_close(&mount->client);
+    if (!rpc->down && !rpc->aborted)
+        send_unmount(mount);
+    free(mount);
 }
 
-static enum nfs_mount_result ask_mountd(struct attachment *attachment, struct handle *root,
+static enum nfs_mount_result ask_mountd(struct nfs_mount *mount, struct handle *root,
                                         struct error *error)
 {
-    const struct server *server = &attachment->server;
+    const struct nfs_server *server = &mount->server;
     const struct nfs_options *options = &server->options;
-    server_route_init(&attachment->mountd, server, mountd_program(options->version),
-                      options->mount_transport, options->mountport);
-    struct channel_policy policy = server_one_attempt(server, options->mount_transport);
-    struct mountd_request mount = {.request.proc = MOUNTD_MNT, .path = options->path};
-    int outcome = errand_run(&attachment->mountd, &policy, &mount.request);
+    portmap_endpoint_init(&mount->mountd, &server->host, mountd_program(options->version),
+                          options->mount_transport == NFS_UDP, options->mountport);
+    struct rpc_retry_policy policy =
+        rpc_one_attempt(&server->host, options->mount_transport == NFS_UDP);
+    struct mountd_call mnt = {.rpc.procedure = MOUNTD_MNT, .path = options->path};
+    int outcome = rpc_call_sync(&mount->mountd, &policy, &mnt.rpc);
     if (outcome)
-        return explain_failure(&attachment->mountd, outcome, error);
-    if (mount.needs_other_security) {
+        return explain_failure(&mount->mountd, outcome, error);
+    if (mnt.needs_other_security) {
         error_set(error,
                   "%s exports %s only with Kerberos, which nfschunkfs lacks: allow sec=sys there",
                   options->host, options->path);
         return NFS_REFUSED;
     }
-    *root = mount.root;
+    *root = mnt.root;
     return NFS_MOUNTED;
 }
 
-static int ask_about_root(struct attachment *attachment, struct nfs_export *export, enum proc proc)
+static void note_done(struct call *call)
+{
+    call->done = NULL;
+}
+
+static int ask_about_root(struct nfs_mount *mount, struct nfs_export *export, enum proc proc)
 {
     struct call call = {
-        .cred = &attachment->server.options.cred,
+        .cred = &mount->server.options.cred,
         .handle = &export->root,
-        .context = &export->limits, /* Where FSINFO and PATHCONF put their results. */
+        .done = note_done,
     };
-    int error = errand_call(&attachment->client, attachment->server.loop, &call, proc);
-    if (error || proc != PROC_GETATTR)
-        return error;
+    nfs_client_submit_as(&mount->client, &call, proc);
+    while (call.done)
+        loop_run_once(mount->server.host.loop);
+    if (call.error || proc != PROC_GETATTR)
+        return call.error;
     export->root_attr = call.object.after;
     return S_ISDIR(export->root_attr.mode) ? 0 : ENOTDIR;
 }
@@ -119,74 +128,77 @@ static void fit_limits(struct server_limits *limits, enum nfs_transport transpor
     limits->wsize_preferred = min_u64(limits->wsize_preferred, limits->wsize_max);
 }
 
-static int describe_export(struct attachment *attachment, struct nfs_export *export)
+static int describe_export(struct nfs_mount *mount, struct nfs_export *export)
 {
-    export->limits = (struct server_limits){.name_max = NAME_MAX};
-    int outcome = ask_about_root(attachment, export, PROC_FSINFO);
+    mount->client.limits.name_max = NAME_MAX;
+    int outcome = ask_about_root(mount, export, PROC_FSINFO);
     if (!outcome)
-        outcome = ask_about_root(attachment, export, PROC_GETATTR);
+        outcome = ask_about_root(mount, export, PROC_GETATTR);
     /* Servers that lack it get by with the usual limit. */
-    if (!outcome && attachment->server.options.version == 3)
-        (void)ask_about_root(attachment, export, PROC_PATHCONF);
-    fit_limits(&export->limits, attachment->server.options.transport);
+    if (!outcome && mount->server.options.version == 3)
+        (void)ask_about_root(mount, export, PROC_PATHCONF);
+    export->limits = mount->client.limits;
+    fit_limits(&export->limits, mount->server.options.transport);
     return outcome;
 }
 
-static void begin_serving(struct attachment *attachment)
+static void begin_serving(struct nfs_mount *mount)
 {
-    const struct nfs_options *options = &attachment->server.options;
-    struct channel_policy policy = {
+    const struct nfs_options *options = &mount->server.options;
+    struct rpc_retry_policy policy = {
         .server = options->host,
-        .recovery = options->recovery,
+        .soft = options->recovery != NFS_HARD,
         .timeo = options->timeo,
         .retrans = options->retrans,
-        .lanes = options->transport == NFS_TCP ? options->nconnect : 1,
+        .connections = options->transport == NFS_TCP ? options->nconnect : 1,
     };
-    channel_set_policy(&attachment->client.channel, &policy);
-    attachment->client.channel.interrupted = interrupted;
-    locker_init(&attachment->locker, &attachment->client, &attachment->server);
-    attachment->backend = (struct backend){
+    rpc_client_set_policy(&mount->client.rpc, &policy);
+    if (options->recovery == NFS_SOFTERR)
+        mount->client.timeout_error = ETIMEDOUT;
+    mount->client.rpc.interrupted = interrupted;
+    locker_init(&mount->locker, &mount->client, &mount->server);
+    mount->backend = (struct backend){
         .submit = submit, .watch_locks = watch_locks, .abort = abort_calls, .destroy = destroy};
 }
 
-static enum nfs_mount_result attach_address(struct attachment *attachment, struct stats *stats,
+static enum nfs_mount_result attach_address(struct nfs_mount *mount, struct stats *stats,
                                             struct nfs_export *export, struct error *error)
 {
-    const struct server *server = &attachment->server;
+    const struct nfs_server *server = &mount->server;
     const struct nfs_options *options = &server->options;
-    enum nfs_mount_result result = ask_mountd(attachment, &export->root, error);
+    enum nfs_mount_result result = ask_mountd(mount, &export->root, error);
     if (result != NFS_MOUNTED)
         return result;
 
-    struct client *client = &attachment->client;
-    struct channel_policy policy = server_one_attempt(server, options->transport);
-    server_route_init(&attachment->nfs, server,
-                      options->version == 2 ? &nfs2_program : &nfs3_program, options->transport,
-                      options->port);
-    client_init(client, options->version, &policy, &attachment->nfs.route, &server->loop->timers,
-                stats);
-    int outcome = describe_export(attachment, export);
+    struct nfs_client *client = &mount->client;
+    struct rpc_retry_policy policy = rpc_one_attempt(&server->host, options->transport == NFS_UDP);
+    portmap_endpoint_init(&mount->nfs, &server->host,
+                          options->version == 2 ? &nfs2_program : &nfs3_program,
+                          options->transport == NFS_UDP, options->port);
+    nfs_client_init(client, options->version, &policy, &mount->nfs.dialer,
+                    &server->host.loop->timers, stats);
+    int outcome = describe_export(mount, export);
     if (outcome) {
-        client_close(client);
-        return explain_failure(&attachment->nfs, outcome, error);
+        nfs_client_close(client);
+        return explain_failure(&mount->nfs, outcome, error);
     }
-    begin_serving(attachment);
-    export->backend = &attachment->backend;
+    begin_serving(mount);
+    export->backend = &mount->backend;
     return NFS_MOUNTED;
 }
 
-static void set_address(struct server *server, const struct addrinfo *found)
+static void set_address(struct nfs_server *server, const struct addrinfo *found)
 {
-    server->address_size = found->ai_addrlen;
-    memcpy(&server->address, found->ai_addr, found->ai_addrlen);
-    getnameinfo(found->ai_addr, found->ai_addrlen, server->address_text,
-                sizeof server->address_text, NULL, 0, NI_NUMERICHOST);
+    server->host.address_size = found->ai_addrlen;
+    memcpy(&server->host.address, found->ai_addr, found->ai_addrlen);
+    getnameinfo(found->ai_addr, found->ai_addrlen, server->host.address_text,
+                sizeof server->host.address_text, NULL, 0, NI_NUMERICHOST);
 }
 
-static enum nfs_mount_result attach_host(struct attachment *attachment, struct stats *stats,
+static enum nfs_mount_result attach_host(struct nfs_mount *mount, struct stats *stats,
                                          struct nfs_export *export, struct error *error)
 {
-    const struct nfs_options *options = &attachment->server.options;
+    const struct nfs_options *options = &mount->server.options;
     struct addrinfo hints = {.ai_family = options->family, .ai_socktype = SOCK_STREAM};
     struct addrinfo *addresses;
     int failure = getaddrinfo(options->host, NULL, &hints, &addresses);
@@ -200,8 +212,8 @@ static enum nfs_mount_result attach_host(struct attachment *attachment, struct s
     for (const struct addrinfo *next = addresses; next && outcome != NFS_MOUNTED;
          next = next->ai_next) {
         struct error cause = {0};
-        set_address(&attachment->server, next);
-        enum nfs_mount_result result = attach_address(attachment, stats, export, &cause);
+        set_address(&mount->server, next);
+        enum nfs_mount_result result = attach_address(mount, stats, export, &cause);
         if (result == NFS_MOUNTED || outcome == NFS_UNREACHABLE) {
             outcome = result;
             *error = cause;
@@ -215,17 +227,33 @@ enum nfs_mount_result nfs_attach(const struct nfs_options *options, struct loop 
                                  struct stats *stats, struct nfs_export *export,
                                  struct error *error)
 {
-    struct attachment *attachment = calloc(1, sizeof *attachment);
-    if (!attachment) {
+    struct nfs_mount *mount = calloc(1, sizeof *mount);
+    if (!mount) {
         error_set(error, "out of memory");
         return NFS_REFUSED;
     }
-    struct server *server = &attachment->server;
+    struct nfs_server *server = &mount->server;
     server->options = *options;
-    server->loop = loop;
-    gethostname(server->client_name, sizeof server->client_name - 1);
-    enum nfs_mount_result result = attach_host(attachment, stats, export, error);
+    static const enum rpc_source_port source_ports[] = {
+        [NFS_PORT_AUTO] = RPC_PORT_AUTO,
+        [NFS_PORT_RESERVED] = RPC_PORT_RESERVED,
+        [NFS_PORT_ANY] = RPC_PORT_ANY,
+    };
+    server->host = (struct rpc_host){
+        .loop = loop,
+        .cred = options->cred,
+        .source_port = source_ports[options->source_port],
+        .stream_timeo = options->transport == NFS_TCP ? options->timeo * (options->retrans + 1) : 0,
+        .datagram_timeo = options->transport == NFS_UDP ? options->timeo : 0,
+    };
+    gethostname(server->host.client_name, sizeof server->host.client_name - 1);
+    enum nfs_mount_result result = attach_host(mount, stats, export, error);
     if (result != NFS_MOUNTED)
-        free(attachment);
+        free(mount);
     return result;
+}
+
+const char *nfs_library_version(void)
+{
+    return libnfs_version();
 }

@@ -1,20 +1,37 @@
 #include "nfs/mount_errors.h"
 
+#include "nfs/decode.h"
 #include "rpc/call_sync.h"
-#include "rpc/program.h"
+
+#define PROBE_TIMEO (250 * MILLISECOND)
+
+/* Whether the server answers NULL for this version of NFS. Port 0 asks the portmapper. */
+static bool offers(const struct nfs_server *server, uint32_t version, enum nfs_transport transport,
+                   uint16_t port)
+{
+    /* NULL is the same in every version. Over TCP, libnfs sends it while connecting. */
+    bool datagrams = transport == NFS_UDP;
+    struct rpc_program program = {NFS_PROGRAM, version, nfs3_program.procedures, datagrams};
+    struct rpc_endpoint endpoint;
+    portmap_endpoint_init(&endpoint, &server->host, &program, datagrams, port);
+    struct rpc_retry_policy policy = rpc_one_attempt(&server->host, datagrams);
+    policy.timeo = datagrams ? PROBE_TIMEO : 8 * PROBE_TIMEO;
+    int outcome = rpc_call_sync(&endpoint, &policy, &(struct rpc_call){.procedure = PROC_NULL});
+    return outcome == (datagrams ? 0 : EOPNOTSUPP);
+}
 
 static const char *transport_name(enum nfs_transport transport)
 {
     return transport == NFS_TCP ? "TCP" : "UDP";
 }
 
-static bool is_mountd(const struct server_route *route)
+static bool is_mountd(const struct rpc_endpoint *endpoint)
 {
-    return route->program->number == MOUNT_PROGRAM;
+    return endpoint->program->number == MOUNT_PROGRAM;
 }
 
 /* No other version or transport is ever chosen silently, but one that works is named. */
-static bool name_alternative(const struct server *server, struct error *error)
+static bool name_alternative(const struct nfs_server *server, struct error *error)
 {
     static const struct {
         unsigned version;
@@ -30,7 +47,7 @@ static bool name_alternative(const struct server *server, struct error *error)
     for (size_t i = 0; i < ARRAY_LENGTH(choices); i++) {
         if (choices[i].version == options->version && choices[i].transport == options->transport)
             continue;
-        if (errand_offers(server, choices[i].version, choices[i].transport, options->port)) {
+        if (offers(server, choices[i].version, choices[i].transport, options->port)) {
             error_set(error,
                       "%s does not offer NFSv%u over %s, but NFSv%u over %s: mount with -o %s",
                       options->host, options->version, transport_name(options->transport),
@@ -40,95 +57,95 @@ static bool name_alternative(const struct server *server, struct error *error)
     }
     /* NFSv4 has a port of its own, and needs no portmapper. */
     uint16_t port = options->port ? options->port : 2049;
-    if (!errand_offers(server, 4, NFS_TCP, port))
+    if (!offers(server, 4, NFS_TCP, port))
         return false;
     error_set(error, "%s offers only NFSv4, which nfschunkfs does not speak: enable NFSv3 there",
               options->host);
     return true;
 }
 
-static bool offers_what_was_asked(const struct server *server)
+static bool offers_what_was_asked(const struct nfs_server *server)
 {
     const struct nfs_options *options = &server->options;
     uint16_t port = options->port ? options->port : 2049;
-    return errand_offers(server, options->version, options->transport, port) ||
-           (!options->port && errand_offers(server, options->version, options->transport, 0));
+    return offers(server, options->version, options->transport, port) ||
+           (!options->port && offers(server, options->version, options->transport, 0));
 }
 
-static enum nfs_mount_result explain_absence(const struct server_route *route, int fault,
+static enum nfs_mount_result explain_absence(const struct rpc_endpoint *endpoint, int fault,
                                              struct error *error)
 {
-    const struct server *server = route->server;
+    const struct nfs_server *server = nfs_server_of(endpoint);
     const char *host = server->options.host;
-    const char *service = is_mountd(route) ? "MOUNT" : "NFS";
-    const char *transport = transport_name(route->transport);
+    const char *service = is_mountd(endpoint) ? "MOUNT" : "NFS";
+    const char *transport = transport_name(endpoint->dialer.datagrams ? NFS_UDP : NFS_TCP);
     /* A second look also tells a server that is just starting from one that lacks the version. */
     if (fault != ETIMEDOUT && !offers_what_was_asked(server) && name_alternative(server, error))
         return NFS_REFUSED;
 
-    if (portmapper_failed(route, fault)) {
+    if (portmapper_failed(endpoint, fault)) {
         error_set(error,
                   "the portmapper of %s (%s port 111) refuses or does not answer: check the host "
                   "and its firewall, start rpcbind there, or give port= and mountport=",
                   host, transport);
-    } else if (fault == FAULT_UNREGISTERED) {
+    } else if (fault == RPC_UNREGISTERED) {
         error_set(error,
                   "%s has no %s service over %s registered with its portmapper: start its NFS "
                   "server, or give %s",
                   host, service, transport,
-                  is_mountd(route) ? "mountport= or another mountproto=" : "port=");
+                  is_mountd(endpoint) ? "mountport= or another mountproto=" : "port=");
     } else {
         error_set(error,
                   "cannot reach the %s service of %s on %s port %u: %s; check that the server "
                   "runs, its firewall, and %s",
-                  service, host, transport, route->port, fault_text(fault),
-                  is_mountd(route) ? "mountport=" : "port=");
+                  service, host, transport, endpoint->port, rpc_status_text(fault),
+                  is_mountd(endpoint) ? "mountport=" : "port=");
     }
-    bool wrong_service = fault == FAULT_NO_PROGRAM || fault == FAULT_NO_VERSION ||
-                         fault == FAULT_MALFORMED || fault == FAULT_FRAGMENTED;
+    bool wrong_service = fault == RPC_NO_PROGRAM || fault == RPC_NO_VERSION ||
+                         fault == RPC_MALFORMED || fault == RPC_FRAGMENTED;
     return wrong_service ? NFS_REFUSED : NFS_UNREACHABLE;
 }
 
-static void explain_denial(const struct server_route *route, int outcome, struct error *error)
+static void explain_denial(const struct rpc_endpoint *endpoint, int outcome, struct error *error)
 {
-    const struct nfs_options *options = &route->server->options;
+    const struct nfs_options *options = &nfs_server_of(endpoint)->options;
     const char *remedy = "the export does not admit this host";
-    if (route->unreserved && options->source_port == NFS_PORT_ANY)
+    if (endpoint->unreserved && options->source_port == NFS_PORT_ANY)
         remedy = "the export may want a reserved source port, so drop noresvport or export it with "
                  "'insecure'; or it does not admit this host";
-    else if (route->unreserved)
+    else if (endpoint->unreserved)
         remedy = "the export may want a reserved source port, so mount as root or export it with "
                  "'insecure'; or it does not admit this host";
-    else if (outcome == FAULT_DENIED)
+    else if (outcome == RPC_DENIED)
         remedy = "the export may demand Kerberos, which nfschunkfs lacks, so allow sec=sys there";
     error_set(error, "%s denied access to %s: %s%s", options->host, options->path,
-              is_mountd(route) && outcome == EACCES
+              is_mountd(endpoint) && outcome == EACCES
                   ? "either it is not exported (showmount -e lists what is), or "
                   : "",
               remedy);
 }
 
-enum nfs_mount_result explain_failure(const struct server_route *route, int outcome,
+enum nfs_mount_result explain_failure(const struct rpc_endpoint *endpoint, int outcome,
                                       struct error *error)
 {
-    const struct nfs_options *options = &route->server->options;
+    const struct nfs_options *options = &nfs_server_of(endpoint)->options;
     /* A server without NFSv2 may still answer MOUNT's version 1, with this. */
-    if (outcome == EOPNOTSUPP && name_alternative(route->server, error))
+    if (outcome == EOPNOTSUPP && name_alternative(nfs_server_of(endpoint), error))
         return NFS_REFUSED;
     switch (outcome) {
     case EACCES:
     case EPERM:
-    case FAULT_DENIED:
-        explain_denial(route, outcome, error);
+    case RPC_DENIED:
+        explain_denial(endpoint, outcome, error);
         return NFS_REFUSED;
     case ENOENT:
         error_set(error, "%s has no export %s: showmount -e %s lists those it has", options->host,
                   options->path, options->host);
         return NFS_REFUSED;
-    case FAULT_PORT_UNRESERVED:
-        error_set(error, "%s: mount as root, or drop resvport", fault_text(outcome));
+    case RPC_PORT_UNRESERVED:
+        error_set(error, "%s: mount as root, or drop resvport", rpc_status_text(outcome));
         return NFS_REFUSED;
-    case FAULT_LATER:
+    case RPC_LATER:
         error_set(error, "%s is not ready to serve %s: try again later", options->host,
                   options->path);
         return NFS_UNREACHABLE;
@@ -144,6 +161,6 @@ enum nfs_mount_result explain_failure(const struct server_route *route, int outc
                   options->host, options->path, strerror(outcome));
         return NFS_REFUSED;
     default:
-        return explain_absence(route, outcome, error);
+        return explain_absence(endpoint, outcome, error);
     }
 }

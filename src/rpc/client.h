@@ -1,106 +1,101 @@
 /*
- * The retry layer: brings requests to one program of a server, whatever the transport, and finishes
+ * The retry layer: brings calls to one program of a server, whatever the transport, and finishes
  * each with an answer or a final error. It owns XIDs, timers, back-off and the outage log.
  *
- *   waiting --dispatch--> sent on a lane --reply--> done
+ *   waiting --dispatch--> sent on a connection --reply--> done
  *      ^                     |      |
- *      +-- link lost, or ----+   JUKEBOX --> postponed --delay, new XID--> waiting
+ *      +-- transport lost, or ----+   "later" --> postponed --delay, new XID--> waiting
  *          bad reply (same XID)
  */
 #pragma once
 
-#include "base/retransmit.h"
-#include "nfs/nfs.h"
 #include "rpc/transport.h"
 
-struct channel_policy {
-    const char *server; /* For the log. An impatient channel needs none. */
-    enum nfs_recovery recovery;
+enum { RPC_CONNECTIONS_MAX = 16 };
+
+struct rpc_retry_policy {
+    const char *server; /* For the log. An impatient client needs none. */
     nanos timeo;
     unsigned retrans;
-    unsigned lanes;
-    bool secondary; /* Its outages are logged, but are not the server's in the statistics. */
-    bool impatient; /* The first failure of a link fails every request, with that fault. */
+    unsigned connections;
+    bool soft;      /* A call fails at its major timeout. */
+    bool impatient; /* The first failure of a transport fails every call, with that outcome. */
 };
 
-enum lane_state { LANE_CLOSED, LANE_OPENING, LANE_OPEN, LANE_BROKEN, LANE_RESTING };
+enum rpc_event {
+    RPC_EVENT_CONNECTED,
+    RPC_EVENT_PROBED, /* A new connection had the answer to a NULL call of its own. */
+    RPC_EVENT_BAD_REPLY,
+    RPC_EVENT_STRAY_REPLY,
+    RPC_EVENT_OUTAGE_BEGAN,
+    RPC_EVENT_OUTAGE_ENDED,
+};
+
+/* For statistics. They only take note. */
+struct rpc_hooks {
+    void (*submitted)(const struct rpc_call *call);
+    void (*sent)(const struct rpc_call *call);      /* `transmissions` counts the earlier ones. */
+    void (*timed_out)(const struct rpc_call *call); /* A major timeout. */
+    void (*finished)(const struct rpc_call *call, int outcome);
+    void (*event)(const struct rpc_client *client, enum rpc_event event);
+};
+
+enum rpc_connection_state {
+    CONNECTION_CLOSED,
+    CONNECTION_OPENING,
+    CONNECTION_OPEN,
+    CONNECTION_BROKEN,
+    CONNECTION_RESTING
+};
 
 /* One connection and its successors. */
-struct lane {
-    struct channel *channel;
-    enum lane_state state;
-    struct link *link;
-    struct request_queue sent;
+struct rpc_connection {
+    struct rpc_client *client;
+    enum rpc_connection_state state;
+    struct rpc_transport *transport;
+    struct rpc_call_queue sent;
     unsigned sent_count;
-    uint64_t unflushed; /* Bytes handed to the link since its last flush. */
-    struct timer timer; /* What it ends depends on the state: see lane.c. */
+    uint64_t unflushed; /* Bytes handed to the transport since its last flush. */
+    struct timer timer; /* What it ends depends on the state: see connection.c. */
     nanos oldest_since; /* When the first of `sent` became the first. */
     unsigned failures;  /* Since the last reply. */
-    bool opened;        /* The present link got as far as that. */
+    bool opened;        /* The present transport got as far as that. */
     int fault;
 };
 
-struct channel {
-    struct channel_policy policy;
-    struct route *route;
+struct rpc_client {
+    struct rpc_retry_policy policy;
+    struct rpc_dialer *dialer;
     struct timers *timers;
-    struct stats *stats; /* Null for the portmapper and MOUNT, which are impatient. */
-    /* Optional: a link was lost, so the server may have restarted. */
-    void (*interrupted)(struct channel *channel);
+    const struct rpc_hooks *hooks; /* Optional. */
+    void *hook_context;
+    /* Optional: a transport was lost, so the server may have restarted. */
+    void (*interrupted)(struct rpc_client *client);
 
-    struct lane lanes[NFS_NCONNECT_MAX];
-    struct request_queue urgent;
-    struct request_queue bulk; /* Waits for an uncongested link, so that the rest overtakes it. */
-    struct request_queue postponed;
-    struct request_queue by_age; /* All but the postponed, by `waiting_since`. */
+    struct rpc_connection connections[RPC_CONNECTIONS_MAX];
+    struct rpc_call_queue urgent;
+    struct rpc_call_queue
+        bulk; /* Waits for an uncongested transport, so that the rest overtakes it. */
+    struct rpc_call_queue postponed;
+    struct rpc_call_queue by_age; /* All but the postponed, by `waiting_since`. */
     struct timer dispatch;
     struct timer patience;
-    struct pacing pacing;
+    struct retransmit retransmit;
     uint32_t next_xid;
-    unsigned suspects; /* While there are any, one request is in flight at a time. */
+    unsigned suspects; /* While there are any, one call is in flight at a time. */
     nanos last_reply;
     nanos next_complaint;
     bool down;
     bool aborted;
 };
 
-void channel_init(struct channel *channel, const struct channel_policy *policy, struct route *route,
-                  struct timers *timers, struct stats *stats);
-/* Only while no request is unfinished. Lanes may be added, not taken away. */
-void channel_set_policy(struct channel *channel, const struct channel_policy *policy);
+void rpc_client_init(struct rpc_client *client, const struct rpc_retry_policy *policy,
+                     struct rpc_dialer *dialer, struct timers *timers);
+/* Only while no call is unfinished. Connections may be added, not taken away. */
+void rpc_client_set_policy(struct rpc_client *client, const struct rpc_retry_policy *policy);
 /* `done` is called from the loop. A soft timeout is ETIMEDOUT. */
-void channel_submit(struct channel *channel, struct request *request);
-/* All requests, later ones too, finish with ESHUTDOWN. */
-void channel_abort(struct channel *channel);
-/* Closes the links, and forgets any requests without finishing them. Not from a callback. */
-void channel_close(struct channel *channel);
-
-/* Between channel.c, lane.c and outage.c. */
-
-void channel_wake(struct channel *channel);
-void channel_finish(struct request *request, int error);
-void channel_fail_all(struct channel *channel, int error);
-/* A request that has left its lane without an answer goes to the front of the line. */
-void channel_resend(struct request *request);
-/* Acts on the outcome of a request that has left its lane. */
-void channel_answered(struct request *request, int outcome);
-void request_move(struct request *request, struct request_queue *queue, bool front);
-
-void lane_init(struct lane *lane, struct channel *channel);
-void lane_dial(struct lane *lane);
-void lane_send(struct lane *lane, struct request *request);
-/* Closes the link, and hands its requests back to the channel. */
-void lane_close(struct lane *lane);
-
-void outage_init(struct channel *channel);
-/* How long a request waits on a silent server. */
-nanos outage_patience(const struct channel *channel);
-/* Starts and ends a request's wait for a major timeout. */
-void outage_watch(struct request *request);
-void outage_unwatch(struct request *request);
-/* The request's timeouts have used up `retrans`. Finishes it if the mount is soft. */
-void outage_major_timeout(struct request *request);
-void outage_begin(struct channel *channel, int fault);
-void outage_end(struct channel *channel);
-/* Logs why a call fails, at most once a minute. */
-void outage_complain(struct channel *channel, int fault);
+void rpc_client_submit(struct rpc_client *client, struct rpc_call *call);
+/* All calls, later ones too, finish with ESHUTDOWN. */
+void rpc_client_abort(struct rpc_client *client);
+/* Closes the transports, and forgets any calls without finishing them. Not from a callback. */
+void rpc_client_close(struct rpc_client *client);

@@ -1,15 +1,15 @@
 /*
- * The life of a connection, and the timeouts of the requests on it.
+ * The life of a connection, and the timeouts of the calls on it.
  *
  *   state     its timer ends                       and leads to
- *   CLOSED    (dials when a request waits)         OPENING
- *   OPENING   the wait for the link                BROKEN
+ *   CLOSED    (dials when a call waits)         OPENING
+ *   OPENING   the wait for the transport                BROKEN
  *   OPEN      the wait for a stream's oldest call  BROKEN
- *   BROKEN    the callback that saw the failure    RESTING, with all its requests resent
+ *   BROKEN    the callback that saw the failure    RESTING, with all its calls resent
  *   RESTING   the back-off                         CLOSED
  */
 #include "base/log.h"
-#include "rpc/client.h"
+#include "rpc/internal.h"
 
 #define REST_MIN (10 * MILLISECOND)
 #define REST_MAX (2 * SECOND)
@@ -19,300 +19,357 @@
 
 enum { HEADER_BYTES = 256 }; /* About. It only sizes batches. */
 
-static nanos now(const struct lane *lane)
+static nanos now(const struct rpc_connection *connection)
 {
-    return timers_now(lane->channel->timers);
+    return timers_now(connection->client->timers);
 }
 
-static void arm(struct lane *lane, nanos due)
+static void arm(struct rpc_connection *connection, nanos due)
 {
-    timer_arm(lane->channel->timers, &lane->timer, due);
+    timer_arm(connection->client->timers, &connection->timer, due);
 }
 
-/* A stream times only its oldest request, from when it became that: the others wait in line, which
+/* A stream times only its oldest call, from when it became that: the others wait in line, which
  * on a slow link may rightly take longer than timeo. */
-static nanos oldest_deadline(const struct lane *lane)
+static nanos oldest_deadline(const struct rpc_connection *connection)
 {
-    nanos timeout = lane->channel->policy.timeo * (TAILQ_FIRST(&lane->sent)->timeouts + 1);
-    return lane->oldest_since + min_i64(timeout, STREAM_TIMEOUT_MAX);
+    nanos timeout =
+        connection->client->policy.timeo * (TAILQ_FIRST(&connection->sent)->timeouts + 1);
+    return connection->oldest_since + min_i64(timeout, STREAM_TIMEOUT_MAX);
 }
 
-static void time_oldest(struct lane *lane, nanos since)
+static void time_oldest(struct rpc_connection *connection, nanos since)
 {
-    if (lane->channel->route->datagrams || lane->state != LANE_OPEN || TAILQ_EMPTY(&lane->sent))
+    if (connection->client->dialer->datagrams || connection->state != CONNECTION_OPEN ||
+        TAILQ_EMPTY(&connection->sent))
         return;
-    lane->oldest_since = since;
+    connection->oldest_since = since;
     /* A timer that is early looks again, which saves moving it for each reply. */
-    if (!timer_armed(&lane->timer) || lane->timer.due > oldest_deadline(lane))
-        arm(lane, oldest_deadline(lane));
+    if (!timer_armed(&connection->timer) || connection->timer.due > oldest_deadline(connection))
+        arm(connection, oldest_deadline(connection));
 }
 
-static void take_off(struct lane *lane, struct request *request)
+static void take_off(struct rpc_connection *connection, struct rpc_call *call)
 {
-    timer_cancel(lane->channel->timers, &request->timer);
-    request_move(request, NULL, false);
-    request->lane = NULL;
-    lane->sent_count--;
+    timer_cancel(connection->client->timers, &call->timer);
+    call_move(call, NULL, false);
+    call->connection = NULL;
+    connection->sent_count--;
 }
 
-static void close_link(struct lane *lane)
+static void close_transport(struct rpc_connection *connection)
 {
-    if (lane->link)
-        lane->link->close(lane->link);
-    lane->link = NULL;
-    lane->unflushed = 0;
+    if (connection->transport)
+        connection->transport->close(connection->transport);
+    connection->transport = NULL;
+    connection->unflushed = 0;
 }
 
-void lane_close(struct lane *lane)
+static void connection_close(struct rpc_connection *connection)
 {
-    lane->state = LANE_CLOSED;
-    timer_cancel(lane->channel->timers, &lane->timer);
-    close_link(lane);
-    struct request *request;
-    while ((request = TAILQ_LAST(&lane->sent, request_queue))) {
-        take_off(lane, request);
-        channel_resend(request);
+    connection->state = CONNECTION_CLOSED;
+    timer_cancel(connection->client->timers, &connection->timer);
+    close_transport(connection);
+    struct rpc_call *call;
+    while ((call = TAILQ_LAST(&connection->sent, rpc_call_queue))) {
+        take_off(connection, call);
+        call_resend(call);
     }
 }
 
-/* An unreadable stream does not say whose reply spoiled it. Its requests go again one at a time,
+void connections_close(struct rpc_client *client)
+{
+    for (unsigned i = 0; i < client->policy.connections; i++)
+        connection_close(&client->connections[i]);
+}
+
+void connections_fail(struct rpc_client *client, int error)
+{
+    connections_close(client);
+    /* Apart from those that `done` submits, which get an attempt of their own. */
+    struct rpc_call_queue failed = TAILQ_HEAD_INITIALIZER(failed);
+    struct rpc_call *call;
+    while ((call = client_any_unsent(client))) {
+        if (call->queue == &client->postponed)
+            outage_watch(call);
+        call_move(call, &failed, false);
+    }
+    while ((call = TAILQ_FIRST(&failed)))
+        call_finish(call, error);
+}
+
+void connections_major_timeout(struct rpc_call *call)
+{
+    struct rpc_client *client = call->client;
+    if (client->policy.impatient) {
+        connections_fail(client, ETIMEDOUT);
+        return;
+    }
+    nanos now = timers_now(client->timers);
+    HOOK(client, timed_out, call);
+    bool silent = now - client->last_reply >= outage_patience(client);
+    bool final = client->policy.soft;
+    if (silent)
+        outage_begin(client, ETIMEDOUT);
+    else if (final)
+        outage_complain(client, ETIMEDOUT);
+
+    if (final) {
+        /* Only so does the transport let go of the caller's buffers. */
+        if (call->connection) {
+            connection_close(call->connection);
+            if (client->interrupted)
+                client->interrupted(client);
+        }
+        call_finish(call, ETIMEDOUT);
+        return;
+    }
+    if (client->dialer->datagrams) {
+        /* The back-off starts over, or a run of plain losses could cost minutes. */
+        call->timeouts = call->timeouts > 0;
+        /* Nothing else tells a socket that the program may have moved. */
+        if (silent && call->connection)
+            rpc_connection_failed(call->connection, ETIMEDOUT);
+    }
+    outage_unwatch(call);
+    call->waiting_since = now;
+    outage_watch(call);
+}
+
+/* An unreadable stream does not say whose reply spoiled it. Its calls go again one at a time,
  * so that only the culprit fails. Returns the culprit, if it was alone. */
-static struct request *blame(struct lane *lane)
+static struct rpc_call *blame(struct rpc_connection *connection)
 {
-    struct channel *channel = lane->channel;
-    struct request *request;
-    TAILQ_FOREACH(request, &lane->sent, link) {
-        channel->suspects += !request->suspect;
-        request->suspect = true;
+    struct rpc_client *client = connection->client;
+    struct rpc_call *call;
+    TAILQ_FOREACH(call, &connection->sent, link) {
+        client->suspects += !call->suspect;
+        call->suspect = true;
     }
-    if (channel->stats)
-        channel->stats->count.bad_replies++;
-    return lane->sent_count == 1 ? TAILQ_FIRST(&lane->sent) : NULL;
+    HOOK(client, event, client, RPC_EVENT_BAD_REPLY);
+    return connection->sent_count == 1 ? TAILQ_FIRST(&connection->sent) : NULL;
 }
 
 /* If even the answer to the opening NULL comes in fragments, no call can ever succeed. The calls
  * fail in turn, except that written data waits for a better server. */
-static struct request *first_to_give_up(const struct channel *channel)
+static struct rpc_call *first_to_give_up(const struct rpc_client *client)
 {
-    struct request *request;
-    TAILQ_FOREACH(request, &channel->urgent, link)
-        if (request->proc != PROC_WRITE && request->proc != PROC_COMMIT)
+    struct rpc_call *call;
+    TAILQ_FOREACH(call, &client->urgent, link)
+        if (!call->changes)
             break;
-    return request;
+    return call;
 }
 
-static bool any_open(const struct channel *channel)
+static bool any_open(const struct rpc_client *client)
 {
-    for (unsigned i = 0; i < channel->policy.lanes; i++)
-        if (channel->lanes[i].state == LANE_OPEN)
+    for (unsigned i = 0; i < client->policy.connections; i++)
+        if (client->connections[i].state == CONNECTION_OPEN)
             return true;
     return false;
 }
 
 /* A soft call must live to see a whole attempt, or it could fail with the server back again. */
-static nanos within_patience(const struct lane *lane, nanos wait, nanos divisor)
+static nanos within_patience(const struct rpc_connection *connection, nanos wait, nanos divisor)
 {
-    const struct channel_policy *policy = &lane->channel->policy;
-    bool soft = policy->recovery != NFS_HARD && !policy->impatient;
-    return soft ? min_i64(wait, outage_patience(lane->channel) / divisor) : wait;
+    const struct rpc_retry_policy *policy = &connection->client->policy;
+    bool soft = policy->soft && !policy->impatient;
+    return soft ? min_i64(wait, outage_patience(connection->client) / divisor) : wait;
 }
 
-static void rest(struct lane *lane)
+static void rest(struct rpc_connection *connection)
 {
     /* The first attempt comes at once: most losses are of the connection, not of the server. */
-    nanos pause = lane->failures < 2 ? 0 : REST_MIN << min_u64(lane->failures - 2, 8);
-    lane->state = LANE_RESTING;
-    arm(lane, now(lane) + within_patience(lane, min_i64(pause, REST_MAX), 8));
+    nanos pause = connection->failures < 2 ? 0 : REST_MIN << min_u64(connection->failures - 2, 8);
+    connection->state = CONNECTION_RESTING;
+    arm(connection, now(connection) + within_patience(connection, min_i64(pause, REST_MAX), 8));
 }
 
-static void recover(struct lane *lane)
+static void recover(struct rpc_connection *connection)
 {
-    struct channel *channel = lane->channel;
-    int fault = lane->fault;
-    if (channel->policy.impatient) {
-        channel_fail_all(channel, fault);
+    struct rpc_client *client = connection->client;
+    int fault = connection->fault;
+    if (client->policy.impatient) {
+        connections_fail(client, fault);
         return;
     }
-    log_debug("connection to %s: %s", channel->policy.server, fault_text(fault));
-    bool unreadable = lane->opened && (fault == FAULT_MALFORMED || fault == FAULT_FRAGMENTED);
-    struct request *culprit = unreadable ? blame(lane) : NULL;
-    if (!lane->opened && fault == FAULT_FRAGMENTED)
-        culprit = first_to_give_up(channel);
-    struct request *oldest = fault == ETIMEDOUT ? TAILQ_FIRST(&lane->sent) : NULL;
-    lane->failures = unreadable || culprit ? 0 : lane->failures + 1;
-    lane_close(lane);
-    rest(lane);
+    log_debug("connection to %s: %s", client->policy.server, rpc_status_text(fault));
+    bool unreadable = connection->opened && (fault == RPC_MALFORMED || fault == RPC_FRAGMENTED);
+    struct rpc_call *culprit = unreadable ? blame(connection) : NULL;
+    if (!connection->opened && fault == RPC_FRAGMENTED)
+        culprit = first_to_give_up(client);
+    struct rpc_call *oldest = fault == ETIMEDOUT ? TAILQ_FIRST(&connection->sent) : NULL;
+    connection->failures = unreadable || culprit ? 0 : connection->failures + 1;
+    connection_close(connection);
+    rest(connection);
 
     /* A datagram socket opens without the server's help. */
-    if (lane->failures >= 2 && (!lane->opened || channel->route->datagrams) && !any_open(channel))
-        outage_begin(channel, fault);
-    if (lane->opened && channel->interrupted)
-        channel->interrupted(channel);
+    if (connection->failures >= 2 && (!connection->opened || client->dialer->datagrams) &&
+        !any_open(client))
+        outage_begin(client, fault);
+    if (connection->opened && client->interrupted)
+        client->interrupted(client);
     if (culprit)
-        channel_answered(culprit, fault);
-    else if (oldest && !channel->route->datagrams &&
-             ++oldest->timeouts % (channel->policy.retrans + 1) == 0)
-        outage_major_timeout(oldest);
+        call_answered(culprit, fault);
+    else if (oldest && !client->dialer->datagrams &&
+             ++oldest->timeouts % (client->policy.retrans + 1) == 0)
+        connections_major_timeout(oldest);
 }
 
-static void lane_timer_fired(struct timer *timer)
+static void timer_fired(struct timer *timer)
 {
-    struct lane *lane = CONTAINER_OF(timer, struct lane, timer);
-    if (lane->state == LANE_BROKEN) {
-        recover(lane);
-    } else if (lane->state == LANE_RESTING) {
-        lane->state = LANE_CLOSED;
-        channel_wake(lane->channel);
-    } else if (lane->state == LANE_OPENING) {
-        lane_failed(lane, ETIMEDOUT);
-    } else if (!TAILQ_EMPTY(&lane->sent)) {
-        if (oldest_deadline(lane) > now(lane))
-            arm(lane, oldest_deadline(lane));
+    struct rpc_connection *connection = CONTAINER_OF(timer, struct rpc_connection, timer);
+    if (connection->state == CONNECTION_BROKEN) {
+        recover(connection);
+    } else if (connection->state == CONNECTION_RESTING) {
+        connection->state = CONNECTION_CLOSED;
+        client_wake(connection->client);
+    } else if (connection->state == CONNECTION_OPENING) {
+        rpc_connection_failed(connection, ETIMEDOUT);
+    } else if (!TAILQ_EMPTY(&connection->sent)) {
+        if (oldest_deadline(connection) > now(connection))
+            arm(connection, oldest_deadline(connection));
         else
-            lane_failed(lane, ETIMEDOUT);
+            rpc_connection_failed(connection, ETIMEDOUT);
     }
 }
 
-void lane_init(struct lane *lane, struct channel *channel)
+void connection_init(struct rpc_connection *connection, struct rpc_client *client)
 {
-    *lane = (struct lane){.channel = channel, .timer.fire = lane_timer_fired};
-    TAILQ_INIT(&lane->sent);
+    *connection = (struct rpc_connection){.client = client, .timer.fire = timer_fired};
+    TAILQ_INIT(&connection->sent);
 }
 
-void lane_hand_over(struct lane *lane, struct link *link)
+void rpc_connection_hand_over(struct rpc_connection *connection, struct rpc_transport *transport)
 {
-    nanos allowed = min_i64(lane->channel->policy.timeo, OPENING_STEP) * (lane->failures + 1);
-    lane->link = link;
-    if (link && !link->stand_in && lane->state == LANE_OPENING)
-        arm(lane, now(lane) + within_patience(lane, min_i64(allowed, OPENING_MAX), 2));
+    nanos allowed =
+        min_i64(connection->client->policy.timeo, OPENING_STEP) * (connection->failures + 1);
+    connection->transport = transport;
+    if (transport && !transport->stand_in && connection->state == CONNECTION_OPENING)
+        arm(connection,
+            now(connection) + within_patience(connection, min_i64(allowed, OPENING_MAX), 2));
 }
 
-void lane_dial(struct lane *lane)
+void connection_dial(struct rpc_connection *connection)
 {
-    struct route *route = lane->channel->route;
-    lane->state = LANE_OPENING;
-    lane->opened = false;
-    lane_hand_over(lane, route->dial(route, lane, lane->failures >= 2));
+    struct rpc_dialer *dialer = connection->client->dialer;
+    connection->state = CONNECTION_OPENING;
+    connection->opened = false;
+    rpc_connection_hand_over(connection,
+                             dialer->dial(dialer, connection, connection->failures >= 2));
 }
 
-void lane_opened(struct lane *lane)
+void rpc_connection_opened(struct rpc_connection *connection)
 {
-    if (lane->state != LANE_OPENING)
+    if (connection->state != CONNECTION_OPENING)
         return;
-    lane->state = LANE_OPEN;
-    lane->opened = true;
-    timer_cancel(lane->channel->timers, &lane->timer);
-    if (lane->channel->stats)
-        lane->channel->stats->count.connects++;
-    channel_wake(lane->channel);
+    connection->state = CONNECTION_OPEN;
+    connection->opened = true;
+    timer_cancel(connection->client->timers, &connection->timer);
+    HOOK(connection->client, event, connection->client, RPC_EVENT_CONNECTED);
+    client_wake(connection->client);
 }
 
-void lane_drained(struct lane *lane)
+void rpc_connection_drained(struct rpc_connection *connection)
 {
-    channel_wake(lane->channel);
+    client_wake(connection->client);
 }
 
-void lane_failed(struct lane *lane, int fault)
+void rpc_connection_failed(struct rpc_connection *connection, int fault)
 {
-    if (lane->state != LANE_OPENING && lane->state != LANE_OPEN)
+    if (connection->state != CONNECTION_OPENING && connection->state != CONNECTION_OPEN)
         return;
-    lane->state = LANE_BROKEN;
-    lane->fault = fault;
-    timer_defer(lane->channel->timers, &lane->timer);
+    connection->state = CONNECTION_BROKEN;
+    connection->fault = fault;
+    timer_defer(connection->client->timers, &connection->timer);
 }
 
-struct request_queue *lane_requests(struct lane *lane)
+struct rpc_call *rpc_connection_find(struct rpc_connection *connection, uint32_t xid)
 {
-    return &lane->sent;
-}
-
-static void count_sent(struct stats *stats, const struct request *request)
-{
-    bool sized = request->proc == PROC_READ || request->proc == PROC_WRITE;
-    if (request->transmissions)
-        stats->count.procs[request->proc].retrans++;
-    else
-        stats_rpc_sent(stats, request->proc, sized ? request->call->io.length : 0,
-                       request->sent_at - request->submitted);
+    struct rpc_call *call;
+    TAILQ_FOREACH(call, &connection->sent, link)
+        if (call->xid == xid)
+            return call;
+    HOOK(connection->client, event, connection->client, RPC_EVENT_STRAY_REPLY);
+    return NULL;
 }
 
 static void datagram_timed_out(struct timer *timer);
 
-static int transmit(struct lane *lane, struct request *request)
+static int transmit(struct rpc_connection *connection, struct rpc_call *call)
 {
-    struct channel *channel = lane->channel;
-    request->sent_at = now(lane);
-    int error = lane->link->send(lane->link, request);
+    struct rpc_client *client = connection->client;
+    call->sent_at = now(connection);
+    int error = connection->transport->send(connection->transport, call);
     if (error)
         return error;
-    if (channel->stats)
-        count_sent(channel->stats, request);
-    request->transmissions++;
-    lane->unflushed += HEADER_BYTES + (request->proc == PROC_WRITE ? request->call->io.length : 0);
-    if (channel->route->datagrams) {
-        nanos timeout = pacing_timeout(&channel->pacing, request->proc, request->timeouts);
-        request->timer.fire = datagram_timed_out;
-        timer_arm(channel->timers, &request->timer, request->sent_at + timeout);
+    HOOK(client, sent, call);
+    call->transmissions++;
+    connection->unflushed += HEADER_BYTES + (call->payload ? call->length : 0);
+    if (client->dialer->datagrams) {
+        nanos timeout = retransmit_timeout(&client->retransmit, call->timer_class, call->timeouts);
+        call->timer.fire = datagram_timed_out;
+        timer_arm(client->timers, &call->timer, call->sent_at + timeout);
     }
     return 0;
 }
 
 static void datagram_timed_out(struct timer *timer)
 {
-    struct request *request = CONTAINER_OF(timer, struct request, timer);
-    struct lane *lane = request->lane;
-    if (lane->state != LANE_OPEN)
+    struct rpc_call *call = CONTAINER_OF(timer, struct rpc_call, timer);
+    struct rpc_connection *connection = call->connection;
+    if (connection->state != CONNECTION_OPEN)
         return;
-    pacing_lost(&lane->channel->pacing, request->proc, request->timeouts, request->sent_at,
-                now(lane));
-    request->timeouts++;
-    request->replayed = true;
-    int error = transmit(lane, request);
+    retransmit_lost(&connection->client->retransmit, call->timer_class, call->timeouts,
+                    call->sent_at, now(connection));
+    call->timeouts++;
+    call->resent = true;
+    int error = transmit(connection, call);
     if (error) {
-        lane_failed(lane, error);
+        rpc_connection_failed(connection, error);
         return;
     }
-    lane->unflushed = 0;
-    lane->link->flush(lane->link);
+    connection->unflushed = 0;
+    connection->transport->flush(connection->transport);
 }
 
-void lane_send(struct lane *lane, struct request *request)
+void connection_send(struct rpc_connection *connection, struct rpc_call *call)
 {
-    request->lane = lane;
-    request_move(request, &lane->sent, false);
-    lane->sent_count++;
-    int error = transmit(lane, request);
+    call->connection = connection;
+    call_move(call, &connection->sent, false);
+    connection->sent_count++;
+    int error = transmit(connection, call);
     if (error) {
-        take_off(lane, request);
-        channel_finish(request, error);
-    } else if (lane->sent_count == 1) {
-        time_oldest(lane, request->sent_at);
+        take_off(connection, call);
+        call_finish(call, error);
+    } else if (connection->sent_count == 1) {
+        time_oldest(connection, call->sent_at);
     }
 }
 
-void lane_replied(struct lane *lane, struct request *request, int outcome)
+void rpc_connection_replied(struct rpc_connection *connection, struct rpc_call *call, int outcome)
 {
-    struct channel *channel = lane->channel;
+    struct rpc_client *client = connection->client;
     /* A server that is starting or stopping says so. */
-    if (outcome == FAULT_NO_PROGRAM || outcome == FAULT_NO_VERSION)
-        lane_failed(lane, outcome);
-    if (lane->state != LANE_OPEN)
+    if (outcome == RPC_NO_PROGRAM || outcome == RPC_NO_VERSION)
+        rpc_connection_failed(connection, outcome);
+    if (connection->state != CONNECTION_OPEN)
         return;
 
-    lane->failures = 0;
-    channel->last_reply = now(lane);
-    outage_end(channel);
-    if (outcome == FAULT_MALFORMED && channel->stats)
-        channel->stats->count.bad_replies++;
-    if (channel->route->datagrams)
-        pacing_answered(&channel->pacing, request->proc, request->timeouts,
-                        channel->last_reply - request->sent_at, lane->sent_count);
+    connection->failures = 0;
+    client->last_reply = now(connection);
+    outage_end(client);
+    if (outcome == RPC_MALFORMED)
+        HOOK(client, event, client, RPC_EVENT_BAD_REPLY);
+    if (client->dialer->datagrams)
+        retransmit_answered(&client->retransmit, call->timer_class, call->timeouts,
+                            client->last_reply - call->sent_at, connection->sent_count);
 
-    bool was_oldest = request == TAILQ_FIRST(&lane->sent);
-    take_off(lane, request);
+    bool was_oldest = call == TAILQ_FIRST(&connection->sent);
+    take_off(connection, call);
     if (was_oldest)
-        time_oldest(lane, channel->last_reply);
-    if (!TAILQ_EMPTY(&channel->urgent) || !TAILQ_EMPTY(&channel->bulk))
-        channel_wake(channel);
-    channel_answered(request, outcome);
+        time_oldest(connection, client->last_reply);
+    if (!TAILQ_EMPTY(&client->urgent) || !TAILQ_EMPTY(&client->bulk))
+        client_wake(client);
+    call_answered(call, outcome);
 }

@@ -1,126 +1,68 @@
-/* Major timeouts as in nfs(5), and what the log says about a server that does not answer. */
+/* When a major timeout of nfs(5) is due, and what the log says about a server that does not answer.
+ */
 #include "base/log.h"
-#include "rpc/client.h"
+#include "rpc/internal.h"
 
 #define DATAGRAM_PATIENCE_MAX (60 * SECOND)
 #define COMPLAINT_INTERVAL (60 * SECOND)
 
 /* Linux's client reckons it the same way. */
-nanos outage_patience(const struct channel *channel)
+nanos outage_patience(const struct rpc_client *client)
 {
-    const struct channel_policy *policy = &channel->policy;
-    if (!channel->route->datagrams)
+    const struct rpc_retry_policy *policy = &client->policy;
+    if (!client->dialer->datagrams)
         return policy->timeo * (nanos)(min_u64(policy->retrans, 10000) + 1);
     nanos timeo = min_i64(policy->timeo, DATAGRAM_PATIENCE_MAX);
     return min_i64(timeo << min_u64(policy->retrans, 10), DATAGRAM_PATIENCE_MAX);
 }
 
 /* Any reply shows that the server is there. A datagram that it never answers has only itself to go
- * by, while on a stream such a request is counted out by its lane. */
-static nanos deadline(const struct request *request)
+ * by, while on a stream such a call is counted out by its connection. */
+nanos outage_deadline(const struct rpc_call *call)
 {
-    const struct channel *channel = request->channel;
-    bool ignored = channel->route->datagrams && request->timeouts > channel->policy.retrans;
-    nanos since = request->waiting_since;
-    return (ignored ? since : max_i64(since, channel->last_reply)) + outage_patience(channel);
+    const struct rpc_client *client = call->client;
+    bool ignored = client->dialer->datagrams && call->timeouts > client->policy.retrans;
+    nanos since = call->waiting_since;
+    return (ignored ? since : max_i64(since, client->last_reply)) + outage_patience(client);
 }
 
-void outage_watch(struct request *request)
+void outage_watch(struct rpc_call *call)
 {
-    struct channel *channel = request->channel;
-    TAILQ_INSERT_TAIL(&channel->by_age, request, by_age);
-    if (!timer_armed(&channel->patience))
-        timer_arm(channel->timers, &channel->patience, deadline(request));
+    struct rpc_client *client = call->client;
+    TAILQ_INSERT_TAIL(&client->by_age, call, by_age);
+    if (!timer_armed(&client->patience))
+        timer_arm(client->timers, &client->patience, outage_deadline(call));
 }
 
-void outage_unwatch(struct request *request)
+void outage_unwatch(struct rpc_call *call)
 {
-    TAILQ_REMOVE(&request->channel->by_age, request, by_age);
+    TAILQ_REMOVE(&call->client->by_age, call, by_age);
 }
 
-void outage_major_timeout(struct request *request)
+void outage_begin(struct rpc_client *client, int fault)
 {
-    struct channel *channel = request->channel;
-    if (channel->policy.impatient) {
-        channel_fail_all(channel, ETIMEDOUT);
+    if (client->down)
         return;
-    }
-    nanos now = timers_now(channel->timers);
-    channel->stats->count.procs[request->proc].timeouts++;
-    bool silent = now - channel->last_reply >= outage_patience(channel);
-    bool final = channel->policy.recovery != NFS_HARD;
-    if (silent)
-        outage_begin(channel, ETIMEDOUT);
-    else if (final)
-        outage_complain(channel, ETIMEDOUT);
+    client->down = true;
+    HOOK(client, event, client, RPC_EVENT_OUTAGE_BEGAN);
+    log_warning("server %s not responding (%s), %s", client->policy.server, rpc_status_text(fault),
+                client->policy.soft ? "calls will time out" : "still trying");
+}
 
-    if (final) {
-        /* Only so does the link let go of the caller's buffers. */
-        if (request->lane) {
-            lane_close(request->lane);
-            if (channel->interrupted)
-                channel->interrupted(channel);
-        }
-        channel_finish(request, ETIMEDOUT);
+void outage_end(struct rpc_client *client)
+{
+    if (!client->down)
         return;
-    }
-    if (channel->route->datagrams) {
-        /* The back-off starts over, or a run of plain losses could cost minutes. */
-        request->timeouts = request->timeouts > 0;
-        /* Nothing else tells a socket that the program may have moved. */
-        if (silent && request->lane)
-            lane_failed(request->lane, ETIMEDOUT);
-    }
-    outage_unwatch(request);
-    request->waiting_since = now;
-    outage_watch(request);
+    client->down = false;
+    HOOK(client, event, client, RPC_EVENT_OUTAGE_ENDED);
+    log_notice("server %s OK, responding again", client->policy.server);
 }
 
-static void patience_ended(struct timer *timer)
+void outage_complain(struct rpc_client *client, int fault)
 {
-    struct channel *channel = CONTAINER_OF(timer, struct channel, patience);
-    nanos now = timers_now(channel->timers);
-    struct request *oldest;
-    while ((oldest = TAILQ_FIRST(&channel->by_age)) && deadline(oldest) <= now)
-        outage_major_timeout(oldest);
-    if (oldest)
-        timer_arm(channel->timers, timer, deadline(oldest));
-}
-
-void outage_init(struct channel *channel)
-{
-    TAILQ_INIT(&channel->by_age);
-    channel->patience.fire = patience_ended;
-}
-
-void outage_begin(struct channel *channel, int fault)
-{
-    if (channel->down)
+    nanos now = timers_now(client->timers);
+    if (client->policy.impatient || now < client->next_complaint)
         return;
-    channel->down = true;
-    if (!channel->policy.secondary) {
-        channel->stats->count.outages++;
-        channel->stats->now.server_down = true;
-    }
-    log_warning("server %s not responding (%s), %s", channel->policy.server, fault_text(fault),
-                channel->policy.recovery == NFS_HARD ? "still trying" : "calls will time out");
-}
-
-void outage_end(struct channel *channel)
-{
-    if (!channel->down)
-        return;
-    channel->down = false;
-    if (!channel->policy.secondary)
-        channel->stats->now.server_down = false;
-    log_notice("server %s OK, responding again", channel->policy.server);
-}
-
-void outage_complain(struct channel *channel, int fault)
-{
-    nanos now = timers_now(channel->timers);
-    if (channel->policy.impatient || now < channel->next_complaint)
-        return;
-    channel->next_complaint = now + COMPLAINT_INTERVAL;
-    log_error("a call to server %s failed: %s", channel->policy.server, fault_text(fault));
+    client->next_complaint = now + COMPLAINT_INTERVAL;
+    log_error("a call to server %s failed: %s", client->policy.server, rpc_status_text(fault));
 }

@@ -5,44 +5,56 @@
 
 #include "rpc/program.h"
 
-static struct port_query *query_of(const struct request *request)
+/* A question on a connection of its own, which stands in for a transport meanwhile. */
+struct port_query {
+    struct rpc_transport transport;
+    struct rpc_endpoint *sought;
+    struct rpc_endpoint portmapper;
+    struct rpc_client client;
+    struct rpc_call call;
+    struct timer answered;
+    uint16_t port;
+    int outcome;
+};
+
+static struct port_query *query_of(const struct rpc_call *call)
 {
-    return CONTAINER_OF(request, struct port_query, request);
+    return CONTAINER_OF(call, struct port_query, call);
 }
 
-static int getport_arguments(const struct request *request, void *arguments)
+static int getport_arguments(const struct rpc_call *call, void *arguments)
 {
-    const struct port_query *query = query_of(request);
+    const struct port_query *query = query_of(call);
     *(pmap2_mapping *)arguments = (pmap2_mapping){
-        .prog = query->program,
-        .vers = query->version,
-        .prot = query->transport == NFS_TCP ? IPPROTO_TCP : IPPROTO_UDP,
+        .prog = query->sought->program->number,
+        .vers = query->sought->program->version,
+        .prot = query->sought->dialer.datagrams ? IPPROTO_UDP : IPPROTO_TCP,
     };
     return 0;
 }
 
 static bool start_getport(struct rpc_context *rpc, rpc_cb callback, void *arguments,
-                          struct request *request)
+                          struct rpc_call *call)
 {
     const pmap2_mapping *mapping = arguments;
-    return LIBNFS_START(request, pmap2_getport, rpc, (int)mapping->prog, (int)mapping->vers,
+    return LIBNFS_START(call, pmap2_getport, rpc, (int)mapping->prog, (int)mapping->vers,
                         (int)mapping->prot, callback);
 }
 
-static int getport_results(struct request *request, const void *results)
+static int getport_results(struct rpc_call *call, const void *results)
 {
     uint32_t port = *(const uint32_t *)results;
-    query_of(request)->port = (uint16_t)port;
-    return port > UINT16_MAX ? FAULT_MALFORMED : 0;
+    query_of(call)->port = (uint16_t)port;
+    return port > UINT16_MAX ? RPC_MALFORMED : 0;
 }
 
-static int getaddr_arguments(const struct request *request, void *arguments)
+static int getaddr_arguments(const struct rpc_call *call, void *arguments)
 {
-    const struct port_query *query = query_of(request);
+    const struct port_query *query = query_of(call);
     *(pmap3_mapping *)arguments = (pmap3_mapping){
-        .prog = query->program,
-        .vers = query->version,
-        .netid = query->transport == NFS_TCP ? "tcp6" : "udp6",
+        .prog = query->sought->program->number,
+        .vers = query->sought->program->version,
+        .netid = query->sought->dialer.datagrams ? "udp6" : "tcp6",
         .addr = "",
         .owner = "",
     };
@@ -50,63 +62,104 @@ static int getaddr_arguments(const struct request *request, void *arguments)
 }
 
 static bool start_getaddr(struct rpc_context *rpc, rpc_cb callback, void *arguments,
-                          struct request *request)
+                          struct rpc_call *call)
 {
-    return LIBNFS_START(request, pmap3_getaddr, rpc, arguments, callback);
+    return LIBNFS_START(call, pmap3_getaddr, rpc, arguments, callback);
 }
 
 /* The address ends in the port's two bytes, as in "::1.8.1". The rest of it is not followed. */
-static int getaddr_results(struct request *request, const void *results)
+static int getaddr_results(struct rpc_call *call, const void *results)
 {
     char *address = ((const pmap3_string_result *)results)->addr;
-    query_of(request)->port = 0;
+    query_of(call)->port = 0;
     if (!*address)
         return 0;
     uint64_t bytes[2];
     for (size_t i = 0; i < ARRAY_LENGTH(bytes); i++) {
         char *dot = strrchr(address, '.');
         if (!dot || !parse_count(dot + 1, &bytes[i]) || bytes[i] > UINT8_MAX)
-            return FAULT_MALFORMED;
+            return RPC_MALFORMED;
         *dot = '\0';
     }
-    query_of(request)->port = (uint16_t)(bytes[1] << 8 | bytes[0]);
+    query_of(call)->port = (uint16_t)(bytes[1] << 8 | bytes[0]);
     return 0;
 }
 
-static const struct procedure getport = {PMAP2_GETPORT, getport_arguments,    getport_results,
-                                         start_getport, CODEC(pmap2_mapping), CODEC(u_int)};
-static const struct procedure getaddr = {PMAP3_GETADDR,        getaddr_arguments,
-                                         getaddr_results,      start_getaddr,
-                                         CODEC(pmap3_mapping), CODEC(pmap3_string_result)};
-static const struct program portmap2_program = {PMAP_PROGRAM, PMAP_V2, &getport, 1};
-static const struct program portmap3_program = {PMAP_PROGRAM, PMAP_V3, &getaddr, 1};
+static const struct rpc_procedure getport = {PMAP2_GETPORT, getport_arguments,    getport_results,
+                                             start_getport, CODEC(pmap2_mapping), CODEC(u_int)};
+static const struct rpc_procedure getaddr = {PMAP3_GETADDR,        getaddr_arguments,
+                                             getaddr_results,      start_getaddr,
+                                             CODEC(pmap3_mapping), CODEC(pmap3_string_result)};
+static const struct rpc_program portmap2_program = {PMAP_PROGRAM, PMAP_V2, &getport, 1};
+static const struct rpc_program portmap3_program = {PMAP_PROGRAM, PMAP_V3, &getaddr, 1};
 
-static void answered(struct request *request, int error)
+static void close_query(struct rpc_transport *transport)
 {
-    struct port_query *query = query_of(request);
-    if (error)
-        query->done(query, error == ETIMEDOUT ? error : FAULT_NO_PORTMAPPER);
+    struct port_query *query = CONTAINER_OF(transport, struct port_query, transport);
+    timer_cancel(query->client.timers, &query->answered);
+    rpc_client_close(&query->client);
+    free(query);
+}
+
+static void follow_answer(struct timer *timer)
+{
+    struct port_query *query = CONTAINER_OF(timer, struct port_query, answered);
+    struct rpc_endpoint *sought = query->sought;
+    struct rpc_connection *connection = query->transport.connection;
+    int outcome = query->outcome;
+    if (!outcome)
+        sought->port = query->port;
+    close_query(&query->transport);
+    rpc_connection_hand_over(connection, NULL);
+    /* Without an answer, the program may well be where it was. */
+    if (sought->port)
+        rpc_connection_hand_over(connection, rpc_endpoint_dial(sought, connection));
     else
-        query->done(query, query->port ? 0 : FAULT_UNREGISTERED);
+        rpc_connection_failed(connection, outcome);
 }
 
-void port_query_start(struct port_query *query, const struct server *server, uint32_t program,
-                      uint32_t version, enum nfs_transport transport)
+static void note_answer(struct rpc_call *call, int outcome)
 {
-    query->program = program;
-    query->version = version;
-    query->transport = transport;
-    query->request = (struct request){.done = answered};
-    bool ipv4 = server->address.any.sa_family == AF_INET;
-    server_route_init(&query->route, server, ipv4 ? &portmap2_program : &portmap3_program,
-                      transport, PMAP_PORT);
-    query->route.source_port = NFS_PORT_ANY;
-    struct channel_policy policy = server_one_attempt(server, transport);
-    channel_init(&query->channel, &policy, &query->route.route, &server->loop->timers, NULL);
-    channel_submit(&query->channel, &query->request);
+    struct port_query *query = query_of(call);
+    if (outcome)
+        query->outcome = outcome == ETIMEDOUT ? outcome : RPC_NO_PORTMAPPER;
+    else
+        query->outcome = query->port ? 0 : RPC_UNREGISTERED;
+    timer_defer(query->client.timers, &query->answered);
 }
 
-void port_query_close(struct port_query *query)
+static struct rpc_transport *dial(struct rpc_dialer *dialer, struct rpc_connection *connection,
+                                  bool doubtful)
 {
-    channel_close(&query->channel);
+    struct rpc_endpoint *sought = CONTAINER_OF(dialer, struct rpc_endpoint, dialer);
+    if (sought->port && !doubtful)
+        return rpc_endpoint_dial(sought, connection);
+    struct port_query *query = malloc(sizeof *query);
+    if (!query) {
+        rpc_connection_failed(connection, ENOMEM);
+        return NULL;
+    }
+    *query = (struct port_query){
+        .transport = {.connection = connection, .stand_in = true, .close = close_query},
+        .sought = sought,
+        .call.done = note_answer,
+        .answered.fire = follow_answer,
+    };
+    const struct rpc_host *host = sought->host;
+    bool ipv4 = host->address.any.sa_family == AF_INET;
+    rpc_endpoint_init(&query->portmapper, host, ipv4 ? &portmap2_program : &portmap3_program,
+                      dialer->datagrams, PMAP_PORT);
+    query->portmapper.source_port = RPC_PORT_ANY;
+    struct rpc_retry_policy policy = rpc_one_attempt(host, dialer->datagrams);
+    rpc_client_init(&query->client, &policy, &query->portmapper.dialer, &host->loop->timers);
+    rpc_client_submit(&query->client, &query->call);
+    return &query->transport;
+}
+
+void portmap_endpoint_init(struct rpc_endpoint *endpoint, const struct rpc_host *host,
+                           const struct rpc_program *program, bool datagrams, uint16_t port)
+{
+    rpc_endpoint_init(endpoint, host, program, datagrams, port);
+    if (port == 0)
+        endpoint->dialer.dial = dial;
 }

@@ -1,4 +1,4 @@
-/* An RPC program as a table: how each request becomes libnfs's arguments, and its results ours. */
+/* An RPC program as a table: how each call becomes libnfs's arguments, and its results ours. */
 #pragma once
 
 #include <limits.h>
@@ -6,89 +6,71 @@
 #include "rpc/libnfs/compat.h"
 
 /* Room for the arguments, or the results, of any procedure. The tables assert it. */
-struct message_room {
+struct rpc_message_room {
     _Alignas(max_align_t) char bytes[512];
 };
 
-/* Checks results and stores them: 0, the server's error, FAULT_LATER or FAULT_MALFORMED. */
-typedef int unmarshaller(struct request *request, const void *results);
+/* Checks results and stores them: 0, the server's error, RPC_LATER or RPC_MALFORMED. */
+typedef int rpc_decoder(struct rpc_call *call, const void *results);
 
-struct procedure {
+struct rpc_procedure {
     uint32_t number;
-    /* Fills in zeroed arguments, which may point into the request. 0 or an errno value. A WRITE's
-     * data is left out, for each transport to append in its cheapest way. */
-    int (*marshal)(const struct request *request, void *arguments);
-    unmarshaller *unmarshal;
+    /* Fills in zeroed arguments, which may point into the call. 0 or an errno value. The
+     * payload is left out, for each transport to append in its cheapest way. */
+    int (*encode)(const struct rpc_call *call, void *arguments);
+    rpc_decoder *decode;
     /* For TCP, libnfs's raw call. */
-    bool (*start)(struct rpc_context *rpc, rpc_cb callback, void *arguments,
-                  struct request *request);
+    bool (*start)(struct rpc_context *rpc, rpc_cb callback, void *arguments, struct rpc_call *call);
     /* For UDP, its codecs. */
     zdrproc_t arguments_codec;
     zdrproc_t results_codec;
 };
 
-struct program {
+struct rpc_program {
     uint32_t number;
     uint32_t version;
-    const struct procedure *procedures; /* By `request->proc`. A gap is a missing procedure. */
+    const struct rpc_procedure
+        *procedures; /* By `call->procedure`. A gap is a missing procedure. */
     size_t procedure_count;
 };
 
-extern const struct program nfs3_program;
-extern const struct program nfs2_program;
-
-/* Null if the program has none for the request. */
-static inline const struct procedure *program_procedure(const struct program *program,
-                                                        const struct request *request)
+/* Null if the program has none for the call. */
+static inline const struct rpc_procedure *rpc_procedure_of(const struct rpc_program *program,
+                                                           const struct rpc_call *call)
 {
-    bool known = request->proc < program->procedure_count;
-    return known && program->procedures[request->proc].start ? &program->procedures[request->proc]
-                                                             : NULL;
+    bool known = call->procedure < program->procedure_count;
+    return known && program->procedures[call->procedure].start
+               ? &program->procedures[call->procedure]
+               : NULL;
 }
 
 #define CODEC(type) ((zdrproc_t)(void (*)(void))zdr_##type)
 
 /* Defines start_NAME for a raw call that takes a pointer to `arguments_type`. */
 #define DEFINE_START(name, arguments_type, results_type)                                           \
-    _Static_assert(sizeof(arguments_type) <= sizeof(struct message_room) &&                        \
-                       sizeof(results_type) <= sizeof(struct message_room),                        \
+    _Static_assert(sizeof(arguments_type) <= sizeof(struct rpc_message_room) &&                    \
+                       sizeof(results_type) <= sizeof(struct rpc_message_room),                    \
                    "too little room for " #name);                                                  \
     static bool start_##name(struct rpc_context *rpc, rpc_cb callback, void *arguments,            \
-                             struct request *request)                                              \
+                             struct rpc_call *call)                                                \
     {                                                                                              \
-        return LIBNFS_START(request, name, rpc, callback, (arguments_type *)arguments);            \
+        return LIBNFS_START(call, name, rpc, callback, (arguments_type *)arguments);               \
     }
 
 /* The row for procedure 0, which has neither arguments nor results. */
 #define NULL_PROCEDURE(start)                                                                      \
     {                                                                                              \
-        0, marshal_nothing, unmarshal_nothing, start, CODEC(void), CODEC(void)                     \
+        0, rpc_encode_nothing, rpc_decode_nothing, start, CODEC(void), CODEC(void)                 \
     }
 #define DEFINE_START_NULL(name)                                                                    \
     static bool start_##name(struct rpc_context *rpc, rpc_cb callback, void *arguments,            \
-                             struct request *request)                                              \
+                             struct rpc_call *call)                                                \
     {                                                                                              \
         (void)arguments;                                                                           \
-        return LIBNFS_START(request, name, rpc, callback);                                         \
+        return LIBNFS_START(call, name, rpc, callback);                                            \
     }
 
-/* results.c: what the programs share. */
-
-/* Decodes and unmarshals the whole reply at `zdr`, which is then spent. */
-int program_decode(const struct program *program, struct request *request, ZDR *zdr);
-int marshal_nothing(const struct request *request, void *arguments);
-int unmarshal_nothing(struct request *request, const void *results);
-/* For the statuses of NFS, in either version, and of MOUNT. */
-int status_errno(uint32_t status);
-bool take_handle(struct handle *handle, const char *bytes, uint32_t length);
-/* Seconds and a fraction of `unit` each, clamped to what 32 bits can say. */
-nfstime3 wire_time(nanos time, nanos unit);
-nanos time_from_wire(nfstime3 time, nanos unit);
-int take_link_text(struct call *call, const char *text);
-
-/* Reads the member at `*node` into `entry`, name by reference, and steps on. False if it lies. */
-typedef bool entry_reader(const void **node, struct dir_entry *entry);
-/* Checks a page of a directory and, if it is sound, stores it. */
-int take_listing(struct listing *listing, const void *first, entry_reader *read, bool eof);
-/* The size of page to ask for: few fragments in a datagram, few round trips on a stream. */
-uint32_t listing_bytes(const struct request *request);
+/* Decodes and checks the whole reply at `zdr`, which is then spent. */
+int rpc_decode_reply(const struct rpc_program *program, struct rpc_call *call, ZDR *zdr);
+int rpc_encode_nothing(const struct rpc_call *call, void *arguments);
+int rpc_decode_nothing(struct rpc_call *call, const void *results);

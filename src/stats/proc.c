@@ -10,3 +10,23 @@ const char *proc_name(enum proc proc)
     };
     return names[proc];
 }
+
+/* Only calls that are frequent and safe to repeat get a timer as tight as the round trip. */
+enum retransmit_class proc_timer_class(enum proc proc)
+{
+    switch (proc) {
+    case PROC_READ:
+    case PROC_READDIR:
+    case PROC_READDIRPLUS:
+        return RETRANSMIT_READS;
+    case PROC_WRITE:
+        return RETRANSMIT_WRITES;
+    case PROC_GETATTR:
+    case PROC_LOOKUP:
+    case PROC_ACCESS:
+    case PROC_READLINK:
+        return RETRANSMIT_QUERIES;
+    default:
+        return RETRANSMIT_UNTIMED;
+    }
+}

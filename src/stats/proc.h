@@ -1,6 +1,8 @@
 /* The remote procedures, as the backend takes them and the statistics count them. */
 #pragma once
 
+#include "base/retransmit.h"
+
 enum proc {
     PROC_NULL,
     PROC_GETATTR,
@@ -33,3 +35,4 @@ enum { PROC_COUNT = PROC_TESTLOCK + 1 };
 
 /* In lower case, as in the keys of the statistics. */
 const char *proc_name(enum proc proc);
+enum retransmit_class proc_timer_class(enum proc proc);

@@ -22,7 +22,7 @@ struct progress {
 struct timers timers;
 struct totals *totals;
 static uint64_t generator;
-static struct client client;
+static struct nfs_client client;
 
 /* SplitMix64. */
 uint64_t draw(uint64_t bound)
@@ -64,7 +64,7 @@ void fail_seed(const char *format, ...)
 static void submit(struct backend *backend, struct call *call)
 {
     (void)backend;
-    client_submit(&client, call);
+    nfs_client_submit(&client, call);
 }
 
 static void run_seed(uint64_t seed)
@@ -74,14 +74,14 @@ static void run_seed(uint64_t seed)
     timers = (struct timers){.fake = true, .fake_now = SECOND};
     stats_init(&stats, timers.fake_now);
     bool datagrams = one_in(4);
-    struct channel_policy policy = {
+    struct rpc_retry_policy policy = {
         .server = "simulated",
         .timeo = (nanos)(1 + draw(20)) * 100 * MILLISECOND,
         .retrans = (unsigned)draw(4),
-        .lanes = datagrams || one_in(2) ? 1 : 1 + (unsigned)draw(4),
+        .connections = datagrams || one_in(2) ? 1 : 1 + (unsigned)draw(4),
     };
     server_start();
-    client_init(&client, 3, &policy, network_start(datagrams), &timers, &stats);
+    nfs_client_init(&client, 3, &policy, network_start(datagrams), &timers, &stats);
     struct backend backend = {.submit = submit};
     app_start(&backend, &stats, OPERATIONS);
 
@@ -96,7 +96,7 @@ static void run_seed(uint64_t seed)
     server_crash();
     app_check_acknowledged();
     app_stop();
-    client_close(&client);
+    nfs_client_close(&client);
     if (stats.now.rpcs_in_flight || stats.now.cache_bytes || timers_next_due(&timers) != NEVER)
         fail_seed("calls, memory or timers are left over");
     totals->rewritten_bytes += stats.count.rewritten_bytes;

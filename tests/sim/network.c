@@ -8,18 +8,18 @@
 
 #include "sim.h"
 
-struct fake_link {
-    struct link link;
+struct fake_transport {
+    struct rpc_transport link;
     struct timer timer; /* Opens it, and later ends its congestion. */
     bool silent;
     TAILQ_HEAD(, message) messages;
-    TAILQ_ENTRY(fake_link) all;
+    TAILQ_ENTRY(fake_transport) all;
 };
 
 /* A call on its way there, and then its reply on the way back. */
 struct message {
-    struct fake_link *link;
-    struct request *request;
+    struct fake_transport *link;
+    struct rpc_call *rpc;
     struct call call;
     bool executed;
     int outcome;
@@ -28,8 +28,8 @@ struct message {
     char data[];
 };
 
-static TAILQ_HEAD(, fake_link) links = TAILQ_HEAD_INITIALIZER(links);
-static struct route route;
+static TAILQ_HEAD(, fake_transport) links = TAILQ_HEAD_INITIALIZER(links);
+static struct rpc_dialer dialer;
 static struct timer fault_timer;
 static bool faulty;
 static nanos down_until;
@@ -54,24 +54,24 @@ static void discard(struct message *message)
     free(message);
 }
 
-static void discard_copies(struct fake_link *fake, const struct request *request)
+static void discard_copies(struct fake_transport *fake, const struct rpc_call *rpc)
 {
     struct message *message;
     struct message *next;
     TAILQ_FOREACH_SAFE(message, &fake->messages, on_link, next)
-        if (!request || message->request == request)
+        if (!rpc || message->rpc == rpc)
             discard(message);
 }
 
 static void deliver(struct message *message)
 {
-    struct fake_link *fake = message->link;
-    struct request *request = message->request;
-    struct call *call = request->call;
+    struct fake_transport *fake = message->link;
+    struct rpc_call *rpc = message->rpc;
+    struct call *call = call_of(rpc);
     const struct io *io = &message->call.io;
     int outcome = message->outcome;
-    if (!outcome && request->bad_replies < 2 && mishap())
-        outcome = FAULT_MALFORMED;
+    if (!outcome && rpc->bad_replies < 2 && mishap())
+        outcome = RPC_MALFORMED;
     if (call->op == OP_READ) /* libnfs 6 fills the buffer before it knows. */
         memset(call->io.data, '?', call->io.length);
     if (!outcome) {
@@ -85,8 +85,8 @@ static void deliver(struct message *message)
         if (call->op == OP_READ)
             memcpy(call->io.data, message->data, io->count);
     }
-    discard_copies(fake, request);
-    lane_replied(fake->link.lane, request, outcome);
+    discard_copies(fake, rpc);
+    rpc_connection_replied(fake->link.connection, rpc, outcome);
 }
 
 static void arrive(struct timer *timer)
@@ -98,19 +98,19 @@ static void arrive(struct timer *timer)
         deliver(message);
     } else {
         message->executed = true;
-        message->outcome = mishap() ? FAULT_LATER : server_execute(&message->call);
+        message->outcome = mishap() ? RPC_LATER : server_execute(&message->call);
         arm_after(timer, some_delay());
     }
 }
 
-static int send_request(struct link *link, struct request *request)
+static int send_request(struct rpc_transport *link, struct rpc_call *rpc)
 {
-    struct fake_link *fake = CONTAINER_OF(link, struct fake_link, link);
-    bool moves_data = request->proc == PROC_READ || request->proc == PROC_WRITE;
-    const struct io *io = moves_data ? &request->call->io : &(struct io){0};
+    struct fake_transport *fake = CONTAINER_OF(link, struct fake_transport, link);
+    bool moves_data = rpc->procedure == PROC_READ || rpc->procedure == PROC_WRITE;
+    const struct io *io = moves_data ? &call_of(rpc)->io : &(struct io){0};
     struct message *message = malloc(sizeof *message + io->length);
-    *message = (struct message){
-        .link = fake, .request = request, .call = *request->call, .timer.fire = arrive};
+    *message =
+        (struct message){.link = fake, .rpc = rpc, .call = *call_of(rpc), .timer.fire = arrive};
     if (moves_data)
         message->call.io.data = message->data;
     if (io->pieces)
@@ -123,14 +123,14 @@ static int send_request(struct link *link, struct request *request)
 
 static void drain(struct timer *timer)
 {
-    struct link *link = &CONTAINER_OF(timer, struct fake_link, timer)->link;
+    struct rpc_transport *link = &CONTAINER_OF(timer, struct fake_transport, timer)->link;
     link->congested = false;
-    lane_drained(link->lane);
+    rpc_connection_drained(link->connection);
 }
 
-static void flush(struct link *link)
+static void flush(struct rpc_transport *link)
 {
-    struct fake_link *fake = CONTAINER_OF(link, struct fake_link, link);
+    struct fake_transport *fake = CONTAINER_OF(link, struct fake_transport, link);
     if (link->congested || !one_in(8))
         return;
     link->congested = true;
@@ -138,9 +138,9 @@ static void flush(struct link *link)
     arm_after(&fake->timer, some_delay());
 }
 
-static void close_link(struct link *link)
+static void close_transport(struct rpc_transport *link)
 {
-    struct fake_link *fake = CONTAINER_OF(link, struct fake_link, link);
+    struct fake_transport *fake = CONTAINER_OF(link, struct fake_transport, link);
     discard_copies(fake, NULL);
     timer_cancel(&timers, &fake->timer);
     TAILQ_REMOVE(&links, fake, all);
@@ -149,20 +149,24 @@ static void close_link(struct link *link)
 
 static void answer_dial(struct timer *timer)
 {
-    struct fake_link *fake = CONTAINER_OF(timer, struct fake_link, timer);
-    if (route.datagrams || timers.fake_now >= down_until)
-        lane_opened(fake->link.lane);
+    struct fake_transport *fake = CONTAINER_OF(timer, struct fake_transport, timer);
+    if (dialer.datagrams || timers.fake_now >= down_until)
+        rpc_connection_opened(fake->link.connection);
     else if (one_in(2))
-        lane_failed(fake->link.lane, ECONNREFUSED);
+        rpc_connection_failed(fake->link.connection, ECONNREFUSED);
 }
 
-static struct link *dial(struct route *base, struct lane *lane, bool doubtful)
+static struct rpc_transport *dial(struct rpc_dialer *base, struct rpc_connection *connection,
+                                  bool doubtful)
 {
     (void)base;
     (void)doubtful;
-    struct fake_link *fake = malloc(sizeof *fake);
-    *fake = (struct fake_link){
-        .link = {.lane = lane, .send = send_request, .flush = flush, .close = close_link},
+    struct fake_transport *fake = malloc(sizeof *fake);
+    *fake = (struct fake_transport){
+        .link = {.connection = connection,
+                 .send = send_request,
+                 .flush = flush,
+                 .close = close_transport},
         .timer.fire = answer_dial,
     };
     TAILQ_INIT(&fake->messages);
@@ -172,13 +176,13 @@ static struct link *dial(struct route *base, struct lane *lane, bool doubtful)
 }
 
 /* A peer may vanish without a reset. A datagram socket outlives that. */
-static void cut(struct fake_link *fake)
+static void cut(struct fake_transport *fake)
 {
     discard_copies(fake, NULL);
     if (one_in(4))
-        fake->silent = !route.datagrams;
+        fake->silent = !dialer.datagrams;
     else
-        lane_failed(fake->link.lane, ECONNRESET);
+        rpc_connection_failed(fake->link.connection, ECONNRESET);
 }
 
 static void strike(struct timer *timer)
@@ -195,7 +199,7 @@ static void strike(struct timer *timer)
         down_until = timers.fake_now + (nanos)draw_scaled(10000) * MILLISECOND;
         totals->crashes++;
     }
-    struct fake_link *fake;
+    struct fake_transport *fake;
     TAILQ_FOREACH(fake, &links, all) {
         if (crash || one_in(2)) {
             cut(fake);
@@ -204,9 +208,9 @@ static void strike(struct timer *timer)
     }
 }
 
-struct route *network_start(bool datagrams)
+struct rpc_dialer *network_start(bool datagrams)
 {
-    route = (struct route){.dial = dial, .datagrams = datagrams};
+    dialer = (struct rpc_dialer){.dial = dial, .datagrams = datagrams};
     faulty = true;
     down_until = 0;
     transmissions_at_last = totals->transmissions;
@@ -214,7 +218,7 @@ struct route *network_start(bool datagrams)
     mishap_odds = (datagrams ? 10 : 100) << draw(5);
     fault_timer.fire = strike;
     arm_after(&fault_timer, latency);
-    return &route;
+    return &dialer;
 }
 
 void network_heal(void)

@@ -1,7 +1,7 @@
 /*
  * A seeded simulation on a fake clock. The cache and the retry layer are the real ones:
  *
- *     app.c -> cache -> client -> channel -> network.c -> server.c
+ *     app.c -> cache -> nfs -> rpc -> network.c -> server.c
  */
 #pragma once
 
@@ -51,7 +51,7 @@ void server_crash(void);
 
 /* network.c */
 
-struct route *network_start(bool datagrams);
+struct rpc_dialer *network_start(bool datagrams);
 /* Ends the faults. */
 void network_heal(void);
 

@@ -74,7 +74,7 @@ static void admit_waiting(struct model_calls *all, nanos time)
 {
     struct model_call *modelled;
     while ((modelled = TAILQ_FIRST(&all->waiting)) &&
-           (!is_paced(&all->model) || all->in_flight_count < all->pacing.window)) {
+           (!is_paced(&all->model) || all->in_flight_count < all->retransmit.window)) {
         TAILQ_REMOVE(&all->waiting, modelled, link);
         TAILQ_INSERT_TAIL(&all->in_flight, modelled, link);
         all->in_flight_count++;
@@ -93,8 +93,8 @@ static void note_delivery(const struct model_call *modelled)
     all->stats->count.model_overrun += late - all->lateness[proc].amount;
     all->stats->now.rpcs_in_flight--;
     stats_rpc_latency(all->stats, proc, now - modelled->submitted);
-    pacing_answered(&all->pacing, proc, modelled->timeouts, modelled->time - modelled->sent,
-                    all->in_flight_count);
+    retransmit_answered(&all->retransmit, proc_timer_class(proc), modelled->timeouts,
+                        modelled->time - modelled->sent, all->in_flight_count);
 }
 
 static void deliver(struct model_call *modelled)
@@ -122,8 +122,8 @@ static void deliver(struct model_call *modelled)
 static void resend(struct model_call *modelled)
 {
     struct model_calls *all = modelled->all;
-    pacing_lost(&all->pacing, call_proc(modelled->call), modelled->timeouts, modelled->sent,
-                modelled->time);
+    retransmit_lost(&all->retransmit, proc_timer_class(call_proc(modelled->call)),
+                    modelled->timeouts, modelled->sent, modelled->time);
     modelled->timeouts++;
     all->stats->count.model_retrans++;
     send_request(modelled);
@@ -167,7 +167,8 @@ static void send_request(struct model_call *modelled)
     modelled->sent = modelled->time;
     modelled->timeout =
         all->model.link_timeout == AUTO
-            ? pacing_timeout(&all->pacing, call_proc(modelled->call), modelled->timeouts)
+            ? retransmit_timeout(&all->retransmit, proc_timer_class(call_proc(modelled->call)),
+                                 modelled->timeouts)
             : (nanos)all->model.link_timeout;
     carry(modelled, TO_SERVER, request_bytes(modelled->call), serve);
 }
@@ -212,7 +213,7 @@ void model_calls_remodel(struct model_calls *calls, const struct model_tunables 
     calls->model = *model;
     model_link_init(&calls->link, &calls->model);
     model_server_init(&calls->server, &calls->model);
-    pacing_init(&calls->pacing, FIRST_TIMEOUT);
+    retransmit_init(&calls->retransmit, FIRST_TIMEOUT);
     memset(calls->lateness, 0, sizeof calls->lateness);
 
     nanos now = timers_now(calls->timers);

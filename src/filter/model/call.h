@@ -21,7 +21,7 @@ struct model_calls {
     struct model_tunables model;
     struct model_link link;
     struct model_server server;
-    struct pacing pacing;
+    struct retransmit retransmit;
     struct lateness lateness[PROC_COUNT];
 
     /* A call is on exactly one of the two. */

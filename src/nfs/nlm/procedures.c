@@ -1,56 +1,56 @@
 /* The lock manager's protocol, version 4, without the calls that would need a listener. */
+#include "nfs/decode.h"
 #include "nfs/nlm/service.h"
-#include "rpc/program.h"
 
 /* Any odd number says that this host is up. No status monitor speaks for us. */
 enum { HOST_STATE = 1 };
 
-static const struct lock_job *job_of(const struct request *request)
+static const struct nlm_call *nlm_call_of(const struct rpc_call *rpc)
 {
-    return CONTAINER_OF(request, const struct lock_job, request);
+    return CONTAINER_OF(rpc, const struct nlm_call, sent.rpc);
 }
 
-static nlm_cookie cookie_of(const struct request *request)
+static nlm_cookie cookie_of(const struct rpc_call *rpc)
 {
-    return (nlm_cookie){{sizeof request->xid, (char *)&request->xid}};
+    return (nlm_cookie){{sizeof rpc->xid, (char *)&rpc->xid}};
 }
 
-static nlm4_lock wire_lock(const struct request *request)
+static nlm4_lock wire_lock(const struct rpc_call *rpc)
 {
-    const struct lock_job *job = job_of(request);
-    const struct call *call = request->call;
+    const struct nlm_call *nlm = nlm_call_of(rpc);
+    const struct call *call = call_of(rpc);
     return (nlm4_lock){
-        .caller_name = (char *)job->host,
+        .caller_name = (char *)nlm->host,
         .fh = {{call->handle->length, (char *)call->handle->bytes}},
-        .oh = (char *)job->owner_name,
-        .svid = job->owner,
+        .oh = (char *)nlm->owner_name,
+        .svid = nlm->owner,
         .l_offset = call->lock.range.start,
         .l_len = call->lock.range.end > INT64_MAX ? 0 : range_length(call->lock.range),
     };
 }
 
-static int lock_arguments(const struct request *request, void *arguments)
+static int lock_arguments(const struct rpc_call *rpc, void *arguments)
 {
     *(NLM4_LOCKargs *)arguments = (NLM4_LOCKargs){
-        .cookie = cookie_of(request),
-        .exclusive = request->call->lock.exclusive,
-        .lock = wire_lock(request),
-        .reclaim = request->call->lock.reclaim,
+        .cookie = cookie_of(rpc),
+        .exclusive = call_of(rpc)->lock.exclusive,
+        .lock = wire_lock(rpc),
+        .reclaim = call_of(rpc)->lock.reclaim,
         .state = HOST_STATE,
     };
     return 0;
 }
 
-static int unlock_arguments(const struct request *request, void *arguments)
+static int unlock_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    *(NLM4_UNLOCKargs *)arguments = (NLM4_UNLOCKargs){cookie_of(request), wire_lock(request)};
+    *(NLM4_UNLOCKargs *)arguments = (NLM4_UNLOCKargs){cookie_of(rpc), wire_lock(rpc)};
     return 0;
 }
 
-static int test_arguments(const struct request *request, void *arguments)
+static int test_arguments(const struct rpc_call *rpc, void *arguments)
 {
     *(NLM4_TESTargs *)arguments =
-        (NLM4_TESTargs){cookie_of(request), request->call->lock.exclusive, wire_lock(request)};
+        (NLM4_TESTargs){cookie_of(rpc), call_of(rpc)->lock.exclusive, wire_lock(rpc)};
     return 0;
 }
 
@@ -69,32 +69,32 @@ static int lock_errno(nlmstat4 status)
     }
 }
 
-static int lock_results(struct request *request, const void *results)
+static int lock_results(struct rpc_call *rpc, const void *results)
 {
-    (void)request;
+    (void)rpc;
     return lock_errno(((const NLM4_LOCKres *)results)->status);
 }
 
-static int unlock_results(struct request *request, const void *results)
+static int unlock_results(struct rpc_call *rpc, const void *results)
 {
-    (void)request;
+    (void)rpc;
     return lock_errno(((const NLM4_UNLOCKres *)results)->status);
 }
 
-static int test_results(struct request *request, const void *results)
+static int test_results(struct rpc_call *rpc, const void *results)
 {
     const nlm4_testreply *reply = &((const NLM4_TESTres *)results)->reply;
     const nlm4_holder *holder = &reply->nlm4_testreply_u.lock.holder;
     if (reply->status != NLM4_DENIED)
         return lock_errno(reply->status);
     if (holder->l_offset > INT64_MAX)
-        return FAULT_MALFORMED;
+        return RPC_MALFORMED;
     bool to_end = holder->l_len == 0 || holder->l_len > INT64_MAX - holder->l_offset;
-    struct lock_request *lock = &request->call->lock;
+    struct lock_request *lock = &call_of(rpc)->lock;
     lock->range =
         (struct range){holder->l_offset, to_end ? UINT64_MAX : holder->l_offset + holder->l_len};
     lock->exclusive = holder->exclusive;
-    lock->owner = (holder->svid - job_of(request)->locker->owner_offset) & INT32_MAX;
+    lock->owner = (holder->svid - nlm_call_of(rpc)->locker->owner_offset) & INT32_MAX;
     return EAGAIN;
 }
 
@@ -103,7 +103,7 @@ DEFINE_START(nlm4_lock, NLM4_LOCKargs, NLM4_LOCKres)
 DEFINE_START(nlm4_unlock, NLM4_UNLOCKargs, NLM4_UNLOCKres)
 DEFINE_START(nlm4_test, NLM4_TESTargs, NLM4_TESTres)
 
-static const struct procedure procedures[] = {
+static const struct rpc_procedure procedures[] = {
     [PROC_NULL] = NULL_PROCEDURE(start_nlm4_null),
     [PROC_LOCK] = {NLM4_LOCK, lock_arguments, lock_results, start_nlm4_lock, CODEC(NLM4_LOCKargs),
                    CODEC(NLM4_LOCKres)},
@@ -113,4 +113,4 @@ static const struct procedure procedures[] = {
                        CODEC(NLM4_TESTargs), CODEC(NLM4_TESTres)},
 };
 
-const struct program nlm4_program = {NLM_PROGRAM, NLM_V4, procedures, ARRAY_LENGTH(procedures)};
+const struct rpc_program nlm4_program = {NLM_PROGRAM, NLM_V4, procedures, ARRAY_LENGTH(procedures)};

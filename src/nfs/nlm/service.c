@@ -10,37 +10,37 @@
 /* A rebooted host resets a connection only when spoken to, and its grace period may be short. */
 #define HEARTBEAT (2 * SECOND)
 
-static void lock_done(struct request *request, int outcome)
+static void lock_done(struct rpc_call *rpc, int outcome)
 {
-    struct lock_job *job = CONTAINER_OF(request, struct lock_job, request);
-    struct call *call = request->call;
-    bool refused = outcome == FAULT_DENIED || outcome == EOPNOTSUPP;
-    call->error = refused ? ENOLCK : client_errno(job->locker->client, outcome);
-    free(job);
+    struct nlm_call *nlm = CONTAINER_OF(rpc, struct nlm_call, sent.rpc);
+    struct call *call = call_of(rpc);
+    bool refused = outcome == RPC_DENIED || outcome == EOPNOTSUPP;
+    call->error = refused ? ENOLCK : nfs_client_errno(nlm->locker->client, outcome);
+    free(nlm);
     call->done(call);
 }
 
 static void send_lock_call(struct locker *locker, struct call *call)
 {
-    struct lock_job *job = malloc(sizeof *job);
-    if (!job) {
-        client_finish_unsent(locker->client, call, ENOMEM);
+    struct nlm_call *nlm = malloc(sizeof *nlm);
+    if (!nlm) {
+        nfs_client_finish_unsent(locker->client, call, ENOMEM);
         return;
     }
-    *job = (struct lock_job){
-        .request = {.proc = call_proc(call), .call = call, .done = lock_done},
+    *nlm = (struct nlm_call){
         .locker = locker,
         .owner = (call->lock.owner + locker->owner_offset) & INT32_MAX,
-        .host = locker->route.server->client_name,
+        .host = locker->endpoint.host->client_name,
     };
-    snprintf(job->owner_name, sizeof job->owner_name, "%" PRIu32, job->owner);
-    channel_submit(&locker->channel, &job->request);
+    snprintf(nlm->owner_name, sizeof nlm->owner_name, "%" PRIu32, nlm->owner);
+    nfs_call_init(&nlm->sent, call, call_proc(call), lock_done);
+    rpc_client_submit(&locker->rpc, &nlm->sent.rpc);
 }
 
-static void ping(struct locker *locker, void (*done)(struct request *request, int outcome))
+static void ping(struct locker *locker, void (*done)(struct rpc_call *rpc, int outcome))
 {
-    locker->ping = (struct request){.proc = PROC_NULL, .call = &locker->ping_call, .done = done};
-    channel_submit(&locker->channel, &locker->ping);
+    nfs_call_init(&locker->ping, &locker->ping_call, PROC_NULL, done);
+    rpc_client_submit(&locker->rpc, &locker->ping.rpc);
 }
 
 static void end_search(struct locker *locker, int error)
@@ -50,42 +50,42 @@ static void end_search(struct locker *locker, int error)
     while ((call = TAILQ_FIRST(&locker->waiting))) {
         TAILQ_REMOVE(&locker->waiting, call, link);
         if (error)
-            client_finish_unsent(locker->client, call, error);
+            nfs_client_finish_unsent(locker->client, call, error);
         else
             send_lock_call(locker, call);
     }
 }
 
-static void interrupted(struct channel *channel)
+static void interrupted(struct rpc_client *rpc)
 {
-    locker_doubt(CONTAINER_OF(channel, struct locker, channel));
+    locker_doubt(CONTAINER_OF(rpc, struct locker, rpc));
 }
 
-static void note_search_outcome(struct request *request, int outcome)
+static void note_search_outcome(struct rpc_call *rpc, int outcome)
 {
-    struct locker *locker = CONTAINER_OF(request, struct locker, ping);
+    struct locker *locker = CONTAINER_OF(rpc, struct locker, ping.rpc);
     locker->search_outcome = outcome;
-    timer_defer(locker->channel.timers, &locker->search);
+    timer_defer(locker->rpc.timers, &locker->search);
 }
 
-static void open_channel(struct locker *locker, const struct server *server,
-                         enum nfs_transport transport)
+static void open_client(struct locker *locker, const struct nfs_server *server,
+                        enum nfs_transport transport)
 {
-    struct channel_policy policy = server_one_attempt(server, transport);
-    server_route_init(&locker->route, server, &nlm4_program, transport, 0);
-    channel_init(&locker->channel, &policy, &locker->route.route, &server->loop->timers,
-                 locker->client->channel.stats);
-    locker->channel.interrupted = interrupted;
+    struct rpc_retry_policy policy = rpc_one_attempt(&server->host, transport == NFS_UDP);
+    portmap_endpoint_init(&locker->endpoint, &server->host, &nlm4_program, transport == NFS_UDP, 0);
+    rpc_client_init(&locker->rpc, &policy, &locker->endpoint.dialer, &server->host.loop->timers);
+    nfs_count_side_calls(&locker->rpc, locker->client->stats);
+    locker->rpc.interrupted = interrupted;
 }
 
 static void search_over(struct locker *locker, enum nfs_transport transport)
 {
-    if (locker->client->channel.aborted) {
+    if (locker->client->rpc.aborted) {
         end_search(locker, ESHUTDOWN);
         return;
     }
-    channel_close(&locker->channel);
-    open_channel(locker, locker->route.server, transport);
+    rpc_client_close(&locker->rpc);
+    open_client(locker, nfs_server_of(&locker->endpoint), transport);
     ping(locker, note_search_outcome);
 }
 
@@ -101,13 +101,12 @@ static void server_answered(struct call *call)
 
 static void settle(struct locker *locker)
 {
-    struct channel_policy policy = locker->client->channel.policy;
+    struct rpc_retry_policy policy = locker->client->rpc.policy;
     policy.server = locker->title;
-    policy.secondary = true;
-    policy.lanes = 1;
-    if (locker->route.transport == NFS_TCP && locker->client->channel.route->datagrams)
-        policy.timeo = max_i64(policy.timeo, locker->channel.policy.timeo);
-    channel_set_policy(&locker->channel, &policy);
+    policy.connections = 1;
+    if (!locker->endpoint.dialer.datagrams && locker->client->rpc.dialer->datagrams)
+        policy.timeo = max_i64(policy.timeo, locker->rpc.policy.timeo);
+    rpc_client_set_policy(&locker->rpc, &policy);
     end_search(locker, 0);
 }
 
@@ -116,20 +115,20 @@ static void continue_search(struct timer *timer)
 {
     struct locker *locker = CONTAINER_OF(timer, struct locker, search);
     int outcome = locker->search_outcome;
-    bool absent = outcome == FAULT_UNREGISTERED || portmapper_failed(&locker->route, outcome);
+    bool absent = outcome == RPC_UNREGISTERED || portmapper_failed(&locker->endpoint, outcome);
     if (!outcome) {
         settle(locker);
     } else if (!locker->server_was_up) {
         /* A server that is merely down must not pass for one without locks. */
         locker->nfs_ping = (struct call){.done = server_answered};
-        client_submit_as(locker->client, &locker->nfs_ping, PROC_NULL);
-    } else if (absent && locker->route.transport == NFS_TCP &&
-               locker->client->channel.route->datagrams) {
+        nfs_client_submit_as(locker->client, &locker->nfs_ping, PROC_NULL);
+    } else if (absent && !locker->endpoint.dialer.datagrams &&
+               locker->client->rpc.dialer->datagrams) {
         search_over(locker, NFS_UDP);
     } else {
         if (!absent && outcome != ESHUTDOWN)
-            log_error("cannot lock on server %s, port %u: %s", locker->title, locker->route.port,
-                      fault_text(outcome));
+            log_error("cannot lock on server %s, port %u: %s", locker->title, locker->endpoint.port,
+                      rpc_status_text(outcome));
         end_search(locker, absent ? EPROTONOSUPPORT : ENOLCK);
     }
 }
@@ -150,19 +149,19 @@ void locker_submit(struct locker *locker, struct call *call)
 
 static void schedule_heartbeat(struct locker *locker)
 {
-    struct timers *timers = locker->channel.timers;
+    struct timers *timers = locker->rpc.timers;
     if (locker->watcher && !locker->pinging && !timer_armed(&locker->heartbeat))
         timer_arm(timers, &locker->heartbeat, timers_now(timers) + HEARTBEAT);
 }
 
-static void heartbeat_done(struct request *request, int outcome)
+static void heartbeat_done(struct rpc_call *rpc, int outcome)
 {
-    struct locker *locker = CONTAINER_OF(request, struct locker, ping);
+    struct locker *locker = CONTAINER_OF(rpc, struct locker, ping.rpc);
     locker->pinging = false;
     if (outcome == ESHUTDOWN)
         return;
     /* Over UDP, a silence is all that a restart may show. */
-    if (outcome || (locker->route.route.datagrams && request->timeouts > 1))
+    if (outcome || (locker->endpoint.dialer.datagrams && rpc->timeouts > 1))
         locker_doubt(locker);
     schedule_heartbeat(locker);
 }
@@ -188,7 +187,7 @@ void locker_doubt(struct locker *locker)
         locker->watcher->in_doubt(locker->watcher);
 }
 
-void locker_init(struct locker *locker, struct client *client, const struct server *server)
+void locker_init(struct locker *locker, struct nfs_client *client, const struct nfs_server *server)
 {
     *locker = (struct locker){
         .client = client,
@@ -198,12 +197,12 @@ void locker_init(struct locker *locker, struct client *client, const struct serv
     };
     TAILQ_INIT(&locker->waiting);
     snprintf(locker->title, sizeof locker->title, "%s (locks)", server->options.host);
-    open_channel(locker, server, NFS_TCP);
+    open_client(locker, server, NFS_TCP);
 }
 
 void locker_close(struct locker *locker)
 {
-    timer_cancel(locker->channel.timers, &locker->search);
-    timer_cancel(locker->channel.timers, &locker->heartbeat);
-    channel_close(&locker->channel);
+    timer_cancel(locker->rpc.timers, &locker->search);
+    timer_cancel(locker->rpc.timers, &locker->heartbeat);
+    rpc_client_close(&locker->rpc);
 }

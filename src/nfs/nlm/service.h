@@ -1,15 +1,15 @@
-/* The lock calls, on a channel of their own to a service that is looked for at first use. */
+/* The lock calls, on a connection of their own to a service that is looked for at first use. */
 #pragma once
 
+#include "nfs/server.h"
 #include "nfs/stateless/client.h"
-#include "rpc/endpoint.h"
 
 enum locker_state { LOCKER_UNKNOWN, LOCKER_SEARCHING, LOCKER_FOUND };
 
 struct locker {
-    struct client *client;
-    struct server_route route;
-    struct channel channel;
+    struct nfs_client *client;
+    struct rpc_endpoint endpoint;
+    struct rpc_client rpc;
     char title[300]; /* For the log. */
     /* Servers tell owners apart by host and number, and this host has other mounts. */
     uint32_t owner_offset;
@@ -23,23 +23,23 @@ struct locker {
 
     struct lock_watcher *watcher;
     struct timer heartbeat;
-    struct request ping;
+    struct nfs_call ping;
     struct call ping_call;
     bool pinging;
 };
 
-/* What nlm.c needs beside the call. */
-struct lock_job {
-    struct request request;
+/* What procedures.c needs beside the call. */
+struct nlm_call {
+    struct nfs_call sent;
     struct locker *locker;
     uint32_t owner;
     const char *host;
     char owner_name[16];
 };
 
-extern const struct program nlm4_program;
+extern const struct rpc_program nlm4_program;
 
-void locker_init(struct locker *locker, struct client *client, const struct server *server);
+void locker_init(struct locker *locker, struct nfs_client *client, const struct nfs_server *server);
 void locker_submit(struct locker *locker, struct call *call);
 void locker_watch(struct locker *locker, struct lock_watcher *watcher);
 /* A connection to the server was lost. */

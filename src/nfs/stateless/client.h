@@ -1,7 +1,8 @@
 /* Turns each call of backend.h, locks apart, into the RPCs that the protocol version needs. */
 #pragma once
 
-#include "rpc/client.h"
+#include "nfs/call.h"
+#include "nfs/nfs.h"
 
 /* A reading of the server's clock, from a ctime that it reported. */
 struct clock_sample {
@@ -9,9 +10,12 @@ struct clock_sample {
     nanos local;
 };
 
-struct client {
-    struct channel channel;
+struct nfs_client {
+    struct rpc_client rpc;
+    struct stats *stats;
     unsigned version;
+    int timeout_error;           /* What a soft timeout gives: EIO, or ETIMEDOUT for softerr. */
+    struct server_limits limits; /* As FSINFO and PATHCONF have stated them. */
     uint64_t next_verifier;
     bool no_readdirplus;
     struct clock_sample clock;
@@ -24,13 +28,14 @@ struct client {
     struct timer unsent_timer;
 };
 
-void client_init(struct client *client, unsigned version, const struct channel_policy *policy,
-                 struct route *route, struct timers *timers, struct stats *stats);
-void client_submit(struct client *client, struct call *call);
+void nfs_client_init(struct nfs_client *client, unsigned version,
+                     const struct rpc_retry_policy *policy, struct rpc_dialer *dialer,
+                     struct timers *timers, struct stats *stats);
+void nfs_client_submit(struct nfs_client *client, struct call *call);
 /* For the procedures that are no operation of the backend. */
-void client_submit_as(struct client *client, struct call *call, enum proc proc);
-void client_close(struct client *client);
+void nfs_client_submit_as(struct nfs_client *client, struct call *call, enum proc proc);
+void nfs_client_close(struct nfs_client *client);
 /* Finishes a call from the loop, without the server. */
-void client_finish_unsent(struct client *client, struct call *call, int error);
-/* What an application is told of a request's outcome. */
-int client_errno(const struct client *client, int outcome);
+void nfs_client_finish_unsent(struct nfs_client *client, struct call *call, int error);
+/* What an application is told of an RPC's outcome. */
+int nfs_client_errno(const struct nfs_client *client, int outcome);

@@ -7,61 +7,61 @@ static void take_attributes(struct change_info *report, const struct change_info
     report->after = fetched->after;
 }
 
-void complete_adopt(struct job *job)
+void fill_in_adopt(struct nfs_sequence *sequence)
 {
-    job->call->found = job->extra.found;
-    take_attributes(&job->call->other, &job->extra.other);
+    sequence->call->found = sequence->extra.found;
+    take_attributes(&sequence->call->other, &sequence->extra.other);
 }
 
-static void got_object(struct job *job, int error)
+static void got_object(struct nfs_sequence *sequence, int error)
 {
-    take_attributes(&job->call->object, &job->extra.object);
-    job_finish(job, error);
+    take_attributes(&sequence->call->object, &sequence->extra.object);
+    sequence_finish(sequence, error);
 }
 
-static void got_other(struct job *job, int error)
+static void got_other(struct nfs_sequence *sequence, int error)
 {
-    take_attributes(&job->call->other, &job->extra.object);
-    complete_results(job, error);
+    take_attributes(&sequence->call->other, &sequence->extra.object);
+    fill_in_results(sequence, error);
 }
 
-static void got_handle(struct job *job, int error)
+static void got_handle(struct nfs_sequence *sequence, int error)
 {
-    complete_adopt(job);
-    complete_results(job, error);
+    fill_in_adopt(sequence);
+    fill_in_results(sequence, error);
 }
 
 /* An exclusive CREATE carries its verifier in place of attributes, and leaves it in the times. */
-static void set_created_attributes(struct job *job)
+static void set_created_attributes(struct nfs_sequence *sequence)
 {
-    struct new_attr set = job->call->set;
+    struct new_attr set = sequence->call->set;
     set.fields |= SET_MODE;
     if (!(set.fields & SET_ATIME))
         set.fields |= SET_ATIME_NOW;
     if (!(set.fields & SET_MTIME))
         set.fields |= SET_MTIME_NOW;
-    job->holds_verifier = false;
-    job_prepare(job, PROC_SETATTR, &job->call->found, NULL)->set = set;
-    job_send_extra(job, got_other);
+    sequence->holds_verifier = false;
+    sequence_prepare(sequence, PROC_SETATTR, &sequence->call->found, NULL)->set = set;
+    sequence_send_extra(sequence, got_other);
 }
 
-void complete_results(struct job *job, int error)
+void fill_in_results(struct nfs_sequence *sequence, int error)
 {
-    struct call *call = job->call;
-    bool finds = !error && (job->proc == PROC_LOOKUP || proc_creates(job->proc));
-    bool describes = !error && (job->proc == PROC_SETATTR || job->proc == PROC_ACCESS);
+    struct call *call = sequence->call;
+    bool finds = !error && (sequence->proc == PROC_LOOKUP || proc_creates(sequence->proc));
+    bool describes = !error && (sequence->proc == PROC_SETATTR || sequence->proc == PROC_ACCESS);
     if (finds && call->found.length == 0) {
-        job_prepare(job, PROC_LOOKUP, call->handle, call->name);
-        job_send_extra(job, got_handle);
-    } else if (finds && job->holds_verifier) {
-        set_created_attributes(job);
+        sequence_prepare(sequence, PROC_LOOKUP, call->handle, call->name);
+        sequence_send_extra(sequence, got_handle);
+    } else if (finds && sequence->holds_verifier) {
+        set_created_attributes(sequence);
     } else if (finds && !call->other.has_after) {
-        job_prepare(job, PROC_GETATTR, &call->found, NULL);
-        job_send_extra(job, got_other);
+        sequence_prepare(sequence, PROC_GETATTR, &call->found, NULL);
+        sequence_send_extra(sequence, got_other);
     } else if (describes && !call->object.has_after) {
-        job_prepare(job, PROC_GETATTR, call->handle, NULL);
-        job_send_extra(job, got_object);
+        sequence_prepare(sequence, PROC_GETATTR, call->handle, NULL);
+        sequence_send_extra(sequence, got_object);
     } else {
-        job_finish(job, error);
+        sequence_finish(sequence, error);
     }
 }

@@ -1,24 +1,24 @@
 #include "nfs/stateless/mount_protocol.h"
 
-#include "rpc/program.h"
+#include "nfs/decode.h"
 
-static struct mountd_request *mountd_request_of(const struct request *request)
+static struct mountd_call *mountd_call_of(const struct rpc_call *rpc)
 {
-    return CONTAINER_OF(request, struct mountd_request, request);
+    return CONTAINER_OF(rpc, struct mountd_call, rpc);
 }
 
-static int path_arguments(const struct request *request, void *arguments)
+static int path_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const char *path = mountd_request_of(request)->path;
+    const char *path = mountd_call_of(rpc)->path;
     *(dirpath *)arguments = (char *)path;
     return strlen(path) > MNTPATHLEN ? ENAMETOOLONG : 0;
 }
 
-static int mnt3_results(struct request *request, const void *results)
+static int mnt3_results(struct rpc_call *rpc, const void *results)
 {
     const mountres3 *res = results;
     const mountres3_ok *ok = &res->mountres3_u.mountinfo;
-    struct mountd_request *mount = mountd_request_of(request);
+    struct mountd_call *mount = mountd_call_of(rpc);
     if (res->fhs_status != MNT3_OK)
         return status_errno(res->fhs_status);
     /* An empty list, or AUTH_NONE, admits anything. */
@@ -29,46 +29,46 @@ static int mnt3_results(struct request *request, const void *results)
             mount->needs_other_security = false;
     }
     bool sound = take_handle(&mount->root, ok->fhandle.fhandle3_val, ok->fhandle.fhandle3_len);
-    return sound ? 0 : FAULT_MALFORMED;
+    return sound ? 0 : RPC_MALFORMED;
 }
 
-static int mnt1_results(struct request *request, const void *results)
+static int mnt1_results(struct rpc_call *rpc, const void *results)
 {
     const mountres1 *res = results;
-    take_handle(&mountd_request_of(request)->root, res->mountres1_u.mountinfo.fhandle, FHSIZE);
+    take_handle(&mountd_call_of(rpc)->root, res->mountres1_u.mountinfo.fhandle, FHSIZE);
     return status_errno(res->fhs_status);
 }
 
 #define START(name)                                                                                \
-    static bool start_##name(struct rpc_context *rpc, rpc_cb callback, void *arguments,            \
-                             struct request *request)                                              \
+    static bool start_##name(struct rpc_context *context, rpc_cb callback, void *arguments,        \
+                             struct rpc_call *rpc)                                                 \
     {                                                                                              \
-        return LIBNFS_START(request, name, rpc, callback, *(dirpath *)arguments);                  \
+        return LIBNFS_START(rpc, name, context, callback, *(dirpath *)arguments);                  \
     }
 START(mount3_mnt)
 START(mount3_umnt)
 START(mount1_mnt)
 START(mount1_umnt)
 
-static const struct procedure procedures3[] = {
+static const struct rpc_procedure procedures3[] = {
     [MOUNTD_MNT] = {MOUNT3_MNT, path_arguments, mnt3_results, start_mount3_mnt, CODEC(dirpath),
                     CODEC(mountres3)},
-    [MOUNTD_UMNT] = {MOUNT3_UMNT, path_arguments, unmarshal_nothing, start_mount3_umnt,
+    [MOUNTD_UMNT] = {MOUNT3_UMNT, path_arguments, rpc_decode_nothing, start_mount3_umnt,
                      CODEC(dirpath), CODEC(void)},
 };
 
-static const struct procedure procedures1[] = {
+static const struct rpc_procedure procedures1[] = {
     [MOUNTD_MNT] = {MOUNT1_MNT, path_arguments, mnt1_results, start_mount1_mnt, CODEC(dirpath),
                     CODEC(mountres1)},
-    [MOUNTD_UMNT] = {MOUNT1_UMNT, path_arguments, unmarshal_nothing, start_mount1_umnt,
+    [MOUNTD_UMNT] = {MOUNT1_UMNT, path_arguments, rpc_decode_nothing, start_mount1_umnt,
                      CODEC(dirpath), CODEC(void)},
 };
 
-const struct program *mountd_program(unsigned nfs_version)
+const struct rpc_program *mountd_program(unsigned nfs_version)
 {
-    static const struct program version3 = {MOUNT_PROGRAM, MOUNT_V3, procedures3,
-                                            ARRAY_LENGTH(procedures3)};
-    static const struct program version1 = {MOUNT_PROGRAM, MOUNT_V1, procedures1,
-                                            ARRAY_LENGTH(procedures1)};
+    static const struct rpc_program version3 = {MOUNT_PROGRAM, MOUNT_V3, procedures3,
+                                                ARRAY_LENGTH(procedures3)};
+    static const struct rpc_program version1 = {MOUNT_PROGRAM, MOUNT_V1, procedures1,
+                                                ARRAY_LENGTH(procedures1)};
     return nfs_version == 2 ? &version1 : &version3;
 }

@@ -1,15 +1,16 @@
 /* The MOUNT protocol, in version 3 for NFSv3 and version 1 for NFSv2. */
 #pragma once
 
+#include "backend/handle.h"
 #include "rpc/endpoint.h"
 
 enum mountd_proc { MOUNTD_MNT, MOUNTD_UMNT };
 
-struct mountd_request {
-    struct request request;
+struct mountd_call {
+    struct rpc_call rpc;
     const char *path;
     struct handle root;
     bool needs_other_security; /* The export accepts no plain credentials. */
 };
 
-const struct program *mountd_program(unsigned nfs_version);
+const struct rpc_program *mountd_program(unsigned nfs_version);

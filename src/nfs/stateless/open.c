@@ -14,7 +14,7 @@ struct open_key {
 
 struct stateless_open {
     struct open_state state;
-    struct client *client;
+    struct nfs_client *client;
     UT_hash_handle hh;
     struct open_key key;
 };
@@ -26,8 +26,7 @@ static void close_state(struct open_state *state)
     free(open);
 }
 
-/* 0 or ENOMEM. */
-static int give_state(struct client *client, struct call *call, const struct handle *handle)
+int open_give_state(struct nfs_client *client, struct call *call, const struct handle *handle)
 {
     const struct cred *cred = call->cred;
     struct open_key key = {.cred = {cred->uid, cred->gid, cred->group_count, {0}}};
@@ -52,98 +51,94 @@ static int give_state(struct client *client, struct call *call, const struct han
     return 0;
 }
 
-static int give_state_if_allowed(struct job *job, const struct handle *handle)
+static int give_state_if_allowed(struct nfs_sequence *sequence, const struct handle *handle)
 {
-    struct call *call = job->call;
-    return call->open.rights & ~call->rights ? EACCES : give_state(job->client, call, handle);
+    struct call *call = sequence->call;
+    return call->open.rights & ~call->rights ? EACCES
+                                             : open_give_state(sequence->client, call, handle);
 }
 
-static void checked(struct job *job, int error)
+static void checked(struct nfs_sequence *sequence, int error)
 {
-    job_finish(job, error ? error : give_state_if_allowed(job, job->call->handle));
+    sequence_finish(sequence,
+                    error ? error : give_state_if_allowed(sequence, sequence->call->handle));
 }
 
-static void existing_checked(struct job *job, int error)
+static void existing_checked(struct nfs_sequence *sequence, int error)
 {
-    struct call *call = job->call;
+    struct call *call = sequence->call;
     if (error == ESTALE) {
-        open_start(job); /* It has been removed again. */
+        open_start(sequence); /* It has been removed again. */
         return;
     }
-    call->rights = job->extra.rights;
-    if (job->extra.object.has_after)
-        call->other.after = job->extra.object.after;
-    job_finish(job, error ? error : give_state_if_allowed(job, &call->found));
+    call->rights = sequence->extra.rights;
+    if (sequence->extra.object.has_after)
+        call->other.after = sequence->extra.object.after;
+    sequence_finish(sequence, error ? error : give_state_if_allowed(sequence, &call->found));
 }
 
-static void check_existing(struct job *job, int error)
+static void check_existing(struct nfs_sequence *sequence, int error)
 {
-    struct call *call = job->call;
+    struct call *call = sequence->call;
     if (error || !S_ISREG(call->other.after.mode)) {
-        job_finish(job, error);
-    } else if (job->client->version == 2) {
+        sequence_finish(sequence, error);
+    } else if (sequence->client->version == 2) {
         call->rights = rights_by_mode(call->cred, &call->other.after);
-        job_finish(job, give_state_if_allowed(job, &call->found));
+        sequence_finish(sequence, give_state_if_allowed(sequence, &call->found));
     } else {
-        job_prepare(job, PROC_ACCESS, &call->found, NULL);
-        job_send_extra(job, existing_checked);
+        sequence_prepare(sequence, PROC_ACCESS, &call->found, NULL);
+        sequence_send_extra(sequence, existing_checked);
     }
 }
 
-static void existing_found(struct job *job, int error)
+static void existing_found(struct nfs_sequence *sequence, int error)
 {
     if (error == ENOENT) {
-        open_start(job);
+        open_start(sequence);
         return;
     }
-    complete_adopt(job);
-    job->last = check_existing;
-    complete_results(job, error);
+    fill_in_adopt(sequence);
+    sequence->last = check_existing;
+    fill_in_results(sequence, error);
 }
 
-static void ownership_tested(struct job *job, int error)
+static void ownership_tested(struct nfs_sequence *sequence, int error)
 {
-    job->call->open.created = !error;
+    sequence->call->open.created = !error;
     if (error)
-        check_existing(job, error == EPERM || error == EACCES ? 0 : error);
+        check_existing(sequence, error == EPERM || error == EACCES ? 0 : error);
     else
-        job_finish(job, give_state(job->client, job->call, &job->call->found));
+        sequence_finish(sequence,
+                        open_give_state(sequence->client, sequence->call, &sequence->call->found));
 }
 
-static void created(struct job *job, int error)
+static void created(struct nfs_sequence *sequence, int error)
 {
-    struct call *call = job->call;
+    struct call *call = sequence->call;
     if (error == EEXIST && !call->open.exclusive) {
-        job_prepare(job, PROC_LOOKUP, call->handle, call->name);
-        job_send_extra(job, existing_found);
+        sequence_prepare(sequence, PROC_LOOKUP, call->handle, call->name);
+        sequence_send_extra(sequence, existing_found);
         return;
     }
     /* NFSv2 gives a file that exists as if it were new, and a resent CREATE may have found one. */
     const struct attr *attr = &call->other.after;
-    bool certain = call->open.exclusive || (job->client->version == 3 && !job->error);
+    bool certain = call->open.exclusive || (sequence->client->version == 3 && !sequence->error);
     if (error || !S_ISREG(attr->mode) || (!certain && attr->size > 0)) {
-        check_existing(job, error);
+        check_existing(sequence, error);
     } else if (certain || attr->uid == call->cred->uid) {
-        ownership_tested(job, 0);
+        ownership_tested(sequence, 0);
     } else {
         /* The server may have squashed us. Only its owner may set a file's mode. */
-        job_prepare(job, PROC_SETATTR, &call->found, NULL)->set =
+        sequence_prepare(sequence, PROC_SETATTR, &call->found, NULL)->set =
             (struct new_attr){.fields = SET_MODE, .mode = attr->mode};
-        job_send_extra(job, ownership_tested);
+        sequence_send_extra(sequence, ownership_tested);
     }
 }
 
-void open_start(struct job *job)
+void open_start(struct nfs_sequence *sequence)
 {
-    struct call *call = job->call;
-    struct client *client = job->client;
-    if (call->op == OP_OPEN && call->open.trusted) {
-        free(job);
-        client_finish_unsent(client, call,
-                             client->channel.aborted ? 0 : give_state(client, call, call->handle));
-        return;
-    }
-    job->error = 0;
-    job->last = call->op == OP_OPEN ? checked : created;
-    job_start(job);
+    struct call *call = sequence->call;
+    sequence->error = 0;
+    sequence->last = call->op == OP_OPEN ? checked : created;
+    dispatch_start(sequence);
 }

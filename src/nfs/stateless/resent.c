@@ -8,57 +8,21 @@
 
 #include "nfs/stateless/sequence.h"
 
-/* File times come from a clock that moves in ticks, or in whole seconds (two on FAT). */
-#define CLOCK_TICK (20 * MILLISECOND)
-#define COARSE_CLOCK_TICK (2 * SECOND)
+enum { NOBODY = 65534 };
 
-enum { DRIFT_DIVISOR = 1000, NOBODY = 65534 };
-
-static nanos extrapolate(struct clock_sample sample, nanos now)
+bool resent_suspected(const struct nfs_sequence *sequence, int error)
 {
-    nanos elapsed = now - sample.local;
-    return sample.server + elapsed - elapsed / DRIFT_DIVISOR;
-}
-
-nanos replay_server_time(const struct client *client, nanos now)
-{
-    if (!client->clock.server)
-        return 0;
-    nanos tick = client->clock.server % SECOND ? CLOCK_TICK : COARSE_CLOCK_TICK;
-    return extrapolate(client->clock, now) - tick;
-}
-
-void replay_observe(struct client *client, const struct request *request, int error, nanos now)
-{
-    const struct call *call = request->call;
-    if (error)
-        return;
-    bool created = proc_creates(request->proc) && call->other.has_after;
-    if (created && request->proc != PROC_CREATE && call->other.after.uid != call->cred->uid) {
-        client->squash.asked = call->cred->uid;
-        client->squash.got = call->other.after.uid;
-    }
-    const struct change_info *report = created ? &call->other : &call->object;
-    if (!report->has_after)
-        return;
-    /* Any ctime has passed. That of our own change is recent, so it also corrects a step back. */
-    bool fresh = created || request->proc == PROC_WRITE || request->proc == PROC_REMOVE;
-    if (fresh || report->after.ctime > extrapolate(client->clock, now))
-        client->clock = (struct clock_sample){report->after.ctime, now};
-}
-
-bool replay_suspected(const struct job *job, int error)
-{
-    if (!job->request.replayed)
+    if (!sequence->sent.rpc.resent)
         return false;
-    switch (job->proc) {
+    switch (sequence->proc) {
     case PROC_MKDIR:
     case PROC_SYMLINK:
     case PROC_MKNOD:
     case PROC_LINK:
         return error == EEXIST;
     case PROC_CREATE:
-        return error == EEXIST && job->call->op == OP_CREATE && !job->call->open.exclusive;
+        return error == EEXIST && sequence->call->op == OP_CREATE &&
+               !sequence->call->open.exclusive;
     case PROC_REMOVE:
     case PROC_RMDIR:
     case PROC_RENAME:
@@ -68,119 +32,121 @@ bool replay_suspected(const struct job *job, int error)
     }
 }
 
-static void judge(struct job *job, bool ours)
+static void judge(struct nfs_sequence *sequence, bool ours)
 {
     /* What was said of the state before belongs to the second execution. */
-    job->call->object.has_before = false;
-    job->call->other.has_before = false;
-    complete_results(job, ours ? 0 : job->error);
+    sequence->call->object.has_before = false;
+    sequence->call->other.has_before = false;
+    fill_in_results(sequence, ours ? 0 : sequence->error);
 }
 
-static bool changed_since_sent(const struct job *job, const struct change_info *report)
+static bool changed_since_sent(const struct nfs_sequence *sequence,
+                               const struct change_info *report)
 {
-    return !report->has_after || report->after.ctime >= job->not_before;
+    return !report->has_after || report->after.ctime >= sequence->not_before;
 }
 
-static bool owner_matches(const struct job *job, uint32_t owner)
+static bool owner_matches(const struct nfs_sequence *sequence, uint32_t owner)
 {
-    uint32_t uid = job->call->cred->uid;
+    uint32_t uid = sequence->call->cred->uid;
     bool anonymous = owner == NOBODY || owner == (uint32_t)-2;
     return owner == uid || anonymous ||
-           (uid == job->client->squash.asked && owner == job->client->squash.got && owner != 0);
+           (uid == sequence->client->squash.asked && owner == sequence->client->squash.got &&
+            owner != 0);
 }
 
-static mode_t created_type(const struct job *job)
+static mode_t created_type(const struct nfs_sequence *sequence)
 {
-    switch (job->proc) {
+    switch (sequence->proc) {
     case PROC_MKDIR:
         return S_IFDIR;
     case PROC_SYMLINK:
         return S_IFLNK;
     case PROC_MKNOD:
-        return job->call->set.mode & S_IFMT;
+        return sequence->call->set.mode & S_IFMT;
     default:
         return S_IFREG;
     }
 }
 
-static void got_link_text(struct job *job, int error)
+static void got_link_text(struct nfs_sequence *sequence, int error)
 {
-    bool same = !error && strcmp(job->extra.text, job->call->link_text) == 0;
+    bool same = !error && strcmp(sequence->extra.text, sequence->call->link_text) == 0;
     if (!error)
-        free(job->extra.text);
-    judge(job, same);
+        free(sequence->extra.text);
+    judge(sequence, same);
 }
 
-static bool looks_ours(const struct job *job, const struct attr *attr)
+static bool looks_ours(const struct nfs_sequence *sequence, const struct attr *attr)
 {
     bool device = S_ISCHR(attr->mode) || S_ISBLK(attr->mode);
-    bool young = min_i64(attr->atime, min_i64(attr->mtime, attr->ctime)) >= job->not_before;
-    return (attr->mode & S_IFMT) == created_type(job) && owner_matches(job, attr->uid) && young &&
-           (!device || attr->rdev == job->call->rdev);
+    bool young = min_i64(attr->atime, min_i64(attr->mtime, attr->ctime)) >= sequence->not_before;
+    return (attr->mode & S_IFMT) == created_type(sequence) && owner_matches(sequence, attr->uid) &&
+           young && (!device || attr->rdev == sequence->call->rdev);
 }
 
-static void judge_created(struct job *job, const struct attr *attr)
+static void judge_created(struct nfs_sequence *sequence, const struct attr *attr)
 {
-    struct call *call = job->call;
-    bool ours = looks_ours(job, attr);
-    if (ours && job->proc == PROC_SYMLINK) {
-        job_prepare(job, PROC_READLINK, &call->found, NULL);
-        job_send_extra(job, got_link_text);
+    struct call *call = sequence->call;
+    bool ours = looks_ours(sequence, attr);
+    if (ours && sequence->proc == PROC_SYMLINK) {
+        sequence_prepare(sequence, PROC_READLINK, &call->found, NULL);
+        sequence_send_extra(sequence, got_link_text);
     } else {
-        judge(job, ours);
+        judge(sequence, ours);
     }
 }
 
-static void got_attributes(struct job *job, int error)
+static void got_attributes(struct nfs_sequence *sequence, int error)
 {
-    job->call->other = job->extra.object;
+    sequence->call->other = sequence->extra.object;
     if (error)
-        judge(job, false);
+        judge(sequence, false);
     else
-        judge_created(job, &job->call->other.after);
+        judge_created(sequence, &sequence->call->other.after);
 }
 
-static void found_created(struct job *job, int error)
+static void found_created(struct nfs_sequence *sequence, int error)
 {
     if (error) {
-        judge(job, false);
+        judge(sequence, false);
         return;
     }
-    complete_adopt(job);
-    if (job->call->other.has_after) {
-        judge_created(job, &job->call->other.after);
+    fill_in_adopt(sequence);
+    if (sequence->call->other.has_after) {
+        judge_created(sequence, &sequence->call->other.after);
     } else {
-        job_prepare(job, PROC_GETATTR, &job->call->found, NULL);
-        job_send_extra(job, got_attributes);
+        sequence_prepare(sequence, PROC_GETATTR, &sequence->call->found, NULL);
+        sequence_send_extra(sequence, got_attributes);
     }
 }
 
-static void found_destination(struct job *job, int error)
+static void found_destination(struct nfs_sequence *sequence, int error)
 {
-    const struct call *call = job->call;
-    const struct handle *expected = job->proc == PROC_LINK ? call->handle : call->moved;
-    bool there = !error && (!expected || handle_equal(expected, &job->extra.found));
-    judge(job, there && changed_since_sent(job, &job->extra.object));
+    const struct call *call = sequence->call;
+    const struct handle *expected = sequence->proc == PROC_LINK ? call->handle : call->moved;
+    bool there = !error && (!expected || handle_equal(expected, &sequence->extra.found));
+    judge(sequence, there && changed_since_sent(sequence, &sequence->extra.object));
 }
 
-static void got_directory(struct job *job, int error)
+static void got_directory(struct nfs_sequence *sequence, int error)
 {
-    judge(job, !error && changed_since_sent(job, &job->extra.object));
+    judge(sequence, !error && changed_since_sent(sequence, &sequence->extra.object));
 }
 
-void replay_examine(struct job *job, int error)
+void resent_examine(struct nfs_sequence *sequence, int error)
 {
-    const struct call *call = job->call;
-    job->error = error;
-    if (job->proc == PROC_LINK || job->proc == PROC_RENAME) {
-        job_prepare(job, PROC_LOOKUP, call->to_dir, call->to_name);
-        job_send_extra(job, found_destination);
-    } else if (proc_creates(job->proc)) {
-        job_prepare(job, PROC_LOOKUP, call->handle, call->name);
-        job_send_extra(job, found_created);
+    const struct call *call = sequence->call;
+    sequence->error = error;
+    if (sequence->proc == PROC_LINK || sequence->proc == PROC_RENAME) {
+        sequence_prepare(sequence, PROC_LOOKUP, call->to_dir, call->to_name);
+        sequence_send_extra(sequence, found_destination);
+    } else if (proc_creates(sequence->proc)) {
+        sequence_prepare(sequence, PROC_LOOKUP, call->handle, call->name);
+        sequence_send_extra(sequence, found_created);
     } else {
         /* The name is gone. If the directory has not changed since, it never was there. */
-        job_prepare(job, PROC_GETATTR, call->handle, NULL);
-        job_send_extra(job, got_directory);
+        sequence_prepare(sequence, PROC_GETATTR, call->handle, NULL);
+        sequence_send_extra(sequence, got_directory);
     }
 }

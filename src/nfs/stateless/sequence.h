@@ -1,18 +1,21 @@
-/* A call in progress: its own RPC, then any that complete or check the answer, one at a time. */
+/*
+ * A call in progress: its own RPC, then any that complete or check the answer, one at a time.
+ * Each file calls only those declared above it here, and client.c calls them all.
+ */
 #pragma once
 
 #include "nfs/stateless/client.h"
 
-struct job;
-typedef void job_step(struct job *job, int error);
+struct nfs_sequence;
+typedef void sequence_step(struct nfs_sequence *sequence, int error);
 
-struct job {
-    struct request request;
-    struct client *client;
+struct nfs_sequence {
+    struct nfs_call sent;
+    struct nfs_client *client;
     struct call *call;
     enum proc proc; /* The call's own. */
-    job_step *then;
-    job_step *last;      /* Takes the outcome in place of the caller, if it is set. */
+    sequence_step *then;
+    sequence_step *last; /* Takes the outcome in place of the caller, if it is set. */
     nanos not_before;    /* No change made by this call bears an earlier time on the server. */
     int error;           /* Stands while further RPCs look into it or tidy up. */
     bool holds_verifier; /* The new file still has it for times, and no mode. */
@@ -21,38 +24,39 @@ struct job {
     struct call extra; /* The present RPC, when it is not the call's own. */
 };
 
-void job_send_own(struct job *job, job_step *then);
-/* Clears `extra` for another RPC, which job_send_extra sends once its arguments are filled in. */
-struct call *job_prepare(struct job *job, enum proc proc, const struct handle *handle,
-                         const char *name);
-void job_send_extra(struct job *job, job_step *then);
-void job_finish(struct job *job, int error);
-
-/* complete.c: fetches the results that backend.h promises and the server left out. */
-void complete_results(struct job *job, int error);
-/* Gives the call the object that the extra LOOKUP or CREATE found. */
-void complete_adopt(struct job *job);
-
-/* replay.c */
-void replay_observe(struct client *client, const struct request *request, int error, nanos now);
+void sequence_send_own(struct nfs_sequence *sequence, sequence_step *then);
+/* Clears `extra` for another RPC, which sequence_send_extra sends once its arguments are filled in.
+ */
+struct call *sequence_prepare(struct nfs_sequence *sequence, enum proc proc,
+                              const struct handle *handle, const char *name);
+void sequence_send_extra(struct nfs_sequence *sequence, sequence_step *then);
+void sequence_finish(struct nfs_sequence *sequence, int error);
 /* A time that the server's clock has certainly reached. */
-nanos replay_server_time(const struct client *client, nanos now);
-/* Whether `error` may only mean that the job's first transmission was executed too. */
-bool replay_suspected(const struct job *job, int error);
-/* Looks at the server, and finishes the job with `error` or as a success. */
-void replay_examine(struct job *job, int error);
+nanos sequence_server_time(const struct nfs_client *client, nanos now);
 
-/* Sends the job's own procedure, or what stands in for it. */
-void job_start(struct job *job);
+/* fill_in.c: fetches the results that backend/call.h promises and the server left out. */
+void fill_in_results(struct nfs_sequence *sequence, int error);
+/* Gives the call the object that the extra LOOKUP or CREATE found. */
+void fill_in_adopt(struct nfs_sequence *sequence);
 
-/* open.c: OPEN and CREATE, for servers that keep no state. */
-void open_start(struct job *job);
+/* resent.c: whether `error` may only mean that an earlier transmission was executed too. */
+bool resent_suspected(const struct nfs_sequence *sequence, int error);
+/* Looks at the server, and finishes the sequence with `error` or as a success. */
+void resent_examine(struct nfs_sequence *sequence, int error);
 
-/* missing2.c: the calls that NFSv2 lacks. */
+/* v2/substitutes.c: the calls that NFSv2 lacks. */
+void nfs2_access(struct nfs_sequence *sequence);
+void nfs2_exclusive_create(struct nfs_sequence *sequence);
 /* A guess from the mode, which knows nothing of squashing. The server still checks each call. */
 unsigned rights_by_mode(const struct cred *cred, const struct attr *attr);
-void missing2_access(struct job *job);
-void missing2_exclusive_create(struct job *job);
+
+/* dispatch.c: sends the sequence's own procedure, or what stands in for it. */
+void dispatch_start(struct nfs_sequence *sequence);
+
+/* open.c: OPEN and CREATE, for servers that keep no state. */
+void open_start(struct nfs_sequence *sequence);
+/* Sets the call's `state`. 0 or ENOMEM. */
+int open_give_state(struct nfs_client *client, struct call *call, const struct handle *handle);
 
 static inline bool proc_creates(enum proc proc)
 {

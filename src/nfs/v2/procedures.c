@@ -49,59 +49,59 @@ static int put_new_attr(sattr2 *wire, const struct new_attr *set, mode_t type)
     return 0;
 }
 
-static int handle_arguments(const struct request *request, void *arguments)
+static int handle_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    put_handle(arguments, request->call->handle);
+    put_handle(arguments, call_of(rpc)->handle);
     return 0;
 }
 
-static int place_arguments(const struct request *request, void *arguments)
+static int place_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    put_place(arguments, request->call->handle, request->call->name);
+    put_place(arguments, call_of(rpc)->handle, call_of(rpc)->name);
     return 0;
 }
 
-static int setattr_arguments(const struct request *request, void *arguments)
+static int setattr_arguments(const struct rpc_call *rpc, void *arguments)
 {
     SETATTR2args *change = arguments;
-    put_handle(change->fhandle, request->call->handle);
-    return put_new_attr(&change->attributes, &request->call->set, 0);
+    put_handle(change->fhandle, call_of(rpc)->handle);
+    return put_new_attr(&change->attributes, &call_of(rpc)->set, 0);
 }
 
-static int read_arguments(const struct request *request, void *arguments)
+static int read_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct io *io = &request->call->io;
+    const struct io *io = &call_of(rpc)->io;
     READ2args *read = arguments;
-    put_handle(read->file, request->call->handle);
+    put_handle(read->file, call_of(rpc)->handle);
     read->offset = (uint32_t)io->offset;
     read->count = io->length;
     read->totalcount = io->length;
     return io->offset > UINT32_MAX ? EFBIG : 0;
 }
 
-static int write_arguments(const struct request *request, void *arguments)
+static int write_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct io *io = &request->call->io;
+    const struct io *io = &call_of(rpc)->io;
     WRITE2args *write = arguments;
-    put_handle(write->file, request->call->handle);
+    put_handle(write->file, call_of(rpc)->handle);
     write->beginoffset = (uint32_t)io->offset;
     write->offset = (uint32_t)io->offset;
     write->totalcount = io->length; /* Servers ignore it, but libnfs sizes its buffer by it. */
     return io->offset + io->length > NFS2_FILE_SIZE_MAX ? EFBIG : 0;
 }
 
-static int create_arguments(const struct request *request, void *arguments)
+static int create_arguments(const struct rpc_call *rpc, void *arguments)
 {
     CREATE2args *create = arguments;
-    put_place(&create->where, request->call->handle, request->call->name);
-    return put_new_attr(&create->attributes, &request->call->set, S_IFREG);
+    put_place(&create->where, call_of(rpc)->handle, call_of(rpc)->name);
+    return put_new_attr(&create->attributes, &call_of(rpc)->set, S_IFREG);
 }
 
 /* By convention a CREATE with another type makes a special file. The size holds a device's number,
  * and a FIFO is a character device without one. */
-static int mknod_arguments(const struct request *request, void *arguments)
+static int mknod_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     CREATE2args *create = arguments;
     mode_t type = call->set.mode & S_IFMT;
     put_place(&create->where, call->handle, call->name);
@@ -112,16 +112,16 @@ static int mknod_arguments(const struct request *request, void *arguments)
     return call->rdev >= UNSET ? EINVAL : error;
 }
 
-static int mkdir_arguments(const struct request *request, void *arguments)
+static int mkdir_arguments(const struct rpc_call *rpc, void *arguments)
 {
     MKDIR2args *create = arguments;
-    put_place(&create->where, request->call->handle, request->call->name);
-    return put_new_attr(&create->attributes, &request->call->set, S_IFDIR);
+    put_place(&create->where, call_of(rpc)->handle, call_of(rpc)->name);
+    return put_new_attr(&create->attributes, &call_of(rpc)->set, S_IFDIR);
 }
 
-static int symlink_arguments(const struct request *request, void *arguments)
+static int symlink_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     SYMLINK2args *link = arguments;
     if (strlen(call->link_text) > MAXPATHLEN2)
         return ENAMETOOLONG;
@@ -130,40 +130,40 @@ static int symlink_arguments(const struct request *request, void *arguments)
     return put_new_attr(&link->attributes, &(struct new_attr){.mode = ACCESSPERMS}, S_IFLNK);
 }
 
-static int rename_arguments(const struct request *request, void *arguments)
+static int rename_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     RENAME2args *move = arguments;
     put_place(&move->from, call->handle, call->name);
     put_place(&move->to, call->to_dir, call->to_name);
     return 0;
 }
 
-static int link_arguments(const struct request *request, void *arguments)
+static int link_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     LINK2args *link = arguments;
     put_handle(link->from, call->handle);
     put_place(&link->to, call->to_dir, call->to_name);
     return 0;
 }
 
-static int readdir_arguments(const struct request *request, void *arguments)
+static int readdir_arguments(const struct rpc_call *rpc, void *arguments)
 {
     READDIR2args *list = arguments;
-    uint32_t cookie = htobe32((uint32_t)request->call->listing.cookie);
-    put_handle(list->dir, request->call->handle);
+    uint32_t cookie = htobe32((uint32_t)call_of(rpc)->listing.cookie);
+    put_handle(list->dir, call_of(rpc)->handle);
     memcpy(list->cookie, &cookie, NFSCOOKIESIZE2);
     list->count = NFSMAXDATA2;
     return 0;
 }
 
-static bool start_nfs2_write(struct rpc_context *rpc, rpc_cb callback, void *arguments,
-                             struct request *request)
+static bool start_nfs2_write(struct rpc_context *context, rpc_cb callback, void *arguments,
+                             struct rpc_call *rpc)
 {
     WRITE2args *write = arguments;
-    write->data = (nfsdata2){request->call->io.length, libnfs_write_data(request)};
-    return write->data.nfsdata2_val && LIBNFS_START(request, nfs2_write, rpc, callback, write);
+    write->data = (nfsdata2){call_of(rpc)->io.length, libnfs_write_data(rpc)};
+    return write->data.nfsdata2_val && LIBNFS_START(rpc, nfs2_write, context, callback, write);
 }
 
 #define START(name, NAME) DEFINE_START(nfs2_##name, NAME##2args, NAME##2res)
@@ -188,7 +188,7 @@ START(statfs, STATFS)
         NFS2_##NAME, marshal, unmarshal, start_nfs2_##name, CODEC(NAME##2args), CODEC(NAME##2res)  \
     }
 
-static const struct procedure procedures[] = {
+static const struct rpc_procedure procedures[] = {
     [PROC_NULL] = NULL_PROCEDURE(start_nfs2_null),
     [PROC_GETATTR] = ROW(getattr, GETATTR, handle_arguments, nfs2_getattr_results),
     [PROC_SETATTR] = ROW(setattr, SETATTR, setattr_arguments, nfs2_setattr_results),
@@ -209,4 +209,4 @@ static const struct procedure procedures[] = {
     [PROC_FSINFO] = ROW(statfs, STATFS, handle_arguments, nfs2_limits_results),
 };
 
-const struct program nfs2_program = {NFS_PROGRAM, NFS_V2, procedures, ARRAY_LENGTH(procedures)};
+const struct rpc_program nfs2_program = {NFS_PROGRAM, NFS_V2, procedures, ARRAY_LENGTH(procedures)};

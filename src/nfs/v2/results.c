@@ -29,7 +29,7 @@ static int take_report(struct change_info *report, nfsstat3 status, const fattr2
         return status_errno(status);
     mode_t type = file_type(wire);
     if (!type)
-        return FAULT_MALFORMED;
+        return RPC_MALFORMED;
     report->has_after = true;
     report->after = (struct attr){
         .mode = type | (wire->mode & ALLPERMS),
@@ -49,68 +49,68 @@ static int take_report(struct change_info *report, nfsstat3 status, const fattr2
     return 0;
 }
 
-int nfs2_getattr_results(struct request *request, const void *results)
+int nfs2_getattr_results(struct rpc_call *rpc, const void *results)
 {
     const GETATTR2res *res = results;
-    return take_report(&request->call->object, res->status, &res->GETATTR2res_u.resok.attributes);
+    return take_report(&call_of(rpc)->object, res->status, &res->GETATTR2res_u.resok.attributes);
 }
 
-int nfs2_setattr_results(struct request *request, const void *results)
+int nfs2_setattr_results(struct rpc_call *rpc, const void *results)
 {
     const SETATTR2res *res = results;
-    return take_report(&request->call->object, res->status, &res->SETATTR2res_u.resok.attributes);
+    return take_report(&call_of(rpc)->object, res->status, &res->SETATTR2res_u.resok.attributes);
 }
 
 #define DEFINE_FOUND_RESULTS(name, NAME)                                                           \
-    int nfs2_##name##_results(struct request *request, const void *results)                        \
+    int nfs2_##name##_results(struct rpc_call *rpc, const void *results)                           \
     {                                                                                              \
         const NAME##2res *res = results;                                                           \
         const NAME##2resok *ok = &BODY(res, NAME).resok;                                           \
-        take_handle(&request->call->found, ok->file, FHSIZE2);                                     \
-        return take_report(&request->call->other, res->status, &ok->attributes);                   \
+        take_handle(&call_of(rpc)->found, ok->file, FHSIZE2);                                      \
+        return take_report(&call_of(rpc)->other, res->status, &ok->attributes);                    \
     }
 
 DEFINE_FOUND_RESULTS(lookup, LOOKUP)
 DEFINE_FOUND_RESULTS(create, CREATE)
 DEFINE_FOUND_RESULTS(mkdir, MKDIR)
 
-int nfs2_readlink_results(struct request *request, const void *results)
+int nfs2_readlink_results(struct rpc_call *rpc, const void *results)
 {
     const READLINK2res *res = results;
     if (res->status != NFS3_OK)
         return status_errno(res->status);
-    return take_link_text(request->call, res->READLINK2res_u.resok.data);
+    return take_link_text(call_of(rpc), res->READLINK2res_u.resok.data);
 }
 
-int nfs2_read_results(struct request *request, const void *results)
+int nfs2_read_results(struct rpc_call *rpc, const void *results)
 {
     const READ2res *res = results;
     const READ2resok *ok = &res->READ2res_u.resok;
-    struct io *io = &request->call->io;
-    int error = take_report(&request->call->object, res->status, &ok->attributes);
+    struct io *io = &call_of(rpc)->io;
+    int error = take_report(&call_of(rpc)->object, res->status, &ok->attributes);
     if (error)
         return error;
     io->count = ok->data.nfsdata2_len;
     io->eof = io->offset + io->count >= ok->attributes.size;
     if (io->count > io->length || (io->count == 0 && !io->eof))
-        return FAULT_MALFORMED;
+        return RPC_MALFORMED;
     memcpy(io->data, ok->data.nfsdata2_val, io->count);
     return 0;
 }
 
-int nfs2_write_results(struct request *request, const void *results)
+int nfs2_write_results(struct rpc_call *rpc, const void *results)
 {
     const WRITE2res *res = results;
-    struct io *io = &request->call->io;
+    struct io *io = &call_of(rpc)->io;
     io->count = io->length;
     io->committed = WRITE_FILE_SYNC;
     io->verifier = 0;
-    return take_report(&request->call->object, res->status, &res->WRITE2res_u.resok.attributes);
+    return take_report(&call_of(rpc)->object, res->status, &res->WRITE2res_u.resok.attributes);
 }
 
-int nfs2_status_results(struct request *request, const void *results)
+int nfs2_status_results(struct rpc_call *rpc, const void *results)
 {
-    (void)request;
+    (void)rpc;
     return status_errno(*(const nfsstat3 *)results);
 }
 
@@ -125,20 +125,20 @@ static bool read_entry(const void **node, struct dir_entry *entry)
     return true;
 }
 
-int nfs2_readdir_results(struct request *request, const void *results)
+int nfs2_readdir_results(struct rpc_call *rpc, const void *results)
 {
     const READDIR2res *res = results;
     const READDIR2resok *ok = &res->READDIR2res_u.resok;
     if (res->status != NFS3_OK)
         return status_errno(res->status);
-    return take_listing(&request->call->listing, ok->entries, read_entry, ok->eof);
+    return take_listing(&call_of(rpc)->listing, ok->entries, read_entry, ok->eof);
 }
 
-int nfs2_statfs_results(struct request *request, const void *results)
+int nfs2_statfs_results(struct rpc_call *rpc, const void *results)
 {
     const STATFS2res *res = results;
     const STATFS2resok *ok = &res->STATFS2res_u.resok;
-    request->call->space = (struct space){
+    call_of(rpc)->space = (struct space){
         .total_bytes = (uint64_t)ok->blocks * ok->bsize,
         .free_bytes = (uint64_t)ok->bfree * ok->bsize,
         .available_bytes = (uint64_t)ok->bavail * ok->bsize,
@@ -146,13 +146,13 @@ int nfs2_statfs_results(struct request *request, const void *results)
     return status_errno(res->status);
 }
 
-int nfs2_limits_results(struct request *request, const void *results)
+int nfs2_limits_results(struct rpc_call *rpc, const void *results)
 {
     const STATFS2res *res = results;
     uint64_t preferred = res->STATFS2res_u.resok.tsize;
     if (preferred < TRANSFER_MIN || preferred > NFSMAXDATA2)
         preferred = NFSMAXDATA2;
-    *(struct server_limits *)request->call->context = (struct server_limits){
+    *nfs_call_of(rpc)->limits = (struct server_limits){
         .rsize_max = NFSMAXDATA2,
         .wsize_max = NFSMAXDATA2,
         .rsize_preferred = preferred,

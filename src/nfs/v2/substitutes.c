@@ -31,19 +31,19 @@ unsigned rights_by_mode(const struct cred *cred, const struct attr *attr)
     return rights;
 }
 
-static void got_mode(struct job *job, int error)
+static void got_mode(struct nfs_sequence *sequence, int error)
 {
-    struct call *call = job->call;
-    call->object = job->extra.object;
+    struct call *call = sequence->call;
+    call->object = sequence->extra.object;
     if (!error)
         call->rights = rights_by_mode(call->cred, &call->object.after);
-    job_finish(job, error);
+    sequence_finish(sequence, error);
 }
 
-void missing2_access(struct job *job)
+void nfs2_access(struct nfs_sequence *sequence)
 {
-    job_prepare(job, PROC_GETATTR, job->call->handle, NULL);
-    job_send_extra(job, got_mode);
+    sequence_prepare(sequence, PROC_GETATTR, sequence->call->handle, NULL);
+    sequence_send_extra(sequence, got_mode);
 }
 
 /*
@@ -51,77 +51,78 @@ void missing2_access(struct job *job)
  * a name of its own and linked into place, and of two that race only one can win.
  */
 
-static void looked_before_creating(struct job *job, int error)
+static void looked_before_creating(struct nfs_sequence *sequence, int error)
 {
     if (error == ENOENT)
-        job_send_own(job, complete_results);
+        sequence_send_own(sequence, fill_in_results);
     else
-        job_finish(job, error ? error : EEXIST);
+        sequence_finish(sequence, error ? error : EEXIST);
 }
 
-static void temporary_removed(struct job *job, int error)
+static void temporary_removed(struct nfs_sequence *sequence, int error)
 {
     (void)error; /* The outcome is settled, and at worst a name is left over. */
-    job->call->other.has_after = false;
-    if (job->error == EOPNOTSUPP || job->error == EPERM) {
+    sequence->call->other.has_after = false;
+    if (sequence->error == EOPNOTSUPP || sequence->error == EPERM) {
         /* Without hard links on the server, looking first is all that can be done. */
-        job_prepare(job, PROC_LOOKUP, job->call->handle, job->call->name);
-        job_send_extra(job, looked_before_creating);
+        sequence_prepare(sequence, PROC_LOOKUP, sequence->call->handle, sequence->call->name);
+        sequence_send_extra(sequence, looked_before_creating);
     } else {
-        complete_results(job, job->error);
+        fill_in_results(sequence, sequence->error);
     }
 }
 
-static void remove_temporary(struct job *job, int outcome)
+static void remove_temporary(struct nfs_sequence *sequence, int outcome)
 {
-    job->error = outcome;
-    job_prepare(job, PROC_REMOVE, job->call->handle, job->temporary);
-    job_send_extra(job, temporary_removed);
+    sequence->error = outcome;
+    sequence_prepare(sequence, PROC_REMOVE, sequence->call->handle, sequence->temporary);
+    sequence_send_extra(sequence, temporary_removed);
 }
 
-static void found_winner(struct job *job, int error)
+static void found_winner(struct nfs_sequence *sequence, int error)
 {
-    bool ours = !error && handle_equal(&job->extra.found, &job->call->found);
-    remove_temporary(job, ours ? 0 : EEXIST);
+    bool ours = !error && handle_equal(&sequence->extra.found, &sequence->call->found);
+    remove_temporary(sequence, ours ? 0 : EEXIST);
 }
 
-static void linked(struct job *job, int error)
+static void linked(struct nfs_sequence *sequence, int error)
 {
-    if (error == EEXIST && job->request.replayed) {
-        job_prepare(job, PROC_LOOKUP, job->call->handle, job->call->name);
-        job_send_extra(job, found_winner);
+    if (error == EEXIST && sequence->sent.rpc.resent) {
+        sequence_prepare(sequence, PROC_LOOKUP, sequence->call->handle, sequence->call->name);
+        sequence_send_extra(sequence, found_winner);
     } else {
-        remove_temporary(job, error);
+        remove_temporary(sequence, error);
     }
 }
 
-static void temporary_created(struct job *job, int error)
+static void temporary_created(struct nfs_sequence *sequence, int error)
 {
     if (error) {
-        job_finish(job, error);
+        sequence_finish(sequence, error);
         return;
     }
-    complete_adopt(job);
-    struct call *link = job_prepare(job, PROC_LINK, &job->call->found, NULL);
-    link->to_dir = job->call->handle;
-    link->to_name = job->call->name;
-    job_send_extra(job, linked);
+    fill_in_adopt(sequence);
+    struct call *link = sequence_prepare(sequence, PROC_LINK, &sequence->call->found, NULL);
+    link->to_dir = sequence->call->handle;
+    link->to_name = sequence->call->name;
+    sequence_send_extra(sequence, linked);
 }
 
-static void temporary_tried(struct job *job, int error)
+static void temporary_tried(struct nfs_sequence *sequence, int error)
 {
-    if (error == EEXIST && job->request.replayed) {
-        job_prepare(job, PROC_LOOKUP, job->call->handle, job->temporary);
-        job_send_extra(job, temporary_created);
+    if (error == EEXIST && sequence->sent.rpc.resent) {
+        sequence_prepare(sequence, PROC_LOOKUP, sequence->call->handle, sequence->temporary);
+        sequence_send_extra(sequence, temporary_created);
     } else {
-        temporary_created(job, error);
+        temporary_created(sequence, error);
     }
 }
 
-void missing2_exclusive_create(struct job *job)
+void nfs2_exclusive_create(struct nfs_sequence *sequence)
 {
-    snprintf(job->temporary, sizeof job->temporary, ".nfsnew%016" PRIx64,
-             job->client->next_verifier++);
-    job_prepare(job, PROC_CREATE, job->call->handle, job->temporary)->set = job->call->set;
-    job_send_extra(job, temporary_tried);
+    snprintf(sequence->temporary, sizeof sequence->temporary, ".nfsnew%016" PRIx64,
+             sequence->client->next_verifier++);
+    sequence_prepare(sequence, PROC_CREATE, sequence->call->handle, sequence->temporary)->set =
+        sequence->call->set;
+    sequence_send_extra(sequence, temporary_tried);
 }

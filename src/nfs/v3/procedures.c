@@ -42,21 +42,21 @@ static sattr3 first_attr(const struct call *call)
 }
 
 /* For the procedures whose arguments are a handle, or a handle and zeros. */
-static int handle_arguments(const struct request *request, void *arguments)
+static int handle_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    *(nfs_fh3 *)arguments = wire_handle(request->call->handle);
+    *(nfs_fh3 *)arguments = wire_handle(call_of(rpc)->handle);
     return 0;
 }
 
-static int place_arguments(const struct request *request, void *arguments)
+static int place_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    *(diropargs3 *)arguments = wire_place(request->call->handle, request->call->name);
+    *(diropargs3 *)arguments = wire_place(call_of(rpc)->handle, call_of(rpc)->name);
     return 0;
 }
 
-static int setattr_arguments(const struct request *request, void *arguments)
+static int setattr_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     *(SETATTR3args *)arguments = (SETATTR3args){
         .object = wire_handle(call->handle),
         .new_attributes = wire_new_attr(&call->set, call->set.fields),
@@ -64,23 +64,23 @@ static int setattr_arguments(const struct request *request, void *arguments)
     return 0;
 }
 
-static int access_arguments(const struct request *request, void *arguments)
+static int access_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    *(ACCESS3args *)arguments = (ACCESS3args){wire_handle(request->call->handle), ALL_RIGHTS};
+    *(ACCESS3args *)arguments = (ACCESS3args){wire_handle(call_of(rpc)->handle), ALL_RIGHTS};
     return 0;
 }
 
-static int read_arguments(const struct request *request, void *arguments)
+static int read_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     *(READ3args *)arguments =
         (READ3args){wire_handle(call->handle), call->io.offset, call->io.length};
     return 0;
 }
 
-static int write_arguments(const struct request *request, void *arguments)
+static int write_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     *(WRITE3args *)arguments = (WRITE3args){
         .file = wire_handle(call->handle),
         .offset = call->io.offset,
@@ -90,14 +90,15 @@ static int write_arguments(const struct request *request, void *arguments)
     return 0;
 }
 
-static int create_arguments(const struct request *request, void *arguments)
+static int create_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     CREATE3args *create = arguments;
     create->where = wire_place(call->handle, call->name);
-    if (request->create_verifier) {
+    if (nfs_call_of(rpc)->create_verifier) {
         create->how.mode = EXCLUSIVE;
-        memcpy(create->how.createhow3_u.verf, &request->create_verifier, NFS3_CREATEVERFSIZE);
+        memcpy(create->how.createhow3_u.verf, &nfs_call_of(rpc)->create_verifier,
+               NFS3_CREATEVERFSIZE);
     } else {
         create->how.mode = GUARDED;
         create->how.createhow3_u.obj_attributes = first_attr(call);
@@ -105,16 +106,16 @@ static int create_arguments(const struct request *request, void *arguments)
     return 0;
 }
 
-static int mkdir_arguments(const struct request *request, void *arguments)
+static int mkdir_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     *(MKDIR3args *)arguments = (MKDIR3args){wire_place(call->handle, call->name), first_attr(call)};
     return 0;
 }
 
-static int symlink_arguments(const struct request *request, void *arguments)
+static int symlink_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     struct new_attr set = call->set;
     set.mode = ACCESSPERMS;
     *(SYMLINK3args *)arguments = (SYMLINK3args){
@@ -124,9 +125,9 @@ static int symlink_arguments(const struct request *request, void *arguments)
     return 0;
 }
 
-static int mknod_arguments(const struct request *request, void *arguments)
+static int mknod_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     MKNOD3args *node = arguments;
     mode_t mode = call->set.mode;
     node->where = wire_place(call->handle, call->name);
@@ -143,42 +144,42 @@ static int mknod_arguments(const struct request *request, void *arguments)
     return 0;
 }
 
-static int rename_arguments(const struct request *request, void *arguments)
+static int rename_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     *(RENAME3args *)arguments = (RENAME3args){wire_place(call->handle, call->name),
                                               wire_place(call->to_dir, call->to_name)};
     return 0;
 }
 
-static int link_arguments(const struct request *request, void *arguments)
+static int link_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     *(LINK3args *)arguments =
         (LINK3args){wire_handle(call->handle), wire_place(call->to_dir, call->to_name)};
     return 0;
 }
 
-static int readdir_arguments(const struct request *request, void *arguments)
+static int readdir_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     READDIR3args *list = arguments;
     list->dir = wire_handle(call->handle);
     list->cookie = call->listing.cookie;
     memcpy(list->cookieverf, &call->listing.verifier, NFS3_COOKIEVERFSIZE);
-    list->count = listing_bytes(request);
+    list->count = listing_bytes(rpc);
     return 0;
 }
 
-static int readdirplus_arguments(const struct request *request, void *arguments)
+static int readdirplus_arguments(const struct rpc_call *rpc, void *arguments)
 {
-    const struct call *call = request->call;
+    const struct call *call = call_of(rpc);
     READDIRPLUS3args *list = arguments;
     list->dir = wire_handle(call->handle);
     list->cookie = call->listing.cookie;
     memcpy(list->cookieverf, &call->listing.verifier, NFS3_COOKIEVERFSIZE);
-    list->dircount = listing_bytes(request);
-    list->maxcount = listing_bytes(request);
+    list->dircount = listing_bytes(rpc);
+    list->maxcount = listing_bytes(rpc);
     return 0;
 }
 
@@ -211,7 +212,7 @@ START(commit, COMMIT)
         NAME] = {NFS3_##NAME,        marshal,          nfs3_##name##_results, start_nfs3_##name,   \
                  CODEC(NAME##3args), CODEC(NAME##3res)}
 
-static const struct procedure procedures[] = {
+static const struct rpc_procedure procedures[] = {
     [PROC_NULL] = NULL_PROCEDURE(start_nfs3_null),
     ROW(getattr, GETATTR, handle_arguments),
     ROW(setattr, SETATTR, setattr_arguments),
@@ -236,4 +237,4 @@ static const struct procedure procedures[] = {
     ROW(commit, COMMIT, handle_arguments),
 };
 
-const struct program nfs3_program = {NFS_PROGRAM, NFS_V3, procedures, ARRAY_LENGTH(procedures)};
+const struct rpc_program nfs3_program = {NFS_PROGRAM, NFS_V3, procedures, ARRAY_LENGTH(procedures)};

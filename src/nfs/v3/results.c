@@ -59,35 +59,35 @@ static bool take_fh(struct handle *handle, const nfs_fh3 *wire)
 
 static int outcome(nfsstat3 status, bool sound)
 {
-    return sound ? status_errno(status) : FAULT_MALFORMED;
+    return sound ? status_errno(status) : RPC_MALFORMED;
 }
 
-int nfs3_getattr_results(struct request *request, const void *results)
+int nfs3_getattr_results(struct rpc_call *rpc, const void *results)
 {
     const GETATTR3res *res = results;
-    struct change_info *object = &request->call->object;
+    struct change_info *object = &call_of(rpc)->object;
     object->has_after = res->status == NFS3_OK &&
                         take_attr(&object->after, &res->GETATTR3res_u.resok.obj_attributes);
     return outcome(res->status, res->status != NFS3_OK || object->has_after);
 }
 
 #define DEFINE_CHANGE_RESULTS(name, NAME, field)                                                   \
-    int nfs3_##name##_results(struct request *request, const void *results)                        \
+    int nfs3_##name##_results(struct rpc_call *rpc, const void *results)                           \
     {                                                                                              \
         const NAME##3res *res = results;                                                           \
         return outcome(res->status,                                                                \
-                       take_change(&request->call->object, &BODY(res, NAME).resok.field));         \
+                       take_change(&call_of(rpc)->object, &BODY(res, NAME).resok.field));          \
     }
 
 DEFINE_CHANGE_RESULTS(setattr, SETATTR, obj_wcc)
 DEFINE_CHANGE_RESULTS(remove, REMOVE, dir_wcc)
 DEFINE_CHANGE_RESULTS(rmdir, RMDIR, dir_wcc)
 
-int nfs3_lookup_results(struct request *request, const void *results)
+int nfs3_lookup_results(struct rpc_call *rpc, const void *results)
 {
     const LOOKUP3res *res = results;
     const LOOKUP3resok *ok = &res->LOOKUP3res_u.resok;
-    struct call *call = request->call;
+    struct call *call = call_of(rpc);
     if (res->status != NFS3_OK)
         return outcome(res->status,
                        take_after(&call->object, &res->LOOKUP3res_u.resfail.dir_attributes));
@@ -96,27 +96,27 @@ int nfs3_lookup_results(struct request *request, const void *results)
                                 take_after(&call->object, &ok->dir_attributes));
 }
 
-int nfs3_access_results(struct request *request, const void *results)
+int nfs3_access_results(struct rpc_call *rpc, const void *results)
 {
     const ACCESS3res *res = results;
     const ACCESS3resok *ok = &res->ACCESS3res_u.resok;
-    request->call->rights = ok->access & (2 * RIGHT_EXECUTE - 1);
-    return outcome(res->status, take_after(&request->call->object, &ok->obj_attributes));
+    call_of(rpc)->rights = ok->access & (2 * RIGHT_EXECUTE - 1);
+    return outcome(res->status, take_after(&call_of(rpc)->object, &ok->obj_attributes));
 }
 
-int nfs3_readlink_results(struct request *request, const void *results)
+int nfs3_readlink_results(struct rpc_call *rpc, const void *results)
 {
     const READLINK3res *res = results;
     const READLINK3resok *ok = &res->READLINK3res_u.resok;
-    int error = outcome(res->status, take_after(&request->call->object, &ok->symlink_attributes));
-    return error ? error : take_link_text(request->call, ok->data);
+    int error = outcome(res->status, take_after(&call_of(rpc)->object, &ok->symlink_attributes));
+    return error ? error : take_link_text(call_of(rpc), ok->data);
 }
 
-int nfs3_read_results(struct request *request, const void *results)
+int nfs3_read_results(struct rpc_call *rpc, const void *results)
 {
     const READ3res *res = results;
     const READ3resok *ok = &res->READ3res_u.resok;
-    struct call *call = request->call;
+    struct call *call = call_of(rpc);
     int error = outcome(res->status, take_after(&call->object, &ok->file_attributes));
     if (error)
         return error;
@@ -127,28 +127,28 @@ int nfs3_read_results(struct request *request, const void *results)
                                 libnfs_take_read3(ok, call->io.data));
 }
 
-int nfs3_write_results(struct request *request, const void *results)
+int nfs3_write_results(struct rpc_call *rpc, const void *results)
 {
     const WRITE3res *res = results;
     const WRITE3resok *ok = &res->WRITE3res_u.resok;
-    struct call *call = request->call;
+    struct call *call = call_of(rpc);
     int error = outcome(res->status, take_change(&call->object, &ok->file_wcc));
     if (error)
         return error;
     if (ok->count == 0 || ok->count > call->io.length || ok->committed > FILE_SYNC)
-        return FAULT_MALFORMED;
+        return RPC_MALFORMED;
     call->io.count = ok->count;
     call->io.committed = (enum stability)ok->committed;
     memcpy(&call->io.verifier, ok->verf, NFS3_WRITEVERFSIZE);
     return 0;
 }
 
-int nfs3_commit_results(struct request *request, const void *results)
+int nfs3_commit_results(struct rpc_call *rpc, const void *results)
 {
     const COMMIT3res *res = results;
     const COMMIT3resok *ok = &res->COMMIT3res_u.resok;
-    memcpy(&request->call->io.verifier, ok->verf, NFS3_WRITEVERFSIZE);
-    return outcome(res->status, take_change(&request->call->object, &ok->file_wcc));
+    memcpy(&call_of(rpc)->io.verifier, ok->verf, NFS3_WRITEVERFSIZE);
+    return outcome(res->status, take_change(&call_of(rpc)->object, &ok->file_wcc));
 }
 
 static bool take_created(struct call *call, const post_op_fh3 *handle, const post_op_attr *attr,
@@ -160,11 +160,11 @@ static bool take_created(struct call *call, const post_op_fh3 *handle, const pos
 }
 
 #define DEFINE_CREATED_RESULTS(name, NAME)                                                         \
-    int nfs3_##name##_results(struct request *request, const void *results)                        \
+    int nfs3_##name##_results(struct rpc_call *rpc, const void *results)                           \
     {                                                                                              \
         const NAME##3res *res = results;                                                           \
         const NAME##3resok *ok = &BODY(res, NAME).resok;                                           \
-        struct call *call = request->call;                                                         \
+        struct call *call = call_of(rpc);                                                          \
         if (res->status != NFS3_OK)                                                                \
             return outcome(res->status,                                                            \
                            take_change(&call->object, &BODY(res, NAME).resfail.dir_wcc));          \
@@ -176,20 +176,20 @@ DEFINE_CREATED_RESULTS(mkdir, MKDIR)
 DEFINE_CREATED_RESULTS(symlink, SYMLINK)
 DEFINE_CREATED_RESULTS(mknod, MKNOD)
 
-int nfs3_rename_results(struct request *request, const void *results)
+int nfs3_rename_results(struct rpc_call *rpc, const void *results)
 {
     const RENAME3res *res = results;
     const RENAME3resok *ok = &res->RENAME3res_u.resok;
-    return outcome(res->status, take_change(&request->call->object, &ok->fromdir_wcc) &&
-                                    take_change(&request->call->other, &ok->todir_wcc));
+    return outcome(res->status, take_change(&call_of(rpc)->object, &ok->fromdir_wcc) &&
+                                    take_change(&call_of(rpc)->other, &ok->todir_wcc));
 }
 
-int nfs3_link_results(struct request *request, const void *results)
+int nfs3_link_results(struct rpc_call *rpc, const void *results)
 {
     const LINK3res *res = results;
     const LINK3resok *ok = &res->LINK3res_u.resok;
-    return outcome(res->status, take_after(&request->call->object, &ok->file_attributes) &&
-                                    take_change(&request->call->other, &ok->linkdir_wcc));
+    return outcome(res->status, take_after(&call_of(rpc)->object, &ok->file_attributes) &&
+                                    take_change(&call_of(rpc)->other, &ok->linkdir_wcc));
 }
 
 static bool read_entry(const void **node, struct dir_entry *entry)
@@ -212,11 +212,11 @@ static bool read_entry_plus(const void **node, struct dir_entry *entry)
 }
 
 #define DEFINE_LISTING_RESULTS(name, NAME, reader)                                                 \
-    int nfs3_##name##_results(struct request *request, const void *results)                        \
+    int nfs3_##name##_results(struct rpc_call *rpc, const void *results)                           \
     {                                                                                              \
         const NAME##3res *res = results;                                                           \
         const NAME##3resok *ok = &BODY(res, NAME).resok;                                           \
-        struct call *call = request->call;                                                         \
+        struct call *call = call_of(rpc);                                                          \
         int error = outcome(res->status, take_after(&call->object, &ok->dir_attributes));          \
         if (!error)                                                                                \
             error = take_listing(&call->listing, ok->reply.entries, reader, ok->reply.eof);        \
@@ -228,20 +228,20 @@ static bool read_entry_plus(const void **node, struct dir_entry *entry)
 DEFINE_LISTING_RESULTS(readdir, READDIR, read_entry)
 DEFINE_LISTING_RESULTS(readdirplus, READDIRPLUS, read_entry_plus)
 
-int nfs3_fsstat_results(struct request *request, const void *results)
+int nfs3_fsstat_results(struct rpc_call *rpc, const void *results)
 {
     const FSSTAT3res *res = results;
     const FSSTAT3resok *ok = &res->FSSTAT3res_u.resok;
-    request->call->space =
+    call_of(rpc)->space =
         (struct space){ok->tbytes, ok->fbytes, ok->abytes, ok->tfiles, ok->ffiles, ok->afiles};
-    return outcome(res->status, take_after(&request->call->object, &ok->obj_attributes));
+    return outcome(res->status, take_after(&call_of(rpc)->object, &ok->obj_attributes));
 }
 
-int nfs3_fsinfo_results(struct request *request, const void *results)
+int nfs3_fsinfo_results(struct rpc_call *rpc, const void *results)
 {
     const FSINFO3res *res = results;
     const FSINFO3resok *ok = &res->FSINFO3res_u.resok;
-    struct server_limits *limits = request->call->context;
+    struct server_limits *limits = nfs_call_of(rpc)->limits;
     if (res->status != NFS3_OK)
         return status_errno(res->status);
     limits->rsize_max = ok->rtmax;
@@ -252,11 +252,11 @@ int nfs3_fsinfo_results(struct request *request, const void *results)
     return outcome(NFS3_OK, ok->rtmax >= TRANSFER_MIN && ok->wtmax >= TRANSFER_MIN);
 }
 
-int nfs3_pathconf_results(struct request *request, const void *results)
+int nfs3_pathconf_results(struct rpc_call *rpc, const void *results)
 {
     const PATHCONF3res *res = results;
     const PATHCONF3resok *ok = &res->PATHCONF3res_u.resok;
-    struct server_limits *limits = request->call->context;
+    struct server_limits *limits = nfs_call_of(rpc)->limits;
     if (res->status == NFS3_OK && ok->name_max)
         limits->name_max = (uint32_t)min_u64(ok->name_max, NAME_MAX);
     return status_errno(res->status);

@@ -117,25 +117,25 @@ bool_t libnfs_zdr_pointer(ZDR *zdr, char **object, uint32_t size, zdrproc_t code
     return coded;
 }
 
-int guard_reply_header(ZDR *zdr)
+int checked_reply_header(ZDR *zdr)
 {
     uint32_t xid, direction, accepted, flavor, length, status;
     if (!zdr_u_int(zdr, &xid) || !zdr_u_int(zdr, &direction) || direction != REPLY ||
         !zdr_u_int(zdr, &accepted))
-        return FAULT_MALFORMED;
+        return RPC_MALFORMED;
     if (accepted == MSG_DENIED)
-        return FAULT_DENIED;
+        return RPC_DENIED;
     if (accepted != MSG_ACCEPTED || !zdr_u_int(zdr, &flavor) || !zdr_u_int(zdr, &length) ||
         length > VERIFIER_MAX || !claim(zdr, length) || !zdr_u_int(zdr, &status))
-        return FAULT_MALFORMED;
+        return RPC_MALFORMED;
     static const int outcomes[] = {
-        [PROG_UNAVAIL] = FAULT_NO_PROGRAM,
-        [PROG_MISMATCH] = FAULT_NO_VERSION,
+        [PROG_UNAVAIL] = RPC_NO_PROGRAM,
+        [PROG_MISMATCH] = RPC_NO_VERSION,
         [PROC_UNAVAIL] = EOPNOTSUPP,
         [GARBAGE_ARGS] = EIO,
         [SYSTEM_ERR] = EIO,
     };
-    return status < ARRAY_LENGTH(outcomes) ? outcomes[status] : FAULT_MALFORMED;
+    return status < ARRAY_LENGTH(outcomes) ? outcomes[status] : RPC_MALFORMED;
 }
 
 static uint32_t accept_status(int outcome)
@@ -143,9 +143,9 @@ static uint32_t accept_status(int outcome)
     switch (outcome) {
     case 0:
         return SUCCESS;
-    case FAULT_NO_PROGRAM:
+    case RPC_NO_PROGRAM:
         return PROG_UNAVAIL;
-    case FAULT_NO_VERSION:
+    case RPC_NO_VERSION:
         return PROG_MISMATCH;
     case EOPNOTSUPP:
         return PROC_UNAVAIL;
@@ -163,14 +163,14 @@ bool_t libnfs_zdr_replymsg(struct rpc_context *rpc, ZDR *zdr, struct rpc_msg *me
     (void)rpc;
     struct accepted_reply *reply = &message->body.rbody.reply.areply;
     void *results = reply->reply_data.results.where;
-    int outcome = guard_reply_header(zdr);
+    int outcome = checked_reply_header(zdr);
     if (!outcome && !reply->reply_data.results.proc(zdr, results))
-        outcome = FAULT_MALFORMED;
+        outcome = RPC_MALFORMED;
     /* Version 6 looks for a READ's data unless the results' first word says that it failed. */
     if (outcome && results)
         *(uint32_t *)results = NFS3ERR_IO;
     message->direction = REPLY;
-    message->body.rbody.stat = outcome == FAULT_DENIED ? MSG_DENIED : MSG_ACCEPTED;
+    message->body.rbody.stat = outcome == RPC_DENIED ? MSG_DENIED : MSG_ACCEPTED;
     reply->stat = accept_status(outcome);
     return true;
 }

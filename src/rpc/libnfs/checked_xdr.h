@@ -4,4 +4,4 @@
 #include "rpc/libnfs/compat.h"
 
 /* Reads from the XID up to the results. 0 if results follow, or else why none do. */
-int guard_reply_header(ZDR *zdr);
+int checked_reply_header(ZDR *zdr);

@@ -5,8 +5,6 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "nfs/nfs.h"
-
 /* The library exports these without declaring them. */
 void rpc_set_timeout(struct rpc_context *rpc, int milliseconds);
 struct rpc_pdu;
@@ -23,7 +21,7 @@ enum { XID_BUCKETS = 1024, PIECES_MAX = 512, PADDED_PIECES_MAX = 3 };
 
 static struct libnfs_ping *ping_in_service;
 
-const char *nfs_library_version(void)
+const char *libnfs_version(void)
 {
 #ifdef LIBNFS_API_V2
     return "6";
@@ -66,7 +64,7 @@ static void free_lost_call(struct rpc_context *rpc, void *ticket)
 #endif
 }
 
-void libnfs_destroy(struct rpc_context *rpc, struct request_queue *requests,
+void libnfs_destroy(struct rpc_context *rpc, struct rpc_call_queue *calls,
                     const struct libnfs_ping *ping)
 {
     /* Only a reported failure frees the state of a connection that is still being made. */
@@ -76,10 +74,10 @@ void libnfs_destroy(struct rpc_context *rpc, struct request_queue *requests,
     if (lost.ticket)
         lost.callback(rpc, RPC_STATUS_CANCEL, NULL, lost.context);
     free_lost_call(rpc, lost.ticket);
-    struct request *request;
-    TAILQ_FOREACH(request, requests, link) {
-        free_lost_call(rpc, request->ticket);
-        request->ticket = NULL;
+    struct rpc_call *call;
+    TAILQ_FOREACH(call, calls, link) {
+        free_lost_call(rpc, call->ticket);
+        call->ticket = NULL;
     }
     rpc_destroy_context(rpc);
 }
@@ -104,45 +102,42 @@ void libnfs_end_batch(struct rpc_context *rpc)
     hold_back(rpc, false);
 }
 
-char *libnfs_write_data(struct request *request)
+char *libnfs_write_data(struct rpc_call *call)
 {
-    static char until_copied[TRANSFER_MAX];
-    const struct io *io = &request->call->io;
-    if (io->pieces->count == 1)
-        return io->pieces->vectors[0].iov_base;
+    static char until_copied[MIB];
+    if (call->payload->count == 1)
+        return call->payload->vectors[0].iov_base;
     char *data = until_copied;
-    if (!COPIES_WRITES || io->length > sizeof until_copied)
-        data = request->gathered = malloc(io->length);
+    if (!COPIES_WRITES || call->length > sizeof until_copied)
+        data = call->gathered = malloc(call->length);
     if (data)
-        pieces_copy(io->pieces, data);
+        pieces_copy(call->payload, data);
     return data;
 }
 
 bool libnfs_start_write3(struct rpc_context *rpc, rpc_cb callback, void *arguments,
-                         struct request *request)
+                         struct rpc_call *call)
 {
     WRITE3args *write = arguments;
-    const struct io *io = &request->call->io;
 #ifdef LIBNFS_API_V2
     /* It counts one vector too few for the padding, which only its built-in eight make up for. */
-    size_t most_pieces = io->length % 4 ? PADDED_PIECES_MAX : PIECES_MAX;
-    if (io->pieces->count <= most_pieces)
-        return LIBNFS_START(request, nfs3_writev, rpc, callback, write, io->pieces->vectors,
-                            (int)io->pieces->count);
+    size_t most_pieces = call->length % 4 ? PADDED_PIECES_MAX : PIECES_MAX;
+    if (call->payload->count <= most_pieces)
+        return LIBNFS_START(call, nfs3_writev, rpc, callback, write, call->payload->vectors,
+                            (int)call->payload->count);
 #endif
-    write->data.data_len = io->length;
-    write->data.data_val = libnfs_write_data(request);
-    return write->data.data_val && LIBNFS_START(request, nfs3_write, rpc, callback, write);
+    write->data.data_len = call->length;
+    write->data.data_val = libnfs_write_data(call);
+    return write->data.data_val && LIBNFS_START(call, nfs3_write, rpc, callback, write);
 }
 
 bool libnfs_start_read3(struct rpc_context *rpc, rpc_cb callback, void *arguments,
-                        struct request *request)
+                        struct rpc_call *call)
 {
 #ifdef LIBNFS_API_V2
-    const struct io *io = &request->call->io;
-    return LIBNFS_START(request, nfs3_read, rpc, callback, io->data, io->length, arguments);
+    return LIBNFS_START(call, nfs3_read, rpc, callback, call->receive, call->length, arguments);
 #else
-    return LIBNFS_START(request, nfs3_read, rpc, callback, arguments);
+    return LIBNFS_START(call, nfs3_read, rpc, callback, arguments);
 #endif
 }
 

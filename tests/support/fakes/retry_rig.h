@@ -8,8 +8,8 @@
 enum { TRANSMISSIONS_MAX = 4096 };
 
 struct transmission {
-    struct request *request;
-    struct lane *lane;
+    struct rpc_call *rpc;
+    struct rpc_connection *connection;
     uint32_t xid;
     enum proc proc;
     nanos at;
@@ -17,8 +17,8 @@ struct transmission {
 
 static struct timers timers;
 static struct stats stats;
-static struct client client;
-static struct route route;
+static struct nfs_client client;
+static struct rpc_dialer dialer;
 static struct transmission wire[TRANSMISSIONS_MAX];
 static size_t wire_count;
 static unsigned dials, doubtful_dials;
@@ -27,56 +27,60 @@ static int dial_fault; /* What dialling ends in. */
 static const struct cred user = {.uid = 1000, .gid = 1000};
 static const struct handle some_handle = {4, "some"};
 
-static int record(struct link *link, struct request *request)
+static int record(struct rpc_transport *link, struct rpc_call *rpc)
 {
     assert_true(wire_count < TRANSMISSIONS_MAX);
     wire[wire_count++] =
-        (struct transmission){request, link->lane, request->xid, request->proc, timers.fake_now};
+        (struct transmission){rpc, link->connection, rpc->xid, rpc->procedure, timers.fake_now};
     return 0;
 }
 
-static void flush_nothing(struct link *link)
+static void flush_nothing(struct rpc_transport *link)
 {
     (void)link;
 }
 
-static void free_link(struct link *link)
+static void free_link(struct rpc_transport *link)
 {
     free(link);
 }
 
-static struct link *dial(struct route *base, struct lane *lane, bool doubtful)
+static struct rpc_transport *dial(struct rpc_dialer *base, struct rpc_connection *connection,
+                                  bool doubtful)
 {
     (void)base;
     dials++;
     doubtful_dials += doubtful;
     if (dial_fault) {
-        lane_failed(lane, dial_fault);
+        rpc_connection_failed(connection, dial_fault);
         return NULL;
     }
-    struct link *link = malloc(sizeof *link);
-    *link = (struct link){.lane = lane, .send = record, .flush = flush_nothing, .close = free_link};
-    lane_opened(lane);
+    struct rpc_transport *link = malloc(sizeof *link);
+    *link = (struct rpc_transport){
+        .connection = connection, .send = record, .flush = flush_nothing, .close = free_link};
+    rpc_connection_opened(connection);
     return link;
 }
 
-static inline void start_version(unsigned version, bool datagrams, struct channel_policy policy)
+static inline void start_version(unsigned version, bool datagrams, struct rpc_retry_policy policy)
 {
     timers = (struct timers){.fake = true, .fake_now = 1000 * SECOND};
     stats_init(&stats, timers.fake_now);
     wire_count = dials = doubtful_dials = 0;
     dial_fault = 0;
-    route = (struct route){.dial = dial, .datagrams = datagrams};
+    dialer = (struct rpc_dialer){.dial = dial, .datagrams = datagrams};
     policy.server = "fake";
     policy.timeo = policy.timeo ? policy.timeo : SECOND;
     policy.retrans = 2;
-    policy.lanes = policy.lanes ? policy.lanes : 1;
-    client_init(&client, version, &policy, &route, &timers, &stats);
+    policy.connections = policy.connections ? policy.connections : 1;
+    nfs_client_init(&client, version, &policy, &dialer, &timers, &stats);
 }
 
 static inline void start_tcp(enum nfs_recovery recovery)
 {
-    start_version(3, false, (struct channel_policy){.recovery = recovery});
+    start_version(3, false, (struct rpc_retry_policy){.soft = recovery != NFS_HARD});
+    if (recovery == NFS_SOFTERR)
+        client.timeout_error = ETIMEDOUT;
 }
 
 static inline void pass(nanos duration)
@@ -87,9 +91,9 @@ static inline void pass(nanos duration)
 static inline int stop(void **state)
 {
     (void)state;
-    channel_abort(&client.channel);
+    rpc_client_abort(&client.rpc);
     pass(0);
-    client_close(&client);
+    nfs_client_close(&client);
     return stats.now.rpcs_in_flight != 0 || timers_next_due(&timers) != NEVER;
 }
 
@@ -101,10 +105,13 @@ static void mark_finished(struct call *call)
 /* Calls are static in the tests, as `stop` finishes those that are left. */
 static inline void submit(struct call *call, enum proc proc)
 {
+    static struct pieces no_pieces;
+    if (proc == PROC_WRITE)
+        call->io.pieces = &no_pieces;
     call->cred = &user;
     call->handle = &some_handle;
     call->done = mark_finished;
-    client_submit_as(&client, call, proc);
+    nfs_client_submit_as(&client, call, proc);
     pass(0);
 }
 
@@ -120,13 +127,13 @@ static inline struct transmission *last(void)
 
 static inline void answer(const struct transmission *sent, int outcome)
 {
-    lane_replied(sent->lane, sent->request, outcome);
+    rpc_connection_replied(sent->connection, sent->rpc, outcome);
     pass(0);
 }
 
 static inline void cut(int fault)
 {
-    lane_failed(last()->lane, fault);
+    rpc_connection_failed(last()->connection, fault);
     pass(0);
 }
 

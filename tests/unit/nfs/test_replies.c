@@ -7,15 +7,15 @@
 #include <cmocka.h>
 #include <stdlib.h>
 
+#include "nfs/decode.h"
 #include "nfs/nlm/service.h"
-#include "rpc/program.h"
 
 enum { ASKED = 64, HEADER_WORDS = 6, WORDS_MAX = 80 };
 
 static struct call call;
 
 /* The buffers are allocated to the byte, so that ASan sees any step beyond them. */
-static int decode(const struct program *program, enum proc proc, const uint32_t *words,
+static int decode(const struct rpc_program *program, enum proc proc, const uint32_t *words,
                   size_t count)
 {
     uint32_t *wire = calloc(HEADER_WORDS + count, sizeof *wire);
@@ -24,14 +24,16 @@ static int decode(const struct program *program, enum proc proc, const uint32_t 
         wire[HEADER_WORDS + i] = htonl(words[i]);
     char *buffer = malloc(ASKED);
     struct server_limits limits;
-    call = (struct call){.context = &limits};
+    call = (struct call){0};
     if (proc == PROC_READ || proc == PROC_WRITE)
         call.io = (struct io){.length = ASKED, .data = buffer};
     static struct locker locker;
-    struct lock_job job = {.request = {.proc = proc, .call = &call}, .locker = &locker};
+    struct nlm_call nlm = {.locker = &locker};
+    nfs_call_init(&nlm.sent, &call, proc, NULL);
+    nlm.sent.limits = &limits;
     ZDR zdr;
     zdrmem_create(&zdr, (char *)wire, (HEADER_WORDS + count) * sizeof *wire, ZDR_DECODE);
-    int outcome = program_decode(program, &job.request, &zdr);
+    int outcome = rpc_decode_reply(program, &nlm.sent.rpc, &zdr);
     free(buffer);
     free(wire);
     return outcome;
@@ -40,7 +42,7 @@ static int decode(const struct program *program, enum proc proc, const uint32_t 
 #define DECODE3(proc, ...)                                                                         \
     decode(&nfs3_program, proc, (const uint32_t[]){__VA_ARGS__},                                   \
            sizeof((const uint32_t[]){__VA_ARGS__}) / sizeof(uint32_t))
-#define REFUSED(proc, ...) assert_int_equal(DECODE3(proc, __VA_ARGS__), FAULT_MALFORMED)
+#define REFUSED(proc, ...) assert_int_equal(DECODE3(proc, __VA_ARGS__), RPC_MALFORMED)
 /* A page with one entry, whose name is the first `length` bytes of `word`. */
 #define PAGE(length, word, cookie, eof) 0, 0, 0, 0, 1, 0, 5, length, word, 0, cookie, 0, eof
 
@@ -103,7 +105,7 @@ static void an_endless_list_does_not_overflow_the_stack(void **state)
     for (size_t i = 0; i < ENTRIES; i++)
         memcpy(words + HEAD + i * ENTRY, (uint32_t[ENTRY]){1, 0, 5, 1, 0x61000000, 0, 1},
                sizeof(uint32_t[ENTRY]));
-    assert_int_equal(decode(&nfs3_program, PROC_READDIR, words, COUNT), FAULT_MALFORMED);
+    assert_int_equal(decode(&nfs3_program, PROC_READDIR, words, COUNT), RPC_MALFORMED);
     free(words);
 }
 
@@ -133,13 +135,13 @@ static void check_and_free(enum proc proc)
 static void random_results_are_refused_or_keep_the_promises(void **state)
 {
     (void)state;
-    const struct program *programs[] = {&nfs3_program, &nfs2_program, &nlm4_program};
+    const struct rpc_program *programs[] = {&nfs3_program, &nfs2_program, &nlm4_program};
     unsigned accepted = 0;
     srandom(1);
     for (int round = 0; round < 200000; round++) {
-        const struct program *program = programs[round % 3];
+        const struct rpc_program *program = programs[round % 3];
         enum proc proc = (enum proc)(random() % PROC_COUNT);
-        if (!program_procedure(program, &(struct request){.proc = proc}))
+        if (!rpc_procedure_of(program, &(struct rpc_call){.procedure = proc}))
             continue;
         uint32_t words[WORDS_MAX];
         size_t count = (size_t)random() % WORDS_MAX;

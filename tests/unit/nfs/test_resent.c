@@ -1,4 +1,4 @@
-/* Calls that take several RPCs: replays, and results that the server leaves out. */
+/* Calls that take several RPCs: resent calls, and results that the server leaves out. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -24,20 +24,20 @@ static struct attr made_at(mode_t type, nanos time)
 static void reply_attributes(enum proc proc, struct attr attr)
 {
     assert_int_equal(last()->proc, proc);
-    last()->request->call->object = (struct change_info){.has_after = true, .after = attr};
+    call_of(last()->rpc)->object = (struct change_info){.has_after = true, .after = attr};
     answer(last(), 0);
 }
 
 static void reply_found(enum proc proc, const struct handle *handle, struct attr attr)
 {
     assert_int_equal(last()->proc, proc);
-    last()->request->call->found = *handle;
-    last()->request->call->other = (struct change_info){.has_after = true, .after = attr};
+    call_of(last()->rpc)->found = *handle;
+    call_of(last()->rpc)->other = (struct change_info){.has_after = true, .after = attr};
     answer(last(), 0);
 }
 
 /* Shows the client the server's clock, then loses the reply to `proc` and fails its repetition. */
-static void replay(enum proc proc, int error)
+static void resend(enum proc proc, int error)
 {
     start_tcp(NFS_HARD);
     call = (struct call){0};
@@ -68,7 +68,7 @@ static void an_error_stands_unless_the_call_was_resent(void **state)
 
 static void a_new_directory_of_ours_is_forgiven(void **state)
 {
-    replay(PROC_MKDIR, EEXIST);
+    resend(PROC_MKDIR, EEXIST);
     reply_found(PROC_LOOKUP, &other_handle, made_at(S_IFDIR, SERVER_NOW));
     assert_true(handle_equal(&call.found, &other_handle));
     assert_true(call.other.has_after);
@@ -82,7 +82,7 @@ static void any_other_object_is_not(void **state)
     others[2].uid++;
     others[3].atime -= SECOND; /* An old directory that has just gained a file. */
     for (size_t i = 0; i < ARRAY_LENGTH(others); i++) {
-        replay(PROC_MKDIR, EEXIST);
+        resend(PROC_MKDIR, EEXIST);
         reply_found(PROC_LOOKUP, &other_handle, others[i]);
         expect(EEXIST, state);
     }
@@ -93,7 +93,7 @@ static void a_device_must_have_our_number(void **state)
     for (dev_t rdev = 7; rdev <= 8; rdev++) {
         struct attr device = made_at(S_IFCHR, SERVER_NOW);
         device.rdev = rdev;
-        replay(PROC_MKNOD, EEXIST);
+        resend(PROC_MKNOD, EEXIST);
         reply_found(PROC_LOOKUP, &other_handle, device);
         expect(rdev == 7 ? 0 : EEXIST, state);
     }
@@ -102,10 +102,10 @@ static void a_device_must_have_our_number(void **state)
 static void a_symbolic_link_must_have_our_text(void **state)
 {
     for (int ours = 0; ours < 2; ours++) {
-        replay(PROC_SYMLINK, EEXIST);
+        resend(PROC_SYMLINK, EEXIST);
         reply_found(PROC_LOOKUP, &other_handle, made_at(S_IFLNK, SERVER_NOW));
         assert_int_equal(last()->proc, PROC_READLINK);
-        last()->request->call->text = strdup(ours ? "target" : "elsewhere");
+        call_of(last()->rpc)->text = strdup(ours ? "target" : "elsewhere");
         answer(last(), 0);
         expect(ours ? 0 : EEXIST, state);
     }
@@ -115,11 +115,11 @@ static void links_and_renames_must_have_led_to_our_handle(void **state)
 {
     for (int ours = 0; ours < 2; ours++) {
         const struct handle *there = ours ? &some_handle : &other_handle;
-        replay(PROC_LINK, EEXIST);
+        resend(PROC_LINK, EEXIST);
         reply_found(PROC_LOOKUP, there, made_at(S_IFREG, 0));
         expect(ours ? 0 : EEXIST, state);
 
-        replay(PROC_RENAME, ENOENT);
+        resend(PROC_RENAME, ENOENT);
         call.moved = &some_handle;
         reply_found(PROC_LOOKUP, there, made_at(S_IFREG, 0));
         expect(ours ? 0 : ENOENT, state);
@@ -129,7 +129,7 @@ static void links_and_renames_must_have_led_to_our_handle(void **state)
 static void a_removal_must_have_changed_the_directory(void **state)
 {
     for (int changed = 0; changed < 2; changed++) {
-        replay(PROC_REMOVE, ENOENT);
+        resend(PROC_REMOVE, ENOENT);
         reply_attributes(PROC_GETATTR, made_at(S_IFDIR, SERVER_NOW - (changed ? 0 : SECOND)));
         expect(changed ? 0 : ENOENT, state);
     }
@@ -140,10 +140,10 @@ static void an_exclusive_create_keeps_its_verifier_and_is_never_forgiven(void **
     start_tcp(NFS_HARD);
     call = (struct call){.open.exclusive = true};
     submit(&call, PROC_CREATE);
-    uint64_t verifier = last()->request->create_verifier;
+    uint64_t verifier = nfs_call_of(last()->rpc)->create_verifier;
     assert_int_not_equal(verifier, 0);
     cut(ECONNRESET);
-    assert_int_equal(last()->request->create_verifier, verifier);
+    assert_int_equal(nfs_call_of(last()->rpc)->create_verifier, verifier);
     answer(last(), EEXIST);
     expect(EEXIST, state);
 }
@@ -156,8 +156,8 @@ static void an_exclusive_create_is_completed_from_a_bare_reply(void **state)
     answer(last(), 0);
     reply_found(PROC_LOOKUP, &other_handle, made_at(S_IFREG, 0));
     assert_int_equal(last()->proc, PROC_SETATTR);
-    assert_int_equal(last()->request->call->set.mode, 0640);
-    assert_int_equal(last()->request->call->set.fields, SET_MODE | SET_ATIME_NOW | SET_MTIME_NOW);
+    assert_int_equal(call_of(last()->rpc)->set.mode, 0640);
+    assert_int_equal(call_of(last()->rpc)->set.fields, SET_MODE | SET_ATIME_NOW | SET_MTIME_NOW);
     answer(last(), 0);
     reply_attributes(PROC_GETATTR, made_at(S_IFREG | 0640, SERVER_NOW));
     assert_int_equal(call.other.after.mode, S_IFREG | 0640);
@@ -181,17 +181,17 @@ static void a_server_without_readdirplus_is_asked_for_it_once(void **state)
 static void version_2_creates_exclusively_by_a_link(void **state)
 {
     for (int ours = 0; ours < 2; ours++) {
-        start_version(2, true, (struct channel_policy){0});
+        start_version(2, true, (struct rpc_retry_policy){0});
         call = (struct call){.open.exclusive = true, .name = "wanted"};
         submit(&call, PROC_CREATE);
-        assert_string_not_equal(last()->request->call->name, "wanted");
+        assert_string_not_equal(call_of(last()->rpc)->name, "wanted");
         reply_found(PROC_CREATE, &other_handle, made_at(S_IFREG, 0));
         pass(SECOND);
         assert_int_equal(stats.count.procs[PROC_LINK].retrans, 1);
         answer(last(), EEXIST);
         reply_found(PROC_LOOKUP, ours ? &other_handle : &some_handle, made_at(S_IFREG, 0));
         assert_int_equal(last()->proc, PROC_REMOVE);
-        assert_string_not_equal(last()->request->call->name, "wanted");
+        assert_string_not_equal(call_of(last()->rpc)->name, "wanted");
         answer(last(), 0);
         if (ours)
             reply_attributes(PROC_GETATTR, made_at(S_IFREG, 0));

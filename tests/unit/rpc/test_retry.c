@@ -115,7 +115,7 @@ static void waiting_in_line_on_a_slow_link_is_no_timeout(void **state)
 static void a_call_that_a_busy_server_ignores_still_times_out(void **state)
 {
     for (int datagrams = 0; datagrams < 2; datagrams++) {
-        start_version(3, datagrams, (struct channel_policy){.recovery = NFS_SOFT});
+        start_version(3, datagrams, (struct rpc_retry_policy){.soft = true});
         struct call *ignored = send_new(0, PROC_FSSTAT);
         for (int i = 0; i < 100 && !finished(ignored); i++) {
             send_new(1, PROC_GETATTR);
@@ -135,7 +135,7 @@ static void jukebox_is_retried_for_ever_under_new_xids(void **state)
     start_tcp(NFS_SOFT);
     struct call *call = send_new(0, PROC_READ);
     for (size_t i = 1; i < 20; i++) {
-        answer(last(), FAULT_LATER);
+        answer(last(), RPC_LATER);
         assert_int_equal(wire_count, i);
         while (wire_count == i)
             pass(50 * MILLISECOND);
@@ -154,7 +154,7 @@ static void the_third_bad_reply_is_final(void **state)
     struct call *call = send_new(0, PROC_READ);
     for (int i = 0; i < 3; i++) {
         assert_false(finished(call));
-        answer(last(), FAULT_MALFORMED);
+        answer(last(), RPC_MALFORMED);
     }
     assert_int_equal(call->error, EIO);
     assert_int_equal(stats.count.bad_replies, 3);
@@ -167,11 +167,11 @@ static void an_unreadable_stream_fails_only_the_culprit(void **state)
     send_new(0, PROC_WRITE);
     send_new(1, PROC_READ);
     send_new(2, PROC_GETATTR);
-    cut(FAULT_FRAGMENTED);
+    cut(RPC_FRAGMENTED);
     while (stats.now.rpcs_in_flight) {
-        assert_int_equal(last()->lane->sent_count, 1);
+        assert_int_equal(last()->connection->sent_count, 1);
         if (last()->proc == PROC_READ)
-            cut(FAULT_FRAGMENTED);
+            cut(RPC_FRAGMENTED);
         else
             answer(last(), 0);
     }
@@ -180,14 +180,14 @@ static void an_unreadable_stream_fails_only_the_culprit(void **state)
     assert_int_equal(calls[2].error, 0);
     send_new(0, PROC_GETATTR);
     send_new(1, PROC_GETATTR);
-    assert_int_equal(last()->lane->sent_count, 2);
+    assert_int_equal(last()->connection->sent_count, 2);
 }
 
 static void a_server_whose_every_reply_is_fragmented_fails_all_but_written_data(void **state)
 {
     (void)state;
     start_tcp(NFS_HARD);
-    dial_fault = FAULT_FRAGMENTED;
+    dial_fault = RPC_FRAGMENTED;
     send_new(0, PROC_COMMIT);
     send_new(1, PROC_WRITE);
     send_new(2, PROC_READ);
@@ -202,14 +202,14 @@ static void small_calls_overtake_writes_on_a_congested_link(void **state)
     (void)state;
     start_tcp(NFS_HARD);
     send_new(0, PROC_WRITE);
-    struct lane *lane = last()->lane;
-    lane->link->congested = true;
+    struct rpc_connection *connection = last()->connection;
+    connection->transport->congested = true;
     send_new(1, PROC_WRITE);
     send_new(2, PROC_GETATTR);
     assert_int_equal(wire_count, 2);
     assert_int_equal(last()->proc, PROC_GETATTR);
-    lane->link->congested = false;
-    lane_drained(lane);
+    connection->transport->congested = false;
+    rpc_connection_drained(connection);
     pass(0);
     assert_int_equal(last()->proc, PROC_WRITE);
 }
@@ -217,24 +217,25 @@ static void small_calls_overtake_writes_on_a_congested_link(void **state)
 static void connections_share_the_calls_and_stand_in_for_each_other(void **state)
 {
     (void)state;
-    start_version(3, false, (struct channel_policy){.lanes = 4});
+    start_version(3, false, (struct rpc_retry_policy){.connections = 4});
     for (size_t i = 0; i < 12; i++)
         send_new(i, PROC_READ);
     for (size_t i = 0; i < 4; i++)
-        assert_int_equal(client.channel.lanes[i].sent_count, 3);
-    struct lane *lost = last()->lane;
+        assert_int_equal(client.rpc.connections[i].sent_count, 3);
+    struct rpc_connection *lost = last()->connection;
     dial_fault = ECONNREFUSED;
     cut(ECONNRESET);
     pass(500 * MILLISECOND);
-    for (struct lane *lane = client.channel.lanes; lane < client.channel.lanes + 4; lane++)
-        assert_int_equal(lane->sent_count, lane == lost ? 0 : 4);
+    for (struct rpc_connection *connection = client.rpc.connections;
+         connection < client.rpc.connections + 4; connection++)
+        assert_int_equal(connection->sent_count, connection == lost ? 0 : 4);
     assert_false(stats.now.server_down);
 }
 
 static void datagrams_are_retransmitted_by_the_round_trip_with_back_off(void **state)
 {
     (void)state;
-    start_version(3, true, (struct channel_policy){0});
+    start_version(3, true, (struct rpc_retry_policy){0});
     for (int i = 0; i < 50; i++) {
         send_new(0, PROC_READ);
         pass(80 * MILLISECOND);
@@ -253,16 +254,16 @@ static void datagrams_are_retransmitted_by_the_round_trip_with_back_off(void **s
 static void the_window_grows_with_replies_and_halves_once_for_a_burst_of_losses(void **state)
 {
     (void)state;
-    start_version(3, true, (struct channel_policy){0});
+    start_version(3, true, (struct rpc_retry_policy){0});
     for (size_t i = 0; i < 64; i++)
         send_new(i, PROC_READ);
     assert_int_equal(wire_count, 4);
     for (size_t i = 0; i < 4 + 5 + 6 + 7; i++)
         answer(&wire[i], 0);
-    assert_int_equal(last()->lane->sent_count, 8);
+    assert_int_equal(last()->connection->sent_count, 8);
     pass(150 * MILLISECOND);
     assert_int_equal(stats.count.procs[PROC_READ].retrans, 8);
-    assert_int_equal(client.channel.pacing.window, 4);
+    assert_int_equal(client.rpc.retransmit.window, 4);
 }
 
 static void abort_finishes_calls_in_every_state(void **state)
@@ -270,11 +271,11 @@ static void abort_finishes_calls_in_every_state(void **state)
     (void)state;
     start_tcp(NFS_HARD);
     send_new(0, PROC_READ);
-    answer(last(), FAULT_LATER);
+    answer(last(), RPC_LATER);
     send_new(1, PROC_READ);
-    last()->lane->link->congested = true;
+    last()->connection->transport->congested = true;
     send_new(2, PROC_WRITE);
-    channel_abort(&client.channel);
+    rpc_client_abort(&client.rpc);
     send_new(3, PROC_GETATTR);
     for (size_t i = 0; i < 4; i++)
         assert_int_equal(calls[i].error, ESHUTDOWN);

@@ -1,0 +1,103 @@
+#include "nfs/call.h"
+
+static bool only_asks(enum proc proc)
+{
+    switch (proc) {
+    case PROC_NULL:
+    case PROC_FSSTAT:
+    case PROC_FSINFO:
+    case PROC_PATHCONF:
+    case PROC_TESTLOCK:
+        return true;
+    default:
+        return proc != PROC_WRITE && proc_timer_class(proc) != RETRANSMIT_UNTIMED;
+    }
+}
+
+void nfs_call_init(struct nfs_call *nfs, struct call *call, enum proc proc,
+                   void (*done)(struct rpc_call *rpc, int outcome))
+{
+    *nfs = (struct nfs_call){
+        .rpc =
+            {
+                .procedure = proc,
+                .cred = call->cred,
+                .payload = proc == PROC_WRITE ? call->io.pieces : NULL,
+                .receive = proc == PROC_READ ? call->io.data : NULL,
+                .length = proc == PROC_READ || proc == PROC_WRITE ? call->io.length : 0,
+                .changes = !only_asks(proc),
+                .timer_class = proc_timer_class(proc),
+                .done = done,
+            },
+        .call = call,
+    };
+}
+
+static struct stats *stats_of(const struct rpc_client *client)
+{
+    return client->hook_context;
+}
+
+static void submitted(const struct rpc_call *rpc)
+{
+    stats_of(rpc->client)->now.rpcs_in_flight++;
+}
+
+static void sent(const struct rpc_call *rpc)
+{
+    struct stats *stats = stats_of(rpc->client);
+    if (rpc->transmissions)
+        stats->count.procs[rpc->procedure].retrans++;
+    else
+        stats_rpc_sent(stats, rpc->procedure, rpc->length, rpc->sent_at - rpc->submitted);
+}
+
+static void timed_out(const struct rpc_call *rpc)
+{
+    stats_of(rpc->client)->count.procs[rpc->procedure].timeouts++;
+}
+
+static void finished(const struct rpc_call *rpc, int outcome)
+{
+    struct stats *stats = stats_of(rpc->client);
+    struct proc_stats *counts = &stats->count.procs[rpc->procedure];
+    stats->now.rpcs_in_flight--;
+    if (outcome)
+        counts->errors++;
+    else if (rpc->length)
+        counts->bytes += call_of(rpc)->io.count;
+    if (rpc->transmissions && !call_of(rpc)->modelled)
+        stats_rpc_latency(stats, rpc->procedure, timers_now(rpc->client->timers) - rpc->submitted);
+}
+
+static void side_event(const struct rpc_client *client, enum rpc_event event)
+{
+    struct stats *stats = stats_of(client);
+    stats->count.connects += event == RPC_EVENT_CONNECTED;
+    stats->count.bad_replies += event == RPC_EVENT_BAD_REPLY;
+    stats->count.stray_replies += event == RPC_EVENT_STRAY_REPLY;
+    if (event == RPC_EVENT_PROBED)
+        stats_rpc_sent(stats, PROC_NULL, 0, 0);
+}
+
+static void any_event(const struct rpc_client *client, enum rpc_event event)
+{
+    struct stats *stats = stats_of(client);
+    side_event(client, event);
+    stats->count.outages += event == RPC_EVENT_OUTAGE_BEGAN;
+    stats->now.server_down = client->down;
+}
+
+void nfs_count_calls(struct rpc_client *client, struct stats *stats)
+{
+    static const struct rpc_hooks hooks = {submitted, sent, timed_out, finished, any_event};
+    client->hooks = &hooks;
+    client->hook_context = stats;
+}
+
+void nfs_count_side_calls(struct rpc_client *client, struct stats *stats)
+{
+    static const struct rpc_hooks hooks = {submitted, sent, timed_out, finished, side_event};
+    client->hooks = &hooks;
+    client->hook_context = stats;
+}

@@ -1,0 +1,31 @@
+/* An RPC of NFS or NLM, whose procedure is an enum proc, and its statistics. */
+#pragma once
+
+#include "backend/call.h"
+#include "rpc/client.h"
+#include "settings/live.h"
+#include "stats/counters.h"
+
+struct nfs_call {
+    struct rpc_call rpc;
+    struct call *call;            /* The arguments and results. */
+    uint64_t create_verifier;     /* A CREATE without one is GUARDED. */
+    struct server_limits *limits; /* The results of FSINFO and PATHCONF. */
+};
+
+static inline struct nfs_call *nfs_call_of(const struct rpc_call *rpc)
+{
+    return CONTAINER_OF(rpc, struct nfs_call, rpc);
+}
+
+static inline struct call *call_of(const struct rpc_call *rpc)
+{
+    return nfs_call_of(rpc)->call;
+}
+
+void nfs_call_init(struct nfs_call *nfs, struct call *call, enum proc proc,
+                   void (*done)(struct rpc_call *rpc, int outcome));
+/* Counts in `stats` what a client does, all of whose calls are a struct nfs_call. */
+void nfs_count_calls(struct rpc_client *client, struct stats *stats);
+/* The same for a side protocol, whose outages are not the server's. */
+void nfs_count_side_calls(struct rpc_client *client, struct stats *stats);

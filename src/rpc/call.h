@@ -1,0 +1,47 @@
+/* One RPC with all its transmissions. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cred.h"
+#include "base/retransmit.h"
+#include "base/timer.h"
+#include "rpc/status.h"
+
+TAILQ_HEAD(rpc_call_queue, rpc_call);
+
+/* Its owner embeds it beside the arguments and results, zeroes it, and sets the first group. */
+struct rpc_call {
+    unsigned procedure;      /* Indexes the table of the endpoint's program. */
+    const struct cred *cred; /* Null for those of the user who mounts. */
+    /* `length` bytes of file data, which end the arguments, or at most that many that end the
+     * results. */
+    const struct pieces *payload;
+    char *receive;
+    uint32_t length;
+    bool changes; /* A second execution could undo a later call. */
+    enum retransmit_class timer_class;
+    void (*done)(struct rpc_call *call, int outcome); /* From the loop. */
+
+    bool resent; /* A transmission went unanswered, so the server may have executed it twice. */
+
+    /* The client's. A call is on exactly one of its queues, or on a connection's. */
+    struct rpc_client *client;
+    struct rpc_call_queue *queue;
+    TAILQ_ENTRY(rpc_call) link;
+    TAILQ_ENTRY(rpc_call) by_age;
+    struct rpc_connection *connection; /* Null unless it is sent. */
+    struct timer timer;                /* Ends a postponement, or the wait for a datagram. */
+    uint32_t xid;
+    unsigned transmissions;
+    unsigned timeouts;
+    unsigned postponements;
+    unsigned bad_replies;
+    bool suspect; /* It was in flight when the stream became unreadable. */
+    nanos submitted;
+    nanos waiting_since;
+    nanos sent_at;
+
+    /* The transport's, while it holds the call. */
+    void *ticket;
+    char *gathered;
+};

@@ -1,0 +1,23 @@
+/* How a call or a connection can fail. */
+#pragma once
+
+#include <errno.h>
+
+/*
+ * An outcome is 0, one of these, or an errno value in its own meaning: the program's error as its
+ * decoder gives it, the socket's, ETIMEDOUT at a soft timeout, or ESHUTDOWN after an abort.
+ */
+enum rpc_status {
+    RPC_MALFORMED = 4096, /* The reply cannot be decoded, or cannot be true. */
+    RPC_FRAGMENTED,       /* A record in fragments, which libnfs 6 cannot read. */
+    RPC_LATER,            /* The program asks for the call again after a while. */
+    RPC_DENIED,           /* The server refused the credentials or the port. */
+    RPC_NO_PROGRAM,       /* Something else listens there. */
+    RPC_NO_VERSION,
+    RPC_UNREGISTERED, /* The portmapper does not know the program. */
+    RPC_NO_PORTMAPPER,
+    RPC_PORT_UNRESERVED, /* resvport was asked for, and none was to be had. */
+};
+
+/* Any outcome, in words that follow a colon. */
+const char *rpc_status_text(int outcome);
