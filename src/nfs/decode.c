@@ -81,7 +81,11 @@ int take_listing(struct listing *listing, const void *first, entry_reader *read,
     uint64_t last_cookie = listing->cookie;
     for (const void *node = first; node; count++) {
         struct dir_entry entry = {0};
-        if (!read(&node, &entry) || !name_is_sound(entry.name) || entry.cookie == 0)
+        if (!read(&node, &entry) || !name_is_sound(entry.name))
+            return RPC_MALFORMED;
+        /* Servers built on go-nfs number "." 0. Anywhere else that would start the listing over. */
+        bool leading_dot = listing->cookie == 0 && count == 0 && strcmp(entry.name, ".") == 0;
+        if (entry.cookie == 0 && !leading_dot)
             return RPC_MALFORMED;
         name_bytes += strlen(entry.name) + 1;
         last_cookie = entry.cookie;

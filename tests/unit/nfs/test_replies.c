@@ -97,6 +97,18 @@ static void pages_need_sound_names_and_cookies(void **state)
     REFUSED(PROC_READDIR, 0, 0, 0, 0, 0, 0);
 }
 
+static void only_a_leading_dot_may_have_cookie_0(void **state)
+{
+    (void)state;
+#define ENTRY_OF(letter, cookie) 1, 0, 5, 1, (uint32_t)(letter) << 24, 0, cookie
+    assert_int_equal(DECODE3(PROC_READDIR, 0, 0, 0, 0, ENTRY_OF('.', 0), ENTRY_OF('a', 1), 0, 0),
+                     0);
+    assert_int_equal(call.listing.count, 2);
+    free(call.listing.entries);
+    REFUSED(PROC_READDIR, 0, 0, 0, 0, ENTRY_OF('a', 1), ENTRY_OF('.', 0), 0, 1);
+    REFUSED(PROC_READDIR, 0, 0, 0, 0, ENTRY_OF('.', 0), 0, 0);
+}
+
 static void an_endless_list_does_not_overflow_the_stack(void **state)
 {
     (void)state;
@@ -163,6 +175,7 @@ int main(void)
         cmocka_unit_test(counts_must_be_possible),
         cmocka_unit_test(handles_must_fit),
         cmocka_unit_test(pages_need_sound_names_and_cookies),
+        cmocka_unit_test(only_a_leading_dot_may_have_cookie_0),
         cmocka_unit_test(an_endless_list_does_not_overflow_the_stack),
         cmocka_unit_test(random_results_are_refused_or_keep_the_promises),
     };
