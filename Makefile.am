@@ -4,7 +4,7 @@ AM_CFLAGS = -std=c11 -Wall -Wextra
 SRC_CFLAGS = $(AM_CFLAGS) -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
 
 # From the top down, so that a call into a higher layer fails to link.
-LAYERS = libfs.a libcache.a libmeta.a liblock.a libfilter.a libnfsbackend.a librpc.a libchunk.a \
+LAYERS = libfs.a libcache.a libmeta.a libfilter.a libnfsbackend.a liblock.a librpc.a libchunk.a \
 	libbackend.a libstats.a libsettings.a libbase.a
 
 # Each folder's local.mk adds to these.

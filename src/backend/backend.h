@@ -8,17 +8,24 @@
 
 #include "backend/call.h"
 
-struct lock_watcher {
-    /* From the loop: the server may have restarted, and so forgotten the locks it had granted. */
-    void (*in_doubt)(struct lock_watcher *watcher);
+/* What a backend reports unasked, from the loop. It reclaims what the server forgets by itself. */
+struct backend_events {
+    /* The server may have forgotten its locks. Until the end, I/O that relies on one must wait,
+     * and the backend holds new lock calls back. The two alternate. */
+    void (*recovery_began)(struct backend_events *events);
+    void (*recovery_ended)(struct backend_events *events);
+    /* Between those two: the lock, which was taken with `state`, is gone. */
+    void (*state_lost)(struct backend_events *events, struct open_state *state,
+                       const struct lock_request *lock);
 };
 
 struct backend {
     /* Cannot fail: a call that cannot be sent finishes with an error. */
     void (*submit)(struct backend *backend, struct call *call);
-    /* Set while locks are held, and null otherwise. The backend then notices a restart even when
-     * idle. */
-    void (*watch_locks)(struct backend *backend, struct lock_watcher *watcher);
+    /* Before the first lock call. Null ends the reports. */
+    void (*listen)(struct backend *backend, struct backend_events *events);
+    /* False while it has work of its own to finish on the server, which `abort` would drop. */
+    bool (*quiet)(struct backend *backend);
     /* Gives up on the server: all calls, later ones too, finish at once with ESHUTDOWN. */
     void (*abort)(struct backend *backend);
     /* Frees the backend and any that it wraps. No call may be unfinished. */

@@ -30,8 +30,10 @@
  * The caller releases the `state` that they give.
  *
  * The lock calls fail with EAGAIN if another owner holds the range, EBUSY if the server's grace
- * period forbids the call (or a reclaim comes outside it), EPROTONOSUPPORT if the server has no
- * lock service, and ENOLCK if it refuses for another reason.
+ * period forbids the call, and ENOLCK if the server refuses for another reason or has no lock
+ * service. A LOCK that fails leaves its owner with what it had, and an UNLOCK that does not give
+ * EBUSY releases the range: the backend sees to both, later if the server is silent. One file has
+ * one lock call at a time.
  *
  * Where a protocol needs several RPCs for that, or lacks the procedure, the backend makes it up.
  */
@@ -134,6 +136,10 @@ struct lock_request {
     uint32_t owner;     /* Below 2^31, and distinct among this mount's lock owners. */
     struct range range; /* An end of UINT64_MAX is the end of the file, however it grows. */
     bool exclusive;
+    /* Without a lock service, succeed and set `local`. Should one appear, the backend takes such
+     * locks there in a recovery, or reports them lost. */
+    bool may_stay_local;
+    bool local;
     bool reclaim;
 };
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "fs/locking.h"
+#include "fs/op/lock.h"
 #include "fs/open_file.h"
 #include "fs/operations.h"
 #include "fs/pages.h"
@@ -49,9 +49,10 @@ static void check_drained(struct timer *timer)
     }
     if (!fs->attached && cache_settled(fs->cache)) {
         fs->settled_since = fs->settled_since ? fs->settled_since : now;
-        if (TAILQ_EMPTY(&fs->requests) || now - fs->settled_since > TIDYING_TIME)
+        bool tidy = TAILQ_EMPTY(&fs->requests) && fs->backend->quiet(fs->backend);
+        if (tidy || now - fs->settled_since > TIDYING_TIME)
             fs->backend->abort(fs->backend);
-        if (TAILQ_EMPTY(&fs->requests) && LIST_EMPTY(&fs->usages) && cache_quiet(fs->cache)) {
+        if (tidy && LIST_EMPTY(&fs->usages) && cache_quiet(fs->cache)) {
             fs->state = FS_FINISHED;
             return;
         }
@@ -107,10 +108,10 @@ struct fs *fs_mount(const struct fs_options *options, const struct fs_parts *par
     TAILQ_INIT(&fs->requests);
     TAILQ_INIT(&fs->awaiting_silly_removals);
     TAILQ_INIT(&fs->awaiting_removals);
+    locks_start(fs);
     if ((fs->cache =
              cache_create(fs->backend, fs->timers, fs->tuning, fs->stats, &node_file_events)) &&
-        (fs->root = node_obtain(fs, root, root_attr, fs_now(fs))) &&
-        (fs->locking = locking_create(fs)) && session_open(fs, error) &&
+        (fs->root = node_obtain(fs, root, root_attr, fs_now(fs))) && session_open(fs, error) &&
         (fs->notifier = notifier_start(fs->session, fs->loop)))
         return fs;
     fs_destroy(fs);
@@ -125,8 +126,7 @@ bool fs_destroy(struct fs *fs)
     if (fs->notifier)
         notifier_stop(fs->notifier);
     session_destroy(fs);
-    if (fs->locking)
-        locking_destroy(fs->locking);
+    locks_stop(fs);
     nodes_destroy(fs);
     names_clear(fs);
     if (fs->cache)

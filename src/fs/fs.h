@@ -4,12 +4,11 @@
 #include "backend/backend.h"
 #include "base/error.h"
 #include "base/loop.h"
+#include "lock/queue.h"
 #include "settings/live.h"
 #include "stats/counters.h"
 
 enum lookupcache { LOOKUPCACHE_ALL, LOOKUPCACHE_POSITIVE, LOOKUPCACHE_NONE };
-/* LOCKING_AUTO locks on the server if it has a lock service, and locally if not. */
-enum locking { LOCKING_AUTO, LOCKING_SERVER, LOCKING_LOCAL };
 
 /* As in nfs(5), with defaults filled in. The strings outlive the filesystem. */
 struct fs_options {

@@ -19,7 +19,8 @@ struct fs {
     struct stats *stats;
     struct cache *cache;
     struct notifier *notifier;
-    struct locking_state *locking;
+    struct lock_queue locks;
+    struct tuning_listener lock_setting;
     struct idmap uids;
     struct idmap gids;
 

@@ -3,7 +3,6 @@ libfs_a_CFLAGS = $(SRC_CFLAGS) $(FUSE_CFLAGS)
 libfs_a_SOURCES = \
 	src/fs/fs.c src/fs/fs.h \
 	src/fs/internal.h \
-	src/fs/locking.c src/fs/locking.h \
 	src/fs/op/access.c src/fs/op/access.h \
 	src/fs/op/create.c \
 	src/fs/op/getattr.c src/fs/op/getattr.h \
@@ -19,6 +18,5 @@ libfs_a_SOURCES = \
 	src/fs/operation.c src/fs/operation.h \
 	src/fs/operations.h \
 	src/fs/pages.c src/fs/pages.h \
-	src/fs/reclaim.c src/fs/reclaim.h \
 	src/fs/reprieve.c src/fs/reprieve.h \
 	src/fs/silly_rename.c src/fs/silly_rename.h

@@ -27,7 +27,7 @@ struct open_node *usage_begin(struct node *node)
     }
     usage->node = node_hold(node);
     TAILQ_INIT(&usage->awaiting_outdating);
-    file_locks_init(&usage->locks);
+    file_locks_init(&usage->locks, &node->fs->locks, &node->handle);
     LIST_INSERT_HEAD(&node->fs->usages, usage, link);
     node->usage = usage;
     return usage;
@@ -38,6 +38,7 @@ void usage_end(struct open_node *usage)
     struct node *node = usage->node;
     usage_log_loss(usage);
     node->fs->lost_untold |= usage->loss_untold;
+    file_locks_destroy(&usage->locks);
     node->usage = NULL;
     if (usage->silly)
         silly_remove(usage->silly);

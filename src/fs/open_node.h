@@ -1,7 +1,7 @@
 /* What a node has while it is open, and what is shared by all who have it open. */
 #pragma once
 
-#include "lock/table.h"
+#include "lock/queue.h"
 #include "meta/node.h"
 
 struct open_node {

@@ -183,8 +183,6 @@ void request_call(struct request *request, struct node *node, struct node *to_di
     call->handle = &node->handle;
     if (to_dir)
         call->to_dir = &to_dir->handle;
-    if (request->open && op_properties[call->op].locks)
-        call->state = request->open->state;
     call->done = call_done;
     call->context = request;
     call->submitted = fs_now(request->fs);

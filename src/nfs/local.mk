@@ -7,6 +7,7 @@ libnfsbackend_a_SOURCES = \
 	src/nfs/mount_errors.c src/nfs/mount_errors.h \
 	src/nfs/nfs.h \
 	src/nfs/nlm/procedures.c \
+	src/nfs/nlm/recovery.c src/nfs/nlm/recovery.h \
 	src/nfs/nlm/service.c src/nfs/nlm/service.h \
 	src/nfs/server.h \
 	src/nfs/stateless/client.c src/nfs/stateless/client.h \

@@ -5,7 +5,7 @@
 
 #include "nfs/decode.h"
 #include "nfs/mount_errors.h"
-#include "nfs/nlm/service.h"
+#include "nfs/nlm/recovery.h"
 #include "nfs/stateless/client.h"
 #include "nfs/stateless/mount_protocol.h"
 #include "rpc/call_sync.h"
@@ -18,6 +18,7 @@ struct nfs_mount {
     struct backend backend;
     struct nfs_client client;
     struct locker locker;
+    struct nlm_recovery recovery;
     struct nfs_server server;
     struct rpc_endpoint nfs;
     struct rpc_endpoint mountd;
@@ -31,14 +32,19 @@ static struct nfs_mount *mount_of(struct backend *backend)
 static void submit(struct backend *backend, struct call *call)
 {
     if (op_properties[call->op].locks)
-        locker_submit(&mount_of(backend)->locker, call);
+        nlm_recovery_submit(&mount_of(backend)->recovery, call);
     else
         nfs_client_submit(&mount_of(backend)->client, call);
 }
 
-static void watch_locks(struct backend *backend, struct lock_watcher *watcher)
+static void set_listener(struct backend *backend, struct backend_events *events)
 {
-    locker_watch(&mount_of(backend)->locker, watcher);
+    mount_of(backend)->recovery.events = events;
+}
+
+static bool quiet(struct backend *backend)
+{
+    return !mount_of(backend)->recovery.recovering;
 }
 
 static void interrupted(struct rpc_client *rpc)
@@ -157,8 +163,12 @@ static void begin_serving(struct nfs_mount *mount)
         mount->client.timeout_error = ETIMEDOUT;
     mount->client.rpc.interrupted = interrupted;
     locker_init(&mount->locker, &mount->client, &mount->server);
-    mount->backend = (struct backend){
-        .submit = submit, .watch_locks = watch_locks, .abort = abort_calls, .destroy = destroy};
+    nlm_recovery_init(&mount->recovery, &mount->locker, &mount->server.host.loop->timers);
+    mount->backend = (struct backend){.submit = submit,
+                                      .listen = set_listener,
+                                      .quiet = quiet,
+                                      .abort = abort_calls,
+                                      .destroy = destroy};
 }
 
 static enum nfs_mount_result attach_address(struct nfs_mount *mount, struct stats *stats,

@@ -30,10 +30,16 @@ static void submit(struct backend *backend, struct call *call)
     filter->inner->submit(filter->inner, call);
 }
 
-static void watch_locks(struct backend *backend, struct lock_watcher *watcher)
+static void listen_to_inner(struct backend *backend, struct backend_events *events)
 {
     struct backend *inner = CONTAINER_OF(backend, struct model_filter, backend)->inner;
-    inner->watch_locks(inner, watcher);
+    inner->listen(inner, events);
+}
+
+static bool quiet(struct backend *backend)
+{
+    struct backend *inner = CONTAINER_OF(backend, struct model_filter, backend)->inner;
+    return inner->quiet(inner);
 }
 
 static void remodel(struct model_filter *filter)
@@ -94,7 +100,8 @@ struct backend *model_wrap(struct backend *inner, struct timers *timers, struct 
         return NULL;
     *filter = (struct model_filter){
         .backend = {.submit = submit,
-                    .watch_locks = watch_locks,
+                    .listen = listen_to_inner,
+                    .quiet = quiet,
                     .abort = abort_calls,
                     .destroy = destroy},
         .inner = inner,

@@ -1,140 +1,51 @@
-/*
- * Taking or releasing a lock goes: write back and commit, ask the server, record it, and, for a
- * lock gained, forget everything cached. A blocking wait polls, and so needs no listener.
- */
 #include "fs/op/lock.h"
 
 #include <errno.h>
 #include <sys/file.h>
 
-#include "fs/locking.h"
+#include "base/log.h"
 #include "fs/operations.h"
 #include "fs/pages.h"
-#include "fs/reclaim.h"
 
-#define FIRST_PAUSE MILLISECOND
-#define LONGEST_PAUSE (250 * MILLISECOND)
-
-enum { DEADLOCK_STEPS = 10 }; /* As far as Linux looks. */
-
-struct lock_change {
+struct locking_op {
     struct request request;
-    struct lock lock;
-    bool unlock;
-    bool test;
-    bool is_flock;
-    bool yielding; /* A flock is giving up the lock that it is to convert. */
-    bool listed;
-    LIST_ENTRY(lock_change) link;
-    bool closes_file; /* It unlocks for each owner that has locked through the file. */
-    int close_error;  /* What the close that it is part of has to report. */
-    bool blocking;
-    bool interrupted;
-    struct lock_spares spares;
-    nanos pause;
+    struct lock_change change;
+    int close_error; /* What the close that it is part of has to report. */
 };
 
-static struct lock_change *change_of(struct request *request)
+static struct locking_op *op_of(struct lock_change *change)
 {
-    return (struct lock_change *)request;
+    return CONTAINER_OF(change, struct locking_op, change);
 }
 
-static void finish(struct request *request, int error)
+static struct node *locked_node(struct file_locks *locks)
 {
-    struct lock_change *change = change_of(request);
-    if (change->listed)
-        LIST_REMOVE(change, link);
-    lock_spares_free(&change->spares);
-    request_finish(request, change->close_error ? change->close_error : error);
+    return CONTAINER_OF(locks, struct open_node, locks)->node;
 }
 
-static void end_turn_and_finish(struct request *request, int error)
+static void go_on(struct request *request)
 {
-    locking_end_turn(request);
-    finish(request, error);
+    lock_change_continue(&((struct locking_op *)request)->change);
 }
 
-static void attempt(struct request *request);
-
-static void try_again(struct request *request)
+static void commit(struct request *request)
 {
-    struct lock_change *change = change_of(request);
-    if (change->interrupted || (!request->req && !change->unlock))
-        finish(request, EINTR);
+    request_flush(request, go_on);
+}
+
+static void write_back(struct lock_change *change)
+{
+    struct request *request = &op_of(change)->request;
+    if (usage_may_be_dirtied(request->node->usage))
+        pages_drop(request, WHOLE_FILE, commit); /* Which writes mapped pages back. */
     else
-        locking_take_turn(request, attempt);
+        commit(request);
 }
 
-/* libfuse 3.14 calls this holding the request's mutex, so the reply has to come from the loop. */
-static void interrupt(fuse_req_t req, void *context)
-{
-    (void)req;
-    struct lock_change *change = context;
-    change->interrupted = true;
-    if (timer_armed(&change->request.timer))
-        timer_defer(change->request.fs->timers, &change->request.timer);
-}
-
-/* Chance keeps two clients that poll from falling into step. A local unlock cuts the pause short.
- */
-static void pause_and_retry(struct request *request)
-{
-    struct lock_change *change = change_of(request);
-    nanos now = fs_now(request->fs);
-    change->pause = min_i64(max_i64(2 * change->pause, FIRST_PAUSE), LONGEST_PAUSE);
-    nanos pause = change->interrupted ? 0 : change->pause / 2 + now % (change->pause / 2);
-    request_sleep(request, now + pause, try_again);
-    waiter_enqueue(&locks_of(request)->blocked, request_wait(request, try_again));
-    locking_end_turn(request);
-}
-
-/* Follows who waits for whom among this mount's processes. Other clients' waits cannot be seen. */
-static bool would_deadlock(const struct lock_change *change)
-{
-    const struct lock_change *waiter = change;
-    for (int steps = 0; waiter && steps < DEADLOCK_STEPS; steps++) {
-        const struct lock *holder = lock_table_conflict(locks_of(&waiter->request), &waiter->lock);
-        if (!holder || holder->owner == change->lock.owner)
-            return holder != NULL;
-        LIST_FOREACH(waiter, &change->request.fs->locking->blocked, link)
-            if (waiter->lock.owner == holder->owner)
-                break;
-    }
-    return false;
-}
-
-static void commit_first(struct request *request);
-
-static void block(struct request *request)
-{
-    struct lock_change *change = change_of(request);
-    if (change->is_flock && lock_table_holds(locks_of(request), change->lock.owner, WHOLE_FILE)) {
-        change->yielding = true; /* Or two holders who both convert would wait for ever. */
-        commit_first(request);
-    } else if (!change->is_flock && would_deadlock(change)) {
-        end_turn_and_finish(request, EDEADLK);
-    } else {
-        if (!change->is_flock && !change->listed)
-            LIST_INSERT_HEAD(&request->fs->locking->blocked, change, link);
-        change->listed = !change->is_flock;
-        pause_and_retry(request);
-    }
-}
-
-static void refused(struct request *request, int error)
-{
-    if (error == EBUSY)
-        pause_and_retry(request); /* The server's grace period, which all wait out. */
-    else if (error == EAGAIN && change_of(request)->blocking)
-        block(request);
-    else
-        end_turn_and_finish(request, error);
-}
-
-static void granted(struct request *request)
+static void forget_attributes(struct request *request)
 {
     pages_expire_attrs(request->node);
-    end_turn_and_finish(request, 0);
+    go_on(request);
 }
 
 /* Times are too coarse to show a same-size overwrite, so nothing cached is trusted. */
@@ -143,7 +54,7 @@ static void forget_contents(struct request *request)
     struct node *node = request->node;
     node->attrs.expired |= request->call.error != 0;
     file_invalidate(node->file);
-    pages_drop(request, WHOLE_FILE, granted);
+    pages_drop(request, WHOLE_FILE, forget_attributes);
 }
 
 static void revalidate(struct request *request)
@@ -152,42 +63,17 @@ static void revalidate(struct request *request)
     request_call(request, request->node, NULL, forget_contents);
 }
 
-static void lock_answered(struct request *request)
+static void refresh(struct lock_change *change)
 {
-    struct lock_change *change = change_of(request);
-    int error = locking_verdict(request);
-    if (error) {
-        refused(request, error);
-        return;
-    }
-    change->lock.apart = change->is_flock && request->fs->locking->no_service;
-    lock_table_set(locks_of(request), &change->lock, &change->spares);
-    waiters_wake(request->fs->timers, &locks_of(request)->blocked); /* It may be a downgrade. */
-    if (request->fs->locking->no_service)
-        end_turn_and_finish(request, 0);
-    else
-        request_flush(request, revalidate);
+    request_flush(&op_of(change)->request, revalidate);
 }
 
-static void unlock_answered(struct request *request)
+static bool abandoned(struct lock_change *change)
 {
-    struct lock_change *change = change_of(request);
-    int error = locking_verdict(request);
-    bool yielded = change->yielding;
-    change->yielding = false;
-    if (error == EBUSY && request->fs->state == FS_SERVING) {
-        pause_and_retry(request);
-        return;
-    }
-    lock_table_clear(locks_of(request), change->lock.owner, change->lock.range, &change->spares);
-    waiters_wake(request->fs->timers, &locks_of(request)->blocked);
-    if (change->closes_file || (yielded && !error))
-        attempt(request);
-    else
-        end_turn_and_finish(request, error == ESTALE ? 0 : error);
+    return !op_of(change)->request.req;
 }
 
-static void answer_test(struct request *request, const struct lock *holder)
+static void answer_test(fuse_req_t req, const struct lock *holder)
 {
     struct flock answer = {.l_type = F_UNLCK, .l_whence = SEEK_SET};
     if (holder) {
@@ -196,163 +82,157 @@ static void answer_test(struct request *request, const struct lock *holder)
         answer.l_len = holder->range.end > INT64_MAX ? 0 : (off_t)range_length(holder->range);
         answer.l_pid = holder->pid;
     }
-    fuse_req_t req = request_take(request);
-    if (req)
-        fuse_reply_lock(req, &answer);
-    end_turn_and_finish(request, 0);
+    fuse_reply_lock(req, &answer);
 }
 
-static void test_answered(struct request *request)
+static void done(struct lock_change *change, int error)
 {
-    const struct lock_request *found = &request->call.lock;
-    struct lock holder = {.range = found->range, .exclusive = found->exclusive};
-    int error = locking_verdict(request);
-    if (!error || error == EAGAIN)
-        answer_test(request, error ? &holder : NULL);
+    struct locking_op *op = op_of(change);
+    if (change->action == LOCK_TEST && op->request.req && (!error || error == EAGAIN))
+        answer_test(request_take(&op->request), error ? &change->lock : NULL);
+    if (error == ESTALE)
+        node_went_stale(op->request.node);
+    request_finish(&op->request, op->close_error ? op->close_error : error);
+}
+
+static void pause_io(struct file_locks *locks)
+{
+    file_pause(locked_node(locks)->file);
+}
+
+static void resume_io(struct file_locks *locks)
+{
+    file_resume(locked_node(locks)->file);
+}
+
+static void lost(struct file_locks *locks, const struct lock *lock)
+{
+    struct node *node = locked_node(locks);
+    struct open_file *open = lock->open;
+    if (node->fs->state == FS_SERVING)
+        log_error("%s%s: the server may have lost the lock of process %d, which gets EIO until it "
+                  "unlocks",
+                  node->fs->options.mountpoint, node_path(node).text, lock->pid);
+    if (lock->exclusive)
+        file_abandon(node->file, lock->range, EIO); /* It could land on the next holder's data. */
+    open->sync_error = EIO;                         /* In case it unlocks before any I/O. */
+    pages_outdate(node);                            /* So that reads come here. */
+}
+
+static void print_setting(struct tuning_listener *listener, FILE *out)
+{
+    static const char *const names[] = {
+        [LOCKING_AUTO] = "auto", [LOCKING_SERVER] = "server", [LOCKING_LOCAL] = "local"};
+    const struct fs *fs = CONTAINER_OF(listener, struct fs, lock_setting);
+    fprintf(out, "lock=%s\n", names[fs->locks.in_force]);
+}
+
+void locks_start(struct fs *fs)
+{
+    static const struct lock_hooks hooks = {write_back, refresh,   abandoned, done,
+                                            pause_io,   resume_io, lost};
+    lock_queue_init(&fs->locks, fs->backend, fs->timers, &hooks, fs->options.locking,
+                    fs->options.source);
+    fs->lock_setting.print_settings = print_setting;
+    tuning_listen(fs->tuning, &fs->lock_setting);
+}
+
+void locks_stop(struct fs *fs)
+{
+    tuning_unlisten(fs->tuning, &fs->lock_setting);
+    lock_queue_destroy(&fs->locks);
+}
+
+void locks_await_certainty(struct request *request, request_step *next)
+{
+    struct file_locks *locks = &request->node->usage->locks;
+    if (locks->paused)
+        waiter_enqueue(&locks->awaiting_recovery, request_wait(request, next));
     else
-        refused(request, error);
-}
-
-static void send_change(struct request *request)
-{
-    const struct lock_change *change = change_of(request);
-    struct file_locks *locks = locks_of(request);
-    if (locks->in_doubt) {
-        locks_await_certainty(request, send_change);
-        return;
-    }
-    bool unlocks = change->unlock || change->yielding;
-    enum backend_op op = change->test ? OP_TESTLOCK : unlocks ? OP_UNLOCK : OP_LOCK;
-    request_step *next = change->test ? test_answered : unlocks ? unlock_answered : lock_answered;
-    request->housekeeping = unlocks; /* A lock must go though its holder is killed. */
-    request->call = lock_call(op, &change->lock);
-    locks->calling = true;
-    if (request->fs->locking->no_service)
         next(request);
-    else
-        request_call(request, request->node, NULL, next);
 }
 
-static void commit_first(struct request *request)
+bool locks_lost(const struct open_file *open)
 {
-    request_flush(request, send_change);
+    return file_locks_lost(&open->node->usage->locks, open);
 }
 
-static void attempt(struct request *request)
+static void interrupt(fuse_req_t req, void *change)
 {
-    struct lock_change *change = change_of(request);
-    const struct file_locks *locks = locks_of(request);
-    if (change->closes_file) {
-        const struct lock *left = lock_table_taken_through(locks, request->open);
-        change->lock.owner = left ? left->owner : 0;
-    }
-    change->lock.apart = change->is_flock && request->fs->locking->no_service;
-    const struct lock *local = change->unlock ? NULL : lock_table_conflict(locks, &change->lock);
-    bool releases = lock_table_holds(locks, change->lock.owner, change->lock.range);
-    if (change->test && local)
-        answer_test(request, local);
-    else if (local)
-        refused(request, EAGAIN);
-    else if (change->unlock && !releases)
-        end_turn_and_finish(request, 0);
-    else if (change->test || !releases || request->fs->locking->no_service)
-        send_change(request);
-    else if (usage_may_be_dirtied(request->node->usage))
-        pages_drop(request, WHOLE_FILE, commit_first); /* Which writes mapped pages back. */
-    else
-        commit_first(request);
+    (void)req;
+    lock_change_interrupt(change);
 }
 
-static struct lock_change *start(fuse_req_t req, struct open_file *open, uint64_t owner,
-                                 struct range range, int type)
+/* False if memory ran out. */
+static bool start(fuse_req_t req, struct open_file *open, struct lock_change change,
+                  int close_error)
 {
-    struct lock_change *change = request_start_open(req, open, sizeof *change);
-    if (!change)
-        return NULL;
-    change->lock = (struct lock){.owner = owner,
-                                 .range = range,
-                                 .exclusive = type == F_WRLCK,
-                                 .pid = change->request.caller,
-                                 .open = open};
-    change->unlock = type == F_UNLCK;
-    if (lock_spares_get(&change->spares))
-        return change;
-    finish(&change->request, ENOLCK);
-    return NULL;
+    struct locking_op *op = request_start_open(req, open, sizeof *op);
+    if (!op)
+        return false;
+    op->close_error = close_error;
+    op->change = change;
+    op->change.lock.open = open;
+    op->change.lock.state = open->state;
+    if (req)
+        fuse_req_interrupt_func(req, interrupt, &op->change);
+    lock_change_start(&op->change, &open->node->usage->locks);
+    return true;
 }
 
-static struct range range_of(const struct flock *lock)
+static struct lock_change fcntl_change(const struct fuse_file_info *info, const struct flock *lock)
 {
-    uint64_t start = (uint64_t)lock->l_start;
-    return (struct range){start, lock->l_len ? start + (uint64_t)lock->l_len : UINT64_MAX};
-}
-
-static void run(struct lock_change *change, bool blocking)
-{
-    change->blocking = blocking;
-    if (!change->unlock)
-        fuse_req_interrupt_func(change->request.req, interrupt, change);
-    locking_take_turn(&change->request, attempt);
+    uint64_t from = (uint64_t)lock->l_start;
+    return (struct lock_change){
+        .action = lock->l_type == F_UNLCK ? LOCK_RELEASE : LOCK_TAKE,
+        .lock = {.owner = info->lock_owner,
+                 .range = {from, lock->l_len ? from + (uint64_t)lock->l_len : UINT64_MAX},
+                 .exclusive = lock->l_type == F_WRLCK,
+                 .pid = lock->l_pid}};
 }
 
 void op_getlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, struct flock *lock)
 {
     (void)ino;
-    struct lock_change *change =
-        start(req, open_of(info), info->lock_owner, range_of(lock), lock->l_type);
-    if (!change)
-        return;
-    change->test = true;
-    run(change, false);
+    struct lock_change change = fcntl_change(info, lock);
+    change.action = LOCK_TEST;
+    start(req, open_of(info), change, 0);
 }
 
 void op_setlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, struct flock *lock,
               int blocking)
 {
     (void)ino;
-    struct lock_change *change =
-        start(req, open_of(info), info->lock_owner, range_of(lock), lock->l_type);
-    if (!change)
-        return;
-    change->lock.pid = lock->l_pid;
-    run(change, blocking);
+    struct lock_change change = fcntl_change(info, lock);
+    change.blocking = blocking;
+    start(req, open_of(info), change, 0);
 }
 
 void op_flock(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, int operation)
 {
     (void)ino;
-    int type = operation & LOCK_UN ? F_UNLCK : operation & LOCK_EX ? F_WRLCK : F_RDLCK;
-    struct lock_change *change = start(req, open_of(info), info->lock_owner, WHOLE_FILE, type);
-    if (!change)
-        return;
-    change->is_flock = true;
-    run(change, !(operation & LOCK_NB));
+    struct lock_change change = {.action = operation & LOCK_UN ? LOCK_RELEASE : LOCK_TAKE,
+                                 .lock = {.owner = info->lock_owner,
+                                          .range = WHOLE_FILE,
+                                          .exclusive = operation & LOCK_EX,
+                                          .is_flock = true,
+                                          .pid = fuse_req_ctx(req)->pid},
+                                 .blocking = !(operation & LOCK_NB)};
+    start(req, open_of(info), change, 0);
 }
 
 void locks_close_owner(struct request *request, uint64_t owner, int error)
 {
-    const struct file_locks *locks = locks_of(request);
-    if (locks->busy || lock_table_holds(locks, owner, WHOLE_FILE)) {
-        struct lock_change *change =
-            start(request_take(request), request->open, owner, WHOLE_FILE, F_UNLCK);
-        if (change) {
-            change->close_error = error;
-            run(change, false);
-        }
-    }
+    struct lock_change change = {.action = LOCK_RELEASE,
+                                 .lock = {.owner = owner, .range = WHOLE_FILE}};
+    if (!file_locks_idle(&request->node->usage->locks))
+        start(request_take(request), request->open, change, error);
     request_finish(request, error);
 }
 
 void locks_close_file(struct open_file *open)
 {
-    struct file_locks *locks = &open->node->usage->locks;
-    if (!locks->busy && !lock_table_taken_through(locks, open))
-        return;
-    struct lock_change *change = start(NULL, open, 0, WHOLE_FILE, F_UNLCK);
-    if (!change) {
+    struct lock_change change = {.action = LOCK_RELEASE_OPEN, .lock.range = WHOLE_FILE};
+    if (!file_locks_idle(&open->node->usage->locks) && !start(NULL, open, change, 0))
         open_hold(open); /* Out of memory: its locks stay, and they refer to it. */
-        return;
-    }
-    change->closes_file = true;
-    run(change, false);
 }

@@ -7,7 +7,6 @@
 #include "fs/open_file.h"
 #include "fs/operations.h"
 #include "fs/pages.h"
-#include "fs/reclaim.h"
 
 struct reading {
     struct request request;

@@ -4,6 +4,10 @@
 #include "nfs/server.h"
 #include "nfs/stateless/client.h"
 
+struct lock_watcher {
+    void (*in_doubt)(struct lock_watcher *watcher);
+};
+
 enum locker_state { LOCKER_UNKNOWN, LOCKER_SEARCHING, LOCKER_FOUND };
 
 struct locker {

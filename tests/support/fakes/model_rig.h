@@ -18,7 +18,7 @@ static struct backend *backend;
 static nanos real_time; /* What the real server takes. */
 static unsigned real_calls;
 static bool real_aborted;
-static struct lock_watcher *real_watcher;
+static struct backend_events *real_events;
 static const struct handle file = {1, {1}};
 
 static void answer(struct timer *timer)
@@ -37,10 +37,10 @@ static void real_submit(struct backend *real, struct call *call)
     timer_arm(&timers, &request->answer, timers.fake_now + real_time);
 }
 
-static void real_watch_locks(struct backend *real, struct lock_watcher *watcher)
+static void real_listen(struct backend *real, struct backend_events *events)
 {
     (void)real;
-    real_watcher = watcher;
+    real_events = events;
 }
 
 static void real_abort(struct backend *real)
@@ -56,10 +56,8 @@ static void real_destroy(struct backend *real)
 
 static inline void start(const char *options)
 {
-    static struct backend real = {.submit = real_submit,
-                                  .watch_locks = real_watch_locks,
-                                  .abort = real_abort,
-                                  .destroy = real_destroy};
+    static struct backend real = {
+        .submit = real_submit, .listen = real_listen, .abort = real_abort, .destroy = real_destroy};
     if (backend)
         backend->destroy(backend);
     timers = (struct timers){.fake = true};

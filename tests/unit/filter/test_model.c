@@ -36,13 +36,13 @@ static void every_procedure_takes_a_round_trip(void **state)
     assert_true(stats.now.model_on);
 }
 
-static void a_lock_watcher_reaches_the_real_backend(void **state)
+static void a_listener_reaches_the_real_backend(void **state)
 {
     (void)state;
-    static struct lock_watcher watcher;
+    static struct backend_events events;
     start("link_rtt=1ms");
-    backend->watch_locks(backend, &watcher);
-    assert_ptr_equal(real_watcher, &watcher);
+    backend->listen(backend, &events);
+    assert_ptr_equal(real_events, &events);
 }
 
 static void each_fragment_pays_its_headers(void **state)
@@ -247,7 +247,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(off_it_leaves_calls_alone),
         cmocka_unit_test(every_procedure_takes_a_round_trip),
-        cmocka_unit_test(a_lock_watcher_reaches_the_real_backend),
+        cmocka_unit_test(a_listener_reaches_the_real_backend),
         cmocka_unit_test(each_fragment_pays_its_headers),
         cmocka_unit_test(an_error_comes_back_without_data),
         cmocka_unit_test(only_a_shared_link_makes_the_directions_take_turns),

@@ -12,11 +12,11 @@
 enum { OWNERS = 3, BYTES = 24 };
 enum kind { FREE, SHARED, EXCLUSIVE };
 
-static void assert_table_is(const struct file_locks *locks, enum kind model[OWNERS][BYTES])
+static void assert_table_is(const struct lock_table *locks, enum kind model[OWNERS][BYTES])
 {
     enum kind actual[OWNERS][BYTES] = {{FREE}};
     const struct lock *lock;
-    TAILQ_FOREACH(lock, &locks->held, link) {
+    TAILQ_FOREACH(lock, locks, link) {
         enum kind kind = lock->exclusive ? EXCLUSIVE : SHARED;
         for (uint64_t at = lock->range.start; at < lock->range.end; at++) {
             assert_int_equal(actual[lock->owner][at], FREE);
@@ -41,16 +41,18 @@ static void locks_split_merge_and_conflict_byte_by_byte(void **state)
 {
     (void)state;
     enum kind model[OWNERS][BYTES] = {{FREE}};
-    struct file_locks locks;
-    file_locks_init(&locks);
+    struct lock_table locks = TAILQ_HEAD_INITIALIZER(locks);
+    struct open_state open = {.references = 1};
     unsigned seed = 1;
     for (int i = 0; i < 20000; i++) {
         enum kind kind = rand_r(&seed) % 3;
         uint64_t start = rand_r(&seed) % BYTES;
         struct lock lock = {.owner = rand_r(&seed) % OWNERS,
                             .range = {start, start + 1 + rand_r(&seed) % (BYTES - start)},
-                            .exclusive = kind == EXCLUSIVE};
-        assert_int_equal(lock_table_conflict(&locks, &lock) != NULL, conflicts(model, &lock));
+                            .exclusive = kind == EXCLUSIVE,
+                            .state = &open};
+        assert_int_equal(lock_table_conflict(&locks, &lock, false) != NULL,
+                         conflicts(model, &lock));
         if (kind != FREE && conflicts(model, &lock))
             continue;
         struct lock_spares spares;
@@ -66,7 +68,8 @@ static void locks_split_merge_and_conflict_byte_by_byte(void **state)
     }
     for (uint64_t owner = 0; owner < OWNERS; owner++)
         lock_table_clear(&locks, owner, WHOLE_FILE, NULL);
-    assert_true(TAILQ_EMPTY(&locks.held));
+    assert_true(TAILQ_EMPTY(&locks));
+    assert_int_equal(open.references, 1);
 }
 
 int main(void)
