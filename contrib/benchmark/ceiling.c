@@ -36,7 +36,7 @@ void rpc_set_timeout(struct rpc_context *rpc, int milliseconds);
 
 #define PATIENCE_MS 60000
 
-struct stream {
+struct raw_stream {
     struct rpc_context *rpc;
     bool writing;
     uint32_t size;
@@ -49,14 +49,14 @@ struct stream {
     nfs_fh3 handle; /* The export's root, and then the file. */
 };
 
-static void await(struct stream *stream, bool queued)
+static void await(struct raw_stream *stream, bool queued)
 {
     if (!queued)
         errx(1, "can't send a call: %s", rpc_get_error(stream->rpc));
     stream->pending++;
 }
 
-static void run(struct stream *stream)
+static void run(struct raw_stream *stream)
 {
     while (stream->pending) {
         struct pollfd socket = {rpc_get_fd(stream->rpc), (short)rpc_which_events(stream->rpc), 0};
@@ -72,7 +72,7 @@ static void on_reply(struct rpc_context *rpc, int status, void *reply, void *dat
     (void)reply;
     if (status != RPC_STATUS_SUCCESS)
         errx(1, "a call failed: %s", rpc_get_error(rpc));
-    ((struct stream *)data)->pending--;
+    ((struct raw_stream *)data)->pending--;
 }
 
 static void require_ok(const char *call, unsigned status)
@@ -81,7 +81,7 @@ static void require_ok(const char *call, unsigned status)
         errx(1, "%s failed with status %u", call, status);
 }
 
-static void set_handle(struct stream *stream, const char *bytes, unsigned length)
+static void set_handle(struct raw_stream *stream, const char *bytes, unsigned length)
 {
     if (length > sizeof stream->handle_bytes)
         errx(1, "the server sent a handle of %u bytes", length);
@@ -113,14 +113,14 @@ static void on_commit(struct rpc_context *rpc, int status, void *reply, void *da
     require_ok("COMMIT", ((const COMMIT3res *)reply)->status);
 }
 
-static void send_next(struct stream *stream);
+static void send_next(struct raw_stream *stream);
 
 static void on_read(struct rpc_context *rpc, int status, void *reply, void *data)
 {
     on_reply(rpc, status, reply, data);
     const READ3res *result = reply;
     require_ok("READ", result->status);
-    ((struct stream *)data)->moved += result->READ3res_u.resok.count;
+    ((struct raw_stream *)data)->moved += result->READ3res_u.resok.count;
     send_next(data);
 }
 
@@ -129,11 +129,11 @@ static void on_write(struct rpc_context *rpc, int status, void *reply, void *dat
     on_reply(rpc, status, reply, data);
     const WRITE3res *result = reply;
     require_ok("WRITE", result->status);
-    ((struct stream *)data)->moved += result->WRITE3res_u.resok.count;
+    ((struct raw_stream *)data)->moved += result->WRITE3res_u.resok.count;
     send_next(data);
 }
 
-static void send_next(struct stream *stream)
+static void send_next(struct raw_stream *stream)
 {
     uint64_t offset = stream->requested;
     uint32_t count = (uint32_t)min_u64(stream->size, stream->length - offset);
@@ -149,7 +149,7 @@ static void send_next(struct stream *stream)
     }
 }
 
-static void connect_to(struct stream *stream, int port, int program)
+static void connect_to(struct raw_stream *stream, int port, int program)
 {
     if (stream->rpc)
         rpc_destroy_context(stream->rpc);
@@ -167,7 +167,7 @@ static void connect_to(struct stream *stream, int port, int program)
         err(1, "TCP_NODELAY");
 }
 
-static void transfer(struct stream *stream, char *file_name, uint64_t depth)
+static void transfer(struct raw_stream *stream, char *file_name, uint64_t depth)
 {
     LOOKUP3args lookup = {{stream->handle, file_name}};
     await(stream, QUEUE(nfs3_lookup, stream->rpc, on_lookup, &lookup, stream));
@@ -196,7 +196,7 @@ int main(int argc, char **argv)
 {
     if (argc != 9 || (strcmp(argv[1], "read") != 0 && strcmp(argv[1], "write") != 0))
         errx(2, "usage: ceiling read|write PORT MOUNTPORT EXPORT FILE LENGTH SIZE DEPTH");
-    struct stream stream = {
+    struct raw_stream stream = {
         .writing = strcmp(argv[1], "write") == 0,
         .length = number(argv[6], 1024 * GIB),
         .size = (uint32_t)number(argv[7], MIB),

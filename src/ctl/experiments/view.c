@@ -27,19 +27,13 @@ static void add_value(struct table *table, const struct reproduction *run,
                       const struct figure *figure, double value)
 {
     int decimals = value < 10 ? 2 : value < 100 ? 1 : 0;
-    if (value > 0)
-        table_add(table, "%.*f %s", decimals, value,
-                  unit_names[figure_unit(run->experiment, figure)]);
-    else
-        table_add(table, "-");
+    TABLE_ADD_IF(value > 0, table, "%.*f %s", decimals, value,
+                 unit_names[figure_unit(run->experiment, figure)]);
 }
 
 static void add_error(struct table *table, double posted, double ours)
 {
-    if (posted > 0 && ours > 0)
-        table_add(table, "%+.1f%%", 100 * (ours / posted - 1));
-    else
-        table_add(table, "-");
+    TABLE_ADD_IF(posted > 0 && ours > 0, table, "%+.1f%%", 100 * (ours / posted - 1));
 }
 
 /* The mean, since the era's clustering is what makes RPCs differ from the set size. */
@@ -47,10 +41,8 @@ static void add_wire_size(struct table *table, const struct measurement *cell)
 {
     const char *proc = direction_name(workload_uses(cell->workload, WRITING) ? WRITING : READING);
     uint64_t calls = snapshot_get(&cell->traffic, "rpc.%s.calls", proc);
-    if (calls)
-        table_add(table, "%" PRIu64, snapshot_get(&cell->traffic, "rpc.%s.bytes", proc) / calls);
-    else
-        table_add(table, "-");
+    TABLE_ADD_IF(calls, table, "%" PRIu64,
+                 snapshot_get(&cell->traffic, "rpc.%s.bytes", proc) / calls);
 }
 
 static void describe_figures(struct reproduction *run)
@@ -141,10 +133,7 @@ static void describe_ratios(struct reproduction *run, json_t *list)
         double posted = over->figure->posted / under->figure->posted;
         double ours = measured(run, over, over->era) / measured(run, under, under->era);
         table_add(table, "%s", ratio->name);
-        if (posted > 0)
-            table_add(table, "%.2fx", posted);
-        else
-            table_add(table, "-");
+        TABLE_ADD_IF(posted > 0, table, "%.2fx", posted);
         table_add(table, "%.2fx", ours);
         add_error(table, posted, ours);
         json_array_append_new(list, json_pack("{ss so sf}", "name", ratio->name, "posted",

@@ -102,6 +102,9 @@ void document_add(struct document *document, enum block_kind kind, const char *f
 struct table *document_table(struct document *document, const char *caption, const char *alignment);
 /* The result is valid until the next entry is added. */
 struct table_entry *table_add(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+/* A dash unless `known`, and then the arguments are not evaluated. */
+#define TABLE_ADD_IF(known, table, ...)                                                            \
+    ((known) ? table_add(table, __VA_ARGS__) : table_add(table, "-"))
 /* Up to a null. */
 void table_add_each(struct table *table, const char *const *texts);
 /* Below its heading. Such a column is not shown. */

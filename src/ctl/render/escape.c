@@ -61,14 +61,16 @@ char *escape_field(const char *text)
     return escaped;
 }
 
-void print_html(FILE *out, const char *text)
+void print_element(const char *open, const char *text, const char *close, FILE *out)
 {
+    fputs(open, out);
     for (; *text; text++) {
         if (strchr("<>&\"'", *text))
             fprintf(out, "&#%d;", *text);
         else
             fputc(*text, out);
     }
+    fputs(close, out);
 }
 
 void print_csv_field(FILE *out, const char *text)

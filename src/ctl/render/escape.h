@@ -13,6 +13,6 @@ char *escape_command(char *const *words);
 /* As a field of fstab or mountstats: white space and other awkward bytes as \ooo. */
 char *escape_field(const char *text);
 
-/* `text` is visible already. */
-void print_html(FILE *out, const char *text);
+/* HTML: `text`, which is visible already, between two pieces of markup. */
+void print_element(const char *open, const char *text, const char *close, FILE *out);
 void print_csv_field(FILE *out, const char *text);

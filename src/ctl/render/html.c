@@ -52,18 +52,11 @@ static const char style[] =
 
 enum { LONG_ENTRY_BYTES = 40 };
 
-static void print_element(const char *open, const char *text, const char *close, FILE *out)
-{
-    fputs(open, out);
-    print_html(out, text);
-    fputs(close, out);
-}
-
 static void print_entry(const struct table_entry *entry, char alignment, const char *tag, FILE *out)
 {
     fprintf(out, "<%s class=\"%c s%u%s%s\">", tag, alignment, shade_level(entry->shade),
             entry->strong ? " b" : "", strlen(entry->text) > LONG_ENTRY_BYTES ? " long" : "");
-    print_html(out, entry->text);
+    print_element("", entry->text, "", out);
     fprintf(out, "</%s>", tag);
 }
 

@@ -131,9 +131,8 @@ static void print_axes(const struct frame *frame, const char *x_label, FILE *out
                 "<text%s x=\"%.2f%%\" y=\"100%%\" dy=\"18\" text-anchor=\"middle\">%s</text>\n",
                 minor ? " class=\"minor\"" : "", left_of(frame, x), format_size((uint64_t)x).text);
     }
-    fputs("<text x=\"50%\" y=\"100%\" dy=\"36\" text-anchor=\"middle\">", out);
-    print_html(out, x_label);
-    fputs("</text>\n", out);
+    print_element("<text x=\"50%\" y=\"100%\" dy=\"36\" text-anchor=\"middle\">", x_label,
+                  "</text>\n", out);
 }
 
 static void print_error_bar(const struct frame *frame, const struct point *point, FILE *out)
@@ -198,9 +197,7 @@ static void print_legend(const struct chart *chart, FILE *out)
             print_line("curve", 0, 50, 100, 50, out);
         if (series->style != SERIES_FITTED)
             fprintf(out, "<circle cx=\"50%%\" cy=\"50%%\" r=\"%d\"/>", radius(series));
-        fputs("</svg>", out);
-        print_html(out, series->name);
-        fputs("</span>\n", out);
+        print_element("</svg>", series->name, "</span>\n", out);
     }
     fputs("</div>\n", out);
 }

@@ -98,6 +98,27 @@ static bool has_few_rpcs(const struct measurement *cell)
                FEWEST_RPCS * measurement_rpc_size(cell);
 }
 
+static bool is_disturbed(const struct measurement *cell)
+{
+    return cell->disturbed_runs > 0;
+}
+
+static const struct {
+    const char *name;
+    bool (*applies)(const struct measurement *cell);
+    const char *meaning;
+} cautions[] = {
+    {"other sizes", measurement_sizes_differ,
+     "the RPCs did not have the size that was set, as with random I/O, small files or clustering "
+     "turned off."},
+    {"few RPCs", has_few_rpcs,
+     "a run had time for only one or two, which understates the rate. More --time makes the runs "
+     "longer."},
+    {"disturbed", is_disturbed,
+     "something else used or retuned the mount, or the connection broke. Measure again when it is "
+     "idle."},
+};
+
 static void add_flags(struct table *table, const struct measurement *cell,
                       const struct measurement *best)
 {
@@ -108,12 +129,9 @@ static void add_flags(struct table *table, const struct measurement *cell,
         text_append(&flags, ", ", "best");
     else if (best && measurement_ties(cell, best))
         text_append(&flags, ", ", "tie");
-    if (measurement_sizes_differ(cell))
-        text_append(&flags, ", ", "other sizes");
-    if (has_few_rpcs(cell))
-        text_append(&flags, ", ", "few RPCs");
-    if (cell->disturbed_runs)
-        text_append(&flags, ", ", "disturbed");
+    for (size_t i = 0; i < ARRAY_LENGTH(cautions); i++)
+        if (cautions[i].applies(cell))
+            text_append(&flags, ", ", "%s", cautions[i].name);
     table_add(table, "%s", flags);
     free(flags);
 }
@@ -141,28 +159,17 @@ void view_cells(struct document *document, struct measurement *const *cells, siz
 
 void view_flags(struct document *document, const struct measurement_list *cells)
 {
-    bool differ = false;
-    bool few = false;
-    bool disturbed = false;
-    bool unmeasured = false;
-    for (size_t i = 0; i < cells->count; i++) {
-        differ |= measurement_sizes_differ(cells->items[i]);
-        few |= has_few_rpcs(cells->items[i]);
-        disturbed |= cells->items[i]->disturbed_runs > 0;
-        unmeasured |= !cells->items[i]->run_count;
+    for (size_t i = 0; i < ARRAY_LENGTH(cautions); i++) {
+        bool given = false;
+        for (size_t j = 0; j < cells->count; j++)
+            given |= cautions[i].applies(cells->items[j]);
+        if (given)
+            document_add(document, BLOCK_WARNING, "In cells marked \"%s\" %s", cautions[i].name,
+                         cautions[i].meaning);
     }
-    if (differ)
-        document_add(document, BLOCK_WARNING,
-                     "In cells marked \"other sizes\" the RPCs did not have the size that was set, "
-                     "as with random I/O, small files or clustering turned off.");
-    if (few)
-        document_add(document, BLOCK_WARNING,
-                     "In cells marked \"few RPCs\" a run had time for only one or two, which "
-                     "understates the rate. More --time makes the runs longer.");
-    if (disturbed)
-        document_add(document, BLOCK_WARNING,
-                     "In cells marked \"disturbed\" something else used or retuned the mount, or "
-                     "the connection broke. Measure again when it is idle.");
+    bool unmeasured = false;
+    for (size_t i = 0; i < cells->count; i++)
+        unmeasured |= !cells->items[i]->run_count;
     if (unmeasured)
         document_add(document, BLOCK_WARNING, "Some cells were not measured, for lack of time.");
 }

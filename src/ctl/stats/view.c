@@ -71,7 +71,7 @@ static void add_latencies(struct document *document, const struct snapshot *stat
         table_add(table, "%" PRIu64, field(stats, name, "calls"));
         for (size_t i = 0; i < ARRAY_LENGTH(fractions); i++) {
             double latency = latency_quantile(stats, name, fractions[i]);
-            table_add(table, "%s", latency > 0 ? format_seconds(latency).text : "-");
+            TABLE_ADD_IF(latency > 0, table, "%s", format_seconds(latency).text);
         }
     }
 }

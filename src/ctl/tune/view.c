@@ -23,10 +23,7 @@ static void add_comparison_row(struct table *table, const struct search *search,
     table_add(table, "%s", settings);
     view_figure(table, cell, measurement_rate(search->best).median)->strong =
         cell == search->chosen;
-    if (latency.median > 0)
-        table_add(table, "%s", format_seconds(latency.median).text);
-    else
-        table_add(table, "-");
+    TABLE_ADD_IF(latency.median > 0, table, "%s", format_seconds(latency.median).text);
     free(settings);
 }
 
