@@ -172,7 +172,10 @@ static void commit_replied(struct call *call)
     struct direct_io *io = call->context;
     io->calls--;
     file_call_over(io->file);
-    io->error = call->error;
+    if (call_refused(call) && io->attempts == 0)
+        io->verifier_changed = true; /* Stable WRITEs need no COMMIT. */
+    else
+        io->error = call->error;
     note_verifier(io, call->io.verifier);
     io->uncommitted = false;
     if (io->error || !io->verifier_changed)

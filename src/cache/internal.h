@@ -1,6 +1,8 @@
 /* What the files of the cache share. */
 #pragma once
 
+#include <errno.h>
+
 #include "cache/cache.h"
 #include "cache/store/extent.h"
 #include "chunk/depth_control.h"
@@ -55,6 +57,7 @@ struct cached_file {
     bool commit_in_flight;
     bool commit_now;
     bool commit_when_sent;
+    bool commit_refused;
     bool retrying;             /* Memory ran out; the timer will try again. */
     unsigned verifier_changes; /* In a row. */
 };
@@ -121,6 +124,11 @@ struct transfer {
     bool went_alone;
     bool full_size;
 };
+
+static inline bool call_refused(const struct call *call)
+{
+    return call->error == EACCES || call->error == EPERM;
+}
 
 /* These bracket each call, which holds its file in between. */
 void file_submit(struct cached_file *file, struct call *call);

@@ -139,7 +139,8 @@ void extent_merge_back(struct extent *extent)
         before->buffer != extent->buffer || extent_data_at(before, range.start) != extent->data)
         return;
     if (extent_unsettled(extent) &&
-        (before->writer != extent->writer || before->verifier != extent->verifier))
+        (before->writer != extent->writer || before->verifier != extent->verifier ||
+         before->asked_stable != extent->asked_stable))
         return;
     detach(extent);
     extent_resize(before, range.end);

@@ -2,7 +2,7 @@
  * A file's cached bytes: extents that do not overlap, each a view of part of a buffer.
  *
  *   FETCHING -> UNREAD -> CLEAN
- *   DIRTY -> SENT -> UNSTABLE -> COMMITTING -> CLEAN, or DIRTY again on another verifier
+ *   DIRTY -> SENT -> UNSTABLE -> COMMITTING -> CLEAN, or DIRTY again if the COMMIT proves nothing
  *
  * A write replaces whatever extents it covers, and calls hold their own references to buffers. So
  * the bytes of a WRITE in flight never change, and a reply affects only the extents that are left.
@@ -30,6 +30,7 @@ struct extent {
         nanos fetched;     /* UNREAD. */
     };
     enum extent_state state;
+    bool asked_stable; /* UNSTABLE and COMMITTING: the server ignored that its WRITE was stable. */
 };
 
 TAILQ_HEAD(extent_queue, extent);

@@ -11,12 +11,15 @@ static void commit_replied(struct call *call)
     file->commit_in_flight = false;
     cache->commits_in_flight--;
 
+    /* That judges one user, and not the bytes. Their writers send them again, stable. */
+    bool refused = call_refused(call);
+    file->commit_refused |= refused;
     uint64_t rewritten = 0;
     struct extent *extent;
     while ((extent = TAILQ_FIRST(&file->committing))) {
-        if (call->error) {
+        if (call->error && (!refused || extent->asked_stable)) {
             write_lose(extent, call->error);
-        } else if (extent->verifier == call->io.verifier) {
+        } else if (!refused && extent->verifier == call->io.verifier) {
             write_settle(extent);
         } else {
             rewritten += range_length(extent->span.range);

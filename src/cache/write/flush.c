@@ -60,7 +60,7 @@ static void finish_writing(struct cached_file *file)
     file_queue_remove(&cache->senders, &file->sender_link);
     timer_cancel(cache->timers, &file->age_timer);
     file->written_end = 0;
-    file->commit_now = file->commit_when_sent = file->retrying = false;
+    file->commit_now = file->commit_when_sent = file->commit_refused = file->retrying = false;
     file->verifier_changes = 0;
     file_release(file);
 }
@@ -183,6 +183,7 @@ void write_redo(struct extent *extent, enum short_reason sealed)
         return;
     }
     extent->verifier = 0;
+    extent->asked_stable = false;
     extent_set_state(extent, DIRTY);
 }
 

@@ -29,6 +29,7 @@ static void conclude(struct cached_file *file, struct range range, const struct 
             write_settle(extent);
         } else {
             extent->verifier = call->io.verifier;
+            extent->asked_stable = call->io.stable != WRITE_UNSTABLE;
             extent_set_state(extent, UNSTABLE);
             extent_merge_back(extent);
         }
@@ -57,7 +58,8 @@ static enum stability stability_for(const struct cached_file *file, struct range
                       spans_empty(&file->in_flight);
     if (stable == STABLE_DATA)
         return WRITE_DATA_SYNC;
-    if (stable == STABLE_FILE || only_write || file->verifier_changes >= VERIFIER_PATIENCE)
+    if (stable == STABLE_FILE || only_write || file->commit_refused ||
+        file->verifier_changes >= VERIFIER_PATIENCE)
         return WRITE_FILE_SYNC;
     return WRITE_UNSTABLE;
 }

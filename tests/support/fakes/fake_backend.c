@@ -1,5 +1,6 @@
 #include "fakes/fake_backend.h"
 
+#include <errno.h>
 #include <setjmp.h>
 #include <stdarg.h>
 
@@ -64,8 +65,8 @@ static void run_write(struct fake_backend *fake, struct io *io)
     assert_int_equal(gathered, io->length);
     fake->attr.size = max_u64(fake->attr.size, io->offset + io->count);
     fake->attr.mtime = (nanos)++fake->attr.change;
-    io->committed = io->stable;
-    if (io->stable != WRITE_UNSTABLE) {
+    io->committed = fake->never_stable ? WRITE_UNSTABLE : io->stable;
+    if (io->committed != WRITE_UNSTABLE) {
         memcpy(fake->durable + io->offset, fake->data + io->offset, io->count);
         fake->durable_size = max_u64(fake->durable_size, io->offset + io->count);
     }
@@ -73,7 +74,9 @@ static void run_write(struct fake_backend *fake, struct io *io)
 
 static void run(struct fake_backend *fake, struct call *call)
 {
-    call->error = fake->error;
+    call->error = call->op == OP_COMMIT && fake->commit_error ? fake->commit_error : fake->error;
+    if (fake->refused_uid && call->cred->uid == fake->refused_uid)
+        call->error = EACCES;
     if (call->error)
         return;
     call->object = (struct change_info){true, true, fake->attr.change, fake->attr};

@@ -18,7 +18,10 @@ struct fake_backend {
     uint64_t random;
     unsigned short_percent; /* Of READs and WRITEs that do only a part. */
     int error;              /* For every call, while it is set. */
-    bool forgetful;         /* It crashes before each COMMIT. */
+    int commit_error;
+    uint32_t refused_uid; /* Unless 0, this user's calls fail with EACCES. */
+    bool never_stable;
+    bool forgetful; /* It crashes before each COMMIT. */
 
     struct attr attr;
     char data[FAKE_FILE_MAX];

@@ -164,6 +164,19 @@ static void the_smallest_budget_still_reads_exactly(void **state)
     rig_destroy(rig);
 }
 
+static void a_read_refused_to_one_user_is_sent_again_for_another(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(1, FILE_SIZE, "rsize=4k readahead=64k");
+    read_through(rig, (struct range){0, 1}, 1);
+    assert_true(rig->fake.pending_count > 0);
+    rig->fake.refused_uid = rig->state->cred.uid;
+    reader_destroy(rig->reader);
+    rig->reader = reader_create(rig->file, rig_user(7));
+    read_through(rig, (struct range){0, 64 * KIB}, 64 * KIB);
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +192,7 @@ int main(void)
         cmocka_unit_test(a_file_that_shrank_behind_our_back_ends_early),
         cmocka_unit_test(a_failed_read_is_reported_and_not_remembered),
         cmocka_unit_test(the_smallest_budget_still_reads_exactly),
+        cmocka_unit_test(a_read_refused_to_one_user_is_sent_again_for_another),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

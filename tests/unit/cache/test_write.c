@@ -235,6 +235,40 @@ static void scattered_bytes_stay_within_the_budget(void **state)
     rig_destroy(rig);
 }
 
+static void a_commit_refused_to_one_user_costs_the_others_nothing(void **state)
+{
+    (void)state;
+    struct rig *rig = start("wsize=4k");
+    write_through(rig, (struct range){0, 8192}, 4096);
+    rig_run_until_idle(rig);
+    rig->fake.refused_uid = rig->state->cred.uid;
+    rig->state = rig_user(7);
+    write_through(rig, (struct range){8192, 20000}, 4096);
+    rig_flush(rig);
+    assert_int_equal(rig->lost_bytes, 8192);
+    assert_int_equal(rig->lost_error, EACCES);
+    assert_memory_equal(rig->fake.durable + 8192, source + 8192, 20000 - 8192);
+    rig_destroy(rig);
+}
+
+static void stable_writes_stand_in_for_a_refused_commit_once(void **state)
+{
+    (void)state;
+    struct rig *rig = start("wsize=4k");
+    rig->fake.commit_error = EPERM;
+    write_through(rig, (struct range){0, 20000}, 4096);
+    rig_flush(rig);
+    assert_int_equal(rig_write_direct(rig, 20000, source + 20000, 20000), 0);
+    assert_durable(rig, 40000);
+
+    rig->fake.never_stable = true;
+    write_through(rig, (struct range){0, 20000}, 4096);
+    rig_flush(rig);
+    assert_int_equal(rig->lost_bytes, 20000);
+    assert_int_equal(rig_write_direct(rig, 0, source, 20000), EPERM);
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -253,6 +287,8 @@ int main(void)
         cmocka_unit_test(refused_data_is_reported_to_the_byte),
         cmocka_unit_test(another_clients_change_among_ours_is_noticed),
         cmocka_unit_test(scattered_bytes_stay_within_the_budget),
+        cmocka_unit_test(a_commit_refused_to_one_user_costs_the_others_nothing),
+        cmocka_unit_test(stable_writes_stand_in_for_a_refused_commit_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
