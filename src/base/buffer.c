@@ -3,17 +3,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The structure, and malloc's header. */
-enum { BUFFER_COST = 48 };
-
 struct buffer *buffer_create(struct buffer_pool *pool, size_t capacity)
 {
-    struct buffer *buffer = malloc(sizeof *buffer + capacity);
+    struct buffer *buffer = pool_alloc(pool, sizeof *buffer);
     if (!buffer)
         return NULL;
-    *buffer = (struct buffer){.pool = pool, .references = 1, .capacity = (uint32_t)capacity};
-    pool->used += capacity + BUFFER_COST;
-    return buffer;
+    *buffer = (struct buffer){.pool = pool,
+                              .bytes = pool_alloc(pool, capacity),
+                              .references = 1,
+                              .capacity = (uint32_t)capacity};
+    if (buffer->bytes)
+        return buffer;
+    pool_free(pool, buffer, sizeof *buffer);
+    return NULL;
 }
 
 struct buffer *buffer_hold(struct buffer *buffer)
@@ -26,8 +28,8 @@ void buffer_release(struct buffer *buffer)
 {
     if (--buffer->references > 0)
         return;
-    buffer->pool->used -= buffer->capacity + BUFFER_COST;
-    free(buffer);
+    pool_free(buffer->pool, buffer->bytes, buffer->capacity);
+    pool_free(buffer->pool, buffer, sizeof *buffer);
 }
 
 static bool pieces_grow(struct pieces *pieces)

@@ -3,19 +3,14 @@
 
 #include <sys/uio.h>
 
-#include "base/util.h"
-
-/* All zero is empty. It outlives its buffers. */
-struct buffer_pool {
-    uint64_t used; /* The memory of its buffers. */
-};
+#include "base/pool.h"
 
 struct buffer {
     struct buffer_pool *pool;
+    char *bytes;
     uint32_t references;
     uint32_t capacity;
     uint32_t filled; /* Bytes below this are in use, and never handed out again. */
-    _Alignas(16) char bytes[];
 };
 
 /* With one reference. Null if memory ran out. */

@@ -9,6 +9,7 @@ libbase_a_SOURCES = \
 	src/base/loop.c src/base/loop.h \
 	src/base/mount_source.c src/base/mount_source.h \
 	src/base/mount_table.c src/base/mount_table.h \
+	src/base/pool.c src/base/pool.h \
 	src/base/random.c src/base/random.h \
 	src/base/range.c src/base/range.h \
 	src/base/retransmit.c src/base/retransmit.h \

@@ -243,7 +243,7 @@ static bool start(struct direct_io *io)
         spans_insert(&file->in_flight, &io->span);
     } else if (!budget_allows_read(file, range_length(io->span.range))) {
         return false;
-    } else if (!(io->buffer = buffer_create(&cache->pool, range_length(io->span.range)))) {
+    } else if (!(io->buffer = buffer_create(cache->pool, range_length(io->span.range)))) {
         io->error = ENOMEM;
     }
     file->direct_waiting--;
@@ -323,7 +323,7 @@ void file_write_direct(struct cached_file *file, struct open_state *state, uint6
         return;
     }
     budget_make_room(cache, length, EVICT_ANY);
-    struct buffer *buffer = buffer_create(&cache->pool, length);
+    struct buffer *buffer = buffer_create(cache->pool, length);
     struct direct_io *io = buffer ? enqueue(file, state, OP_WRITE, range, context) : NULL;
     if (!io) {
         if (buffer)

@@ -1,14 +1,10 @@
 /* A cached file: its lifetime, its size, and dropping what is out of date. */
-#include <stdlib.h>
-
 #include "cache/internal.h"
-
-#define FILE_COST sizeof(struct cached_file)
 
 struct cached_file *file_create(struct cache *cache, const struct handle *handle,
                                 struct attr_cache *attrs, void *owner)
 {
-    struct cached_file *file = malloc(sizeof *file);
+    struct cached_file *file = pool_alloc(cache->pool, sizeof *file);
     if (!file)
         return NULL;
     *file = (struct cached_file){
@@ -18,7 +14,7 @@ struct cached_file *file_create(struct cache *cache, const struct handle *handle
     TAILQ_INIT(&file->committing);
     TAILQ_INIT(&file->flushers);
     clusters_init(&file->clusters, cache->tunables);
-    budget_charge(cache, FILE_COST);
+    cache->stats->now.cache_bytes = cache->pool->used;
     return file;
 }
 
@@ -52,8 +48,9 @@ void file_destroy(struct cached_file *file)
     EXTENTS_IN(extent, file, WHOLE_FILE)
         extent_remove(extent);
     file_queue_remove(&file->cache->idle, &file->idle_link);
-    budget_refund(file->cache, FILE_COST);
-    free(file);
+    struct cache *cache = file->cache;
+    pool_free(cache->pool, file, sizeof *file);
+    cache->stats->now.cache_bytes = cache->pool->used;
 }
 
 uint64_t file_size(const struct cached_file *file)

@@ -9,9 +9,9 @@
 #include "chunk/read_stream.h"
 #include "chunk/write_cluster.h"
 
-/* Charged beside the bytes, so that tiny writes cannot outgrow the budget: the structures and
- * malloc's headers, a cluster for each extent included. */
-enum { EXTENT_COST = 256 };
+/* What an extent costs beside its bytes, so that tiny writes cannot outgrow the budget. Of that, a
+ * cluster is on the heap. */
+enum { EXTENT_COST = 256, CLUSTER_COST = 96 };
 
 /* Streams pass through the cache without displacing it, apart from the head of each file. */
 #define KEPT_HEAD MIB
@@ -88,7 +88,7 @@ struct cache {
     unsigned calls;
     nanos last_progress;
 
-    struct buffer_pool pool; /* Its total is all the memory that counts against cache_size. */
+    struct buffer_pool *pool; /* Its total is all the memory that counts against cache_size. */
     uint64_t weight[EXTENT_STATES]; /* The bytes in each state, and the cost of their extents. */
     struct extent_queue clean;      /* Least recently used first. */
     struct extent_queue unread;     /* Oldest first. */
@@ -147,8 +147,6 @@ enum eviction { EVICT_SPENT, EVICT_ANY };
 
 /* Evicts until `bytes` more would fit, and says whether they do. */
 bool budget_make_room(struct cache *cache, uint64_t bytes, enum eviction eviction);
-void budget_charge(struct cache *cache, uint64_t bytes);
-void budget_refund(struct cache *cache, uint64_t bytes);
 bool budget_holds_writers(struct cache *cache);
 bool budget_wants_commit(const struct cached_file *file);
 bool budget_allows_read(struct cached_file *file, uint64_t bytes);

@@ -44,7 +44,7 @@ static void pump(struct timer *timer)
     send_pump(cache);
     writers_pump(cache);
     readahead_pump(cache);
-    cache->stats->now.cache_bytes = cache->pool.used;
+    cache->stats->now.cache_bytes = cache->pool->used;
 
     struct file_link *link;
     while ((link = TAILQ_FIRST(&cache->idle))) {
@@ -94,7 +94,7 @@ void transfer_submit(struct transfer *transfer, enum short_reason reason)
     if (transfer->call.op == OP_WRITE) {
         struct cache *cache = transfer->file->cache;
         cache->bytes_in_flight += transfer->call.io.length;
-        budget_charge(cache, transfer->call.io.length);
+        pool_charge(cache->pool, transfer->call.io.length);
         budget_make_room(cache, 0, EVICT_SPENT);
         attrs_begin_change(transfer->file->attrs);
     }
@@ -114,7 +114,7 @@ enum authorship transfer_account_write(struct transfer *transfer)
     struct cache *cache = transfer->file->cache;
     struct attr_cache *attrs = transfer->file->attrs;
     cache->bytes_in_flight -= call->io.length;
-    budget_refund(cache, call->io.length);
+    pool_refund(cache->pool, call->io.length);
     enum authorship author =
         attrs_end_change(attrs, &call->object, call->submitted, timers_now(cache->timers));
     if (!call->error)
@@ -144,6 +144,7 @@ static void retuned(struct tuning_listener *listener)
     cache->read_depth = (struct depth){.in_flight = cache->read_depth.in_flight};
     cache->write_depth = (struct depth){.in_flight = cache->write_depth.in_flight};
     budget_make_room(cache, 0, EVICT_ANY);
+    pool_set_limit(cache->pool, cache->tunables->cache_size);
     writes_retune(cache);
     cache_wake(cache);
 }
@@ -152,13 +153,17 @@ struct cache *cache_create(struct backend *backend, struct timers *timers, struc
                            struct stats *stats, const struct file_events *events)
 {
     struct cache *cache = malloc(sizeof *cache);
-    if (!cache)
+    struct buffer_pool *pool = cache ? pool_create(tuning->values.cache_size) : NULL;
+    if (!pool) {
+        free(cache);
         return NULL;
+    }
     *cache = (struct cache){.backend = backend,
                             .timers = timers,
                             .tuning = tuning,
                             .tunables = &tuning->values,
                             .stats = stats,
+                            .pool = pool,
                             .events = events,
                             .listener.changed = retuned,
                             .pump.fire = pump};
@@ -180,6 +185,7 @@ void cache_destroy(struct cache *cache)
 {
     timer_cancel(cache->timers, &cache->pump);
     tuning_unlisten(cache->tuning, &cache->listener);
+    pool_abandon(cache->pool);
     free(cache);
 }
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -31,9 +30,6 @@ static void prepare_process(void)
     signal(SIGPIPE, SIG_IGN);
     /* The default of 50 microseconds would show in a modelled link. */
     prctl(PR_SET_TIMERSLACK, (unsigned long)MICROSECOND);
-    /* Otherwise each buffer for a large RPC is mapped, faulted in and unmapped again. */
-    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 8 * MIB);
 }
 
 /* AUTH_SYS has room for 16 groups. Like the kernel's client, we send the first. */

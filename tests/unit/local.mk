@@ -1,6 +1,7 @@
 unit_tests = \
 	tests/unit/base/test_log \
 	tests/unit/base/test_mount_source \
+	tests/unit/base/test_pool \
 	tests/unit/base/test_range \
 	tests/unit/base/test_timer \
 	tests/unit/base/test_units \
@@ -38,4 +39,4 @@ tests_support_libfakes_a_SOURCES = \
 # A test takes from these only what it uses.
 LDADD = tests/support/libfakes.a libctl.a liboptions.a $(LAYERS) libnfsbackend.a librpc.a $(LAYERS) \
 	$(NFS_LIBS) $(JANSSON_LIBS) $(CMOCKA_LIBS) -lm
-tests_unit_cache_test_random_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray
+tests_unit_cache_test_random_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=pool_alloc

@@ -102,12 +102,12 @@ static void read_replied(struct call *call)
 bool fetch_start(struct cached_file *file, struct open_state *state, struct cut cut)
 {
     struct fetch *fetch = malloc(sizeof *fetch);
-    struct extent *extent = malloc(sizeof *extent);
+    struct extent *extent = extent_blank(file);
     struct buffer *buffer =
-        fetch && extent ? buffer_create(&file->cache->pool, range_length(cut.range)) : NULL;
+        fetch && extent ? buffer_create(file->cache->pool, range_length(cut.range)) : NULL;
     if (!buffer) {
         free(fetch);
-        free(extent);
+        extent_discard(file, extent);
         return false;
     }
     extent_insert(extent, file, cut.range, buffer, FETCHING);

@@ -11,21 +11,11 @@
 
 /* Readahead that has lain unread this long belongs to a reader that has stopped. */
 #define ABANDONED_AFTER (5 * SECOND)
-#define OVERDRAFT (12 * MIB)
+#define OVERDRAFT (8 * MIB)
 
 static uint64_t eighths(const struct cache *cache, unsigned count)
 {
     return cache->tunables->cache_size / 8 * count;
-}
-
-void budget_charge(struct cache *cache, uint64_t bytes)
-{
-    cache->stats->now.cache_bytes = cache->pool.used += bytes;
-}
-
-void budget_refund(struct cache *cache, uint64_t bytes)
-{
-    cache->stats->now.cache_bytes = cache->pool.used -= bytes;
 }
 
 static struct extent *next_victim(struct cache *cache, enum eviction eviction)
@@ -41,7 +31,7 @@ static struct extent *next_victim(struct cache *cache, enum eviction eviction)
 
 bool budget_make_room(struct cache *cache, uint64_t bytes, enum eviction eviction)
 {
-    while (cache->pool.used + bytes > cache->tunables->cache_size) {
+    while (cache->pool->used + bytes > cache->tunables->cache_size) {
         struct extent *victim = next_victim(cache, eviction);
         if (!victim)
             return false;
@@ -55,6 +45,8 @@ void cache_drop_clean(struct cache *cache)
     struct extent *victim;
     while ((victim = next_victim(cache, EVICT_ANY)))
         extent_remove(victim);
+    pool_trim(cache->pool);
+    cache_wake(cache);
 }
 
 static uint64_t written_weight(const struct cache *cache)
@@ -66,7 +58,7 @@ static uint64_t written_weight(const struct cache *cache)
 
 bool cache_overdrawn(const struct cache *cache)
 {
-    return written_weight(cache) > 0 && cache->pool.used > cache->tunables->cache_size + OVERDRAFT;
+    return written_weight(cache) > 0 && cache->pool->used > cache->tunables->cache_size + OVERDRAFT;
 }
 
 bool budget_holds_writers(struct cache *cache)

@@ -1,5 +1,3 @@
-#include <stdlib.h>
-
 #include "cache/internal.h"
 
 static struct extent *extent_of(struct span *span)
@@ -77,11 +75,24 @@ static void leave_state(struct extent *extent)
         TAILQ_REMOVE(queue, extent, link);
 }
 
+struct extent *extent_blank(struct cached_file *file)
+{
+    return pool_alloc(file->cache->pool, sizeof(struct extent));
+}
+
+void extent_discard(struct cached_file *file, struct extent *blank)
+{
+    if (blank)
+        pool_free(file->cache->pool, blank, sizeof *blank);
+    file->cache->stats->now.cache_bytes = file->cache->pool->used;
+}
+
 static void attach(struct extent *extent)
 {
     extent->buffer->references++;
     spans_insert(&extent->file->extents, &extent->span);
-    budget_charge(extent->file->cache, EXTENT_COST);
+    pool_charge(extent->file->cache->pool, CLUSTER_COST);
+    extent->file->cache->stats->now.cache_bytes = extent->file->cache->pool->used;
 }
 
 void extent_insert(struct extent *blank, struct cached_file *file, struct range range,
@@ -117,8 +128,8 @@ static void detach(struct extent *extent)
     leave_state(extent);
     spans_remove(&file->extents, &extent->span);
     buffer_release(extent->buffer);
-    budget_refund(file->cache, EXTENT_COST);
-    free(extent);
+    pool_refund(file->cache->pool, CLUSTER_COST);
+    extent_discard(file, extent);
     if (spans_empty(&file->extents))
         file_check_idle(file);
 }
@@ -152,7 +163,7 @@ bool extent_compact(struct extent *extent)
     struct cache *cache = extent->file->cache;
     size_t length = range_length(extent->span.range);
     bool wasteful = extent->buffer->capacity > 2 * length + EXTENT_COST;
-    struct buffer *buffer = wasteful ? buffer_create(&cache->pool, length) : NULL;
+    struct buffer *buffer = wasteful ? buffer_create(cache->pool, length) : NULL;
     if (!buffer)
         return false;
     buffer->filled = buffer->capacity;
@@ -167,7 +178,7 @@ static bool split_at(struct cached_file *file, uint64_t offset)
     struct extent *head = extent_at(file, offset);
     if (!head || head->span.range.start == offset)
         return true;
-    struct extent *tail = malloc(sizeof *tail);
+    struct extent *tail = extent_blank(file);
     if (!tail)
         return false;
     *tail = *head;

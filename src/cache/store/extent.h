@@ -63,6 +63,9 @@ struct range extent_hole_at(const struct cached_file *file, uint64_t offset);
     for (struct extent *each = extent_first_in(file, range), *following_;                          \
          (each) && (following_ = extent_next_in(each, range), true); (each) = following_)
 
+/* Null if memory ran out. One that is not inserted is discarded. */
+struct extent *extent_blank(struct cached_file *file);
+void extent_discard(struct cached_file *file, struct extent *blank);
 /* Fills `blank` with the unused start of `buffer`, and puts it into a hole. */
 void extent_insert(struct extent *blank, struct cached_file *file, struct range range,
                    struct buffer *buffer, enum extent_state state);

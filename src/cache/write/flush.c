@@ -116,7 +116,7 @@ static struct buffer *buffer_for(struct cached_file *file, struct range range)
         }
     }
     budget_make_room(file->cache, capacity, EVICT_ANY);
-    return buffer_create(&file->cache->pool, capacity);
+    return buffer_create(file->cache->pool, capacity);
 }
 
 void write_begin(struct cached_file *file)
@@ -142,7 +142,7 @@ int file_write(struct cached_file *file, struct open_state *writer, uint64_t off
         return 0;
 
     /* Everything that can fail comes before anything is replaced. */
-    struct extent *extent = malloc(sizeof *extent);
+    struct extent *extent = extent_blank(file);
     struct buffer *buffer = extent ? buffer_for(file, range) : NULL;
     bool accepted = buffer && extents_isolate(file, range) &&
                     clusters_write(&file->clusters, range, writer, timers_now(cache->timers));
@@ -157,7 +157,7 @@ int file_write(struct cached_file *file, struct open_state *writer, uint64_t off
         write_begin(file);
         write_step(file);
     } else {
-        free(extent);
+        extent_discard(file, extent);
     }
     if (buffer)
         buffer_release(buffer);

@@ -5,7 +5,7 @@ import resource
 
 import pytest
 
-from harness.tools import KIB, MIB, background, noise, opened, same
+from harness.tools import KIB, MIB, background, noise, opened, same, wait_until
 
 pytestmark = pytest.mark.once
 OVERHEAD = 32 * MIB
@@ -83,6 +83,44 @@ def test_idle_files_with_unsent_data_starve_nobody(server, bounded):
     for number, fd in enumerate(idle):
         os.close(fd)
         check_stream(server.dir / str(number), block, 1)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("release", ["cache_size", "drop_caches"])
+def test_resident_memory_follows_the_budget_up_and_down(server, mount, release):
+    budget = 96 * MIB
+    paths = []
+    for size in 16 * KIB, 64 * KIB, 256 * KIB:
+        for number in range(budget // size):
+            paths.append(f"{size}-{number}")
+            with opened(server.dir / paths[-1], os.O_WRONLY | os.O_CREAT) as fd:
+                os.ftruncate(fd, size)
+    mnt = mount(f"cache_size={budget},pagecache=off")
+    for path in paths:
+        (mnt / path).read_bytes()
+    assert mnt.stats()["cache.bytes"] > budget * 0.9
+    assert mnt.memory("VmHWM") <= budget + OVERHEAD
+    with open(f"/proc/{mnt.pid}/maps") as maps:
+        assert len(maps.readlines()) < 500
+    if release == "cache_size":
+        mnt.set(cache_size=MIB)
+    else:
+        mnt.drop_caches()
+    wait_until(lambda: mnt.memory("VmRSS") <= MIB + OVERHEAD, 5)
+
+
+@pytest.mark.unsanitized
+def test_the_memory_of_deep_writing_is_given_back(relay, mount):
+    mnt = mount("cache_size=256M,wdepth=128,pagecache=off", via=relay)
+    block = noise(MIB)
+    relay.fault("write", "hold_reply", 500, times=80)
+    with opened(mnt / "f", os.O_WRONLY | os.O_CREAT) as fd:
+        for number in range(80):
+            os.write(fd, block)
+            (mnt / str(number)).touch()  # Its node outlives what the heap has around it.
+    assert mnt.memory("VmHWM") > 80 * MIB
+    mnt.set(cache_size=MIB)
+    wait_until(lambda: mnt.memory("VmRSS") <= MIB + OVERHEAD, 5)
 
 
 @pytest.mark.unsanitized

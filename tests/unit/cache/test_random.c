@@ -17,6 +17,7 @@ static struct rig *failing_rig; /* While set, one allocation in 30 fails. */
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_reallocarray(void *old, size_t count, size_t size);
+void *__real_pool_alloc(struct buffer_pool *pool, size_t size);
 
 static bool allocation_fails(void)
 {
@@ -36,6 +37,11 @@ void *__wrap_calloc(size_t count, size_t size)
 void *__wrap_reallocarray(void *old, size_t count, size_t size)
 {
     return allocation_fails() ? NULL : __real_reallocarray(old, count, size);
+}
+
+void *__wrap_pool_alloc(struct buffer_pool *pool, size_t size)
+{
+    return allocation_fails() ? NULL : __real_pool_alloc(pool, size);
 }
 
 struct model {

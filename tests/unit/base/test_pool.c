@@ -1,0 +1,94 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/units.h"
+
+enum { COUNT = 3000 };
+
+static struct buffer *buffers[COUNT];
+
+/* As the kernel sees it. */
+static uint64_t resident(struct buffer_pool *pool)
+{
+    uint64_t pages = 0;
+    for (struct span *slab = spans_first_in(&pool->slabs, WHOLE_FILE); slab;
+         slab = spans_next_in(slab, WHOLE_FILE)) {
+        unsigned char present[1024] = {0};
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): slabs are kept by address.
+        void *start = (void *)(uintptr_t)slab->range.start;
+        assert_int_equal(mincore(start, range_length(slab->range), present), 0);
+        for (size_t i = 0; i < sizeof present; i++)
+            pages += present[i] & 1;
+    }
+    return pages * (uint64_t)getpagesize();
+}
+
+static void fill(struct buffer_pool *pool, size_t i, size_t size)
+{
+    buffers[i] = buffer_create(pool, size);
+    assert_int_equal((uintptr_t)buffers[i]->bytes % 16, 0);
+    memset(buffers[i]->bytes, (char)i, size);
+}
+
+static void check_and_release(size_t i)
+{
+    const char *bytes = buffers[i]->bytes;
+    assert_true(bytes[0] == (char)i && memcmp(bytes, bytes + 1, buffers[i]->capacity - 1) == 0);
+    buffer_release(buffers[i]);
+}
+
+static void buffers_of_any_size_keep_apart_and_count_what_is_resident(void **state)
+{
+    (void)state;
+    struct buffer_pool *pool = pool_create(MIB);
+    for (size_t i = 0; i < COUNT; i++)
+        fill(pool, i, 1 + i);
+    for (size_t turn = 1; turn < 10 * (size_t)COUNT; turn++) {
+        size_t i = turn * turn / 7 % COUNT;
+        check_and_release(i);
+        fill(pool, i, 1 + turn * 7919 % ((size_t)2 << turn % 17));
+    }
+    pool_trim(pool);
+    assert_int_equal(resident(pool), pool->used);
+    for (size_t i = 0; i < COUNT; i++)
+        check_and_release(i);
+    assert_int_equal(pool->used, 0);
+    pool_abandon(pool);
+}
+
+static void freed_pages_stay_only_within_the_limit(void **state)
+{
+    (void)state;
+    struct buffer_pool *pool = pool_create(64 * MIB);
+    for (size_t i = 0; i < COUNT; i++)
+        fill(pool, i, 16 * KIB);
+    uint64_t full = resident(pool);
+    for (size_t i = 0; i < COUNT; i++)
+        if (i % 100)
+            check_and_release(i);
+    assert_int_equal(resident(pool), full);
+    pool_set_limit(pool, MIB);
+    assert_in_range(resident(pool), pool->used, 9 * MIB);
+
+    /* The last buffers outlive the pool's user. */
+    pool_abandon(pool);
+    for (size_t i = 0; i < COUNT; i += 100)
+        check_and_release(i);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(buffers_of_any_size_keep_apart_and_count_what_is_resident),
+        cmocka_unit_test(freed_pages_stay_only_within_the_limit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
