@@ -1,5 +1,7 @@
 #include "nfs/call.h"
 
+_Static_assert((int)PROC_NULL == RPC_NULL, "NULL has one number");
+
 static bool only_asks(enum proc proc)
 {
     switch (proc) {

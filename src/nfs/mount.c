@@ -10,7 +10,7 @@
 #include "nfs/stateless/mount_protocol.h"
 #include "rpc/call_sync.h"
 
-#define UNMOUNT_TIMEO (250 * MILLISECOND)
+#define UNMOUNT_TIMEO SECOND
 
 _Static_assert((int)NFS_NCONNECT_MAX <= RPC_CONNECTIONS_MAX, "too few connections for nconnect");
 
@@ -22,6 +22,7 @@ struct nfs_mount {
     struct nfs_server server;
     struct rpc_endpoint nfs;
     struct rpc_endpoint mountd;
+    bool gave_up; /* An abort has cut calls short. Every unmount ends with one that need not. */
 };
 
 static struct nfs_mount *mount_of(struct backend *backend)
@@ -54,8 +55,10 @@ static void interrupted(struct rpc_client *rpc)
 
 static void abort_calls(struct backend *backend)
 {
-    rpc_client_abort(&mount_of(backend)->client.rpc);
-    rpc_client_abort(&mount_of(backend)->locker.rpc);
+    struct nfs_mount *mount = mount_of(backend);
+    mount->gave_up |= !TAILQ_EMPTY(&mount->client.rpc.by_age);
+    rpc_client_abort(&mount->client.rpc);
+    rpc_client_abort(&mount->locker.rpc);
 }
 
 /* A courtesy that keeps showmount right. The daemon's loop has ended by now. */
@@ -72,10 +75,9 @@ static void send_unmount(struct nfs_mount *mount)
 static void destroy(struct backend *backend)
 {
     struct nfs_mount *mount = mount_of(backend);
-    const struct rpc_client *rpc = &mount->client.rpc;
     locker_close(&mount->locker);
     nfs_client_close(&mount->client);
-    if (!rpc->down && !rpc->aborted)
+    if (!mount->client.rpc.down && !mount->gave_up)
         send_unmount(mount);
     free(mount);
 }
@@ -201,8 +203,6 @@ static void set_address(struct nfs_server *server, const struct addrinfo *found)
 {
     server->host.address_size = found->ai_addrlen;
     memcpy(&server->host.address, found->ai_addr, found->ai_addrlen);
-    getnameinfo(found->ai_addr, found->ai_addrlen, server->host.address_text,
-                sizeof server->host.address_text, NULL, 0, NI_NUMERICHOST);
 }
 
 static enum nfs_mount_result attach_host(struct nfs_mount *mount, struct stats *stats,

@@ -9,15 +9,13 @@
 static bool offers(const struct nfs_server *server, uint32_t version, enum nfs_transport transport,
                    uint16_t port)
 {
-    /* NULL is the same in every version. Over TCP, libnfs sends it while connecting. */
     bool datagrams = transport == NFS_UDP;
-    struct rpc_program program = {NFS_PROGRAM, version, nfs3_program.procedures, datagrams};
+    struct rpc_program program = {NFS_PROGRAM, version, NULL, 0};
     struct rpc_endpoint endpoint;
     portmap_endpoint_init(&endpoint, &server->host, &program, datagrams, port);
     struct rpc_retry_policy policy = rpc_one_attempt(&server->host, datagrams);
     policy.timeo = datagrams ? PROBE_TIMEO : 8 * PROBE_TIMEO;
-    int outcome = rpc_call_sync(&endpoint, &policy, &(struct rpc_call){.procedure = PROC_NULL});
-    return outcome == (datagrams ? 0 : EOPNOTSUPP);
+    return rpc_call_sync(&endpoint, &policy, &(struct rpc_call){.procedure = RPC_NULL}) == 0;
 }
 
 static const char *transport_name(enum nfs_transport transport)
@@ -101,8 +99,8 @@ static enum nfs_mount_result explain_absence(const struct rpc_endpoint *endpoint
                   service, host, transport, endpoint->port, rpc_status_text(fault),
                   is_mountd(endpoint) ? "mountport=" : "port=");
     }
-    bool wrong_service = fault == RPC_NO_PROGRAM || fault == RPC_NO_VERSION ||
-                         fault == RPC_MALFORMED || fault == RPC_FRAGMENTED;
+    bool wrong_service =
+        fault == RPC_NO_PROGRAM || fault == RPC_NO_VERSION || fault == RPC_MALFORMED;
     return wrong_service ? NFS_REFUSED : NFS_UNREACHABLE;
 }
 

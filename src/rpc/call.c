@@ -69,6 +69,7 @@ static void resume(struct timer *timer)
     /* The server's duplicate cache would answer the old XID in the same way again. */
     call->xid = call->client->next_xid++;
     call->timeouts = 0;
+    call->home = NULL;
     call->waiting_since = timers_now(call->client->timers);
     outage_watch(call);
     call_enqueue(call, false);
@@ -89,7 +90,7 @@ static void postpone(struct rpc_call *call)
 void call_answered(struct rpc_call *call, int outcome)
 {
     struct rpc_client *client = call->client;
-    bool bad = outcome == RPC_MALFORMED || outcome == RPC_FRAGMENTED;
+    bool bad = outcome == RPC_MALFORMED;
     if (bad && ++call->bad_replies < BAD_REPLIES_MAX) {
         call_resend(call);
     } else if (outcome == RPC_LATER && !client->policy.impatient) {

@@ -7,6 +7,8 @@
 #include "base/timer.h"
 #include "rpc/status.h"
 
+enum { RPC_NULL }; /* Every program has this procedure, without a row in its table. */
+
 TAILQ_HEAD(rpc_call_queue, rpc_call);
 
 /* Its owner embeds it beside the arguments and results, zeroes it, and sets the first group. */
@@ -18,7 +20,8 @@ struct rpc_call {
     const struct pieces *payload;
     char *receive;
     uint32_t length;
-    bool changes; /* A second execution could undo a later call. */
+    bool
+        changes; /* A second execution could undo a later call, so the server must see it as one. */
     enum retransmit_class timer_class;
     void (*done)(struct rpc_call *call, int outcome); /* From the loop. */
 
@@ -30,10 +33,12 @@ struct rpc_call {
     TAILQ_ENTRY(rpc_call) link;
     TAILQ_ENTRY(rpc_call) by_age;
     struct rpc_connection *connection; /* Null unless it is sent. */
-    struct timer timer;                /* Ends a postponement, or the wait for a datagram. */
+    struct rpc_connection *home;       /* Where the server knows its XID, if it `changes`. */
+    struct timer timer;                /* Ends a postponement, or the wait to send a copy. */
     uint32_t xid;
     unsigned transmissions;
     unsigned timeouts;
+    unsigned reminders;
     unsigned postponements;
     unsigned bad_replies;
     bool suspect; /* It was in flight when the stream became unreadable. */

@@ -3,9 +3,10 @@
 
 #include "base/random.h"
 
-/* File data handed to one transport between flushes: the most that a small call waits behind here.
- */
+/* File data handed to a transport between flushes: the most that a small call waits behind. */
 #define BATCH_BYTES (256 * KIB)
+/* How long a call waits for its own connection to come back, before another will do. */
+#define HOME_WAIT (30 * SECOND)
 
 void rpc_client_submit(struct rpc_client *client, struct rpc_call *call)
 {
@@ -28,9 +29,10 @@ static bool has_room(const struct rpc_client *client)
     return !client->dialer->datagrams || in_flight < client->retransmit.window;
 }
 
-static bool takes_bulk(const struct rpc_connection *connection)
+static bool takes(const struct rpc_connection *connection, bool bulk)
 {
-    return !connection->transport->congested && connection->unflushed < BATCH_BYTES;
+    return connection->state == CONNECTION_OPEN &&
+           (!bulk || (!connection->transport->congested && connection->unflushed < BATCH_BYTES));
 }
 
 /* The open connection with the least ahead of a new call. */
@@ -39,7 +41,7 @@ static struct rpc_connection *best_connection(struct rpc_client *client, bool bu
     struct rpc_connection *best = NULL;
     for (unsigned i = 0; i < client->policy.connections; i++) {
         struct rpc_connection *connection = &client->connections[i];
-        if (connection->state != CONNECTION_OPEN || (bulk && !takes_bulk(connection)))
+        if (!takes(connection, bulk))
             continue;
         if (!best || connection->sent_count < best->sent_count)
             best = connection;
@@ -47,12 +49,26 @@ static struct rpc_connection *best_connection(struct rpc_client *client, bool bu
     return best;
 }
 
+static bool stays_home(const struct rpc_call *call)
+{
+    return call->home && (call->home->state == CONNECTION_OPEN ||
+                          timers_now(call->client->timers) - call->home->lost_at < HOME_WAIT);
+}
+
 static void send_from(struct rpc_client *client, struct rpc_call_queue *queue)
 {
-    struct rpc_connection *connection;
-    while (!TAILQ_EMPTY(queue) && has_room(client) &&
-           (connection = best_connection(client, queue == &client->bulk)))
-        connection_send(connection, TAILQ_FIRST(queue));
+    bool bulk = queue == &client->bulk;
+    struct rpc_call *call;
+    struct rpc_call *next;
+    TAILQ_FOREACH_SAFE(call, queue, link, next) {
+        struct rpc_connection *best = has_room(client) ? best_connection(client, bulk) : NULL;
+        if (!best)
+            return;
+        if (!stays_home(call))
+            connection_send(best, call);
+        else if (takes(call->home, bulk))
+            connection_send(call->home, call);
+    }
 }
 
 static bool flush_connections(struct rpc_client *client)
@@ -61,8 +77,7 @@ static bool flush_connections(struct rpc_client *client)
     for (unsigned i = 0; i < client->policy.connections; i++) {
         struct rpc_connection *connection = &client->connections[i];
         if (connection->unflushed && connection->state == CONNECTION_OPEN) {
-            connection->unflushed = 0;
-            connection->transport->flush(connection->transport);
+            connection_flush(connection);
             flushed = true;
         }
     }

@@ -3,9 +3,12 @@
  * each with an answer or a final error. It owns XIDs, timers, back-off and the outage log.
  *
  *   waiting --dispatch--> sent on a connection --reply--> done
- *      ^                     |      |
- *      +-- transport lost, or ----+   "later" --> postponed --delay, new XID--> waiting
- *          bad reply (same XID)
+ *      ^                     |            |
+ *      +-- connection lost, -+         "later" --> postponed --delay, new XID--> waiting
+ *          or bad reply (same XID)
+ *
+ * A copy that the server takes for a new call may run beside the first, and the slower of them may
+ * then undo later calls. Servers know a copy by its XID and source port, so both stay the same.
  */
 #pragma once
 
@@ -61,6 +64,10 @@ struct rpc_connection {
     unsigned failures;  /* Since the last reply. */
     bool opened;        /* The present transport got as far as that. */
     int fault;
+    nanos heard_at;       /* The last reply, or the first call after a pause. */
+    nanos lost_at;        /* When it was last open. */
+    uint16_t source_port; /* The transports': each takes that of the one before. 0 at first. */
+    struct rpc_call probe;
 };
 
 struct rpc_client {
@@ -74,8 +81,7 @@ struct rpc_client {
 
     struct rpc_connection connections[RPC_CONNECTIONS_MAX];
     struct rpc_call_queue urgent;
-    struct rpc_call_queue
-        bulk; /* Waits for an uncongested transport, so that the rest overtakes it. */
+    struct rpc_call_queue bulk; /* Waits out congestion, so that the rest overtakes it. */
     struct rpc_call_queue postponed;
     struct rpc_call_queue by_age; /* All but the postponed, by `waiting_since`. */
     struct timer dispatch;
@@ -88,6 +94,12 @@ struct rpc_client {
     bool down;
     bool aborted;
 };
+
+/* Whether its transport's reports still count. */
+static inline bool rpc_connection_alive(const struct rpc_connection *connection)
+{
+    return connection->state == CONNECTION_OPENING || connection->state == CONNECTION_OPEN;
+}
 
 void rpc_client_init(struct rpc_client *client, const struct rpc_retry_policy *policy,
                      struct rpc_dialer *dialer, struct timers *timers);

@@ -2,9 +2,9 @@
  * The life of a connection, and the timeouts of the calls on it.
  *
  *   state     its timer ends                       and leads to
- *   CLOSED    (dials when a call waits)         OPENING
- *   OPENING   the wait for the transport                BROKEN
- *   OPEN      the wait for a stream's oldest call  BROKEN
+ *   CLOSED    (dials when a call waits)            OPENING
+ *   OPENING   the wait for transport and probe     BROKEN
+ *   OPEN      the wait for a stream's oldest call  copies, or BROKEN after a major timeout
  *   BROKEN    the callback that saw the failure    RESTING, with all its calls resent
  *   RESTING   the back-off                         CLOSED
  */
@@ -15,6 +15,7 @@
 #define REST_MAX (2 * SECOND)
 #define OPENING_STEP (10 * SECOND)
 #define OPENING_MAX (30 * SECOND)
+#define FIRST_REMINDER SECOND
 #define STREAM_TIMEOUT_MAX (600 * SECOND) /* From nfs(5). */
 
 enum { HEADER_BYTES = 256 }; /* About. It only sizes batches. */
@@ -67,13 +68,17 @@ static void close_transport(struct rpc_connection *connection)
 
 static void connection_close(struct rpc_connection *connection)
 {
+    if (connection->opened)
+        connection->lost_at = now(connection);
+    connection->opened = false;
     connection->state = CONNECTION_CLOSED;
     timer_cancel(connection->client->timers, &connection->timer);
     close_transport(connection);
     struct rpc_call *call;
     while ((call = TAILQ_LAST(&connection->sent, rpc_call_queue))) {
         take_off(connection, call);
-        call_resend(call);
+        if (call != &connection->probe)
+            call_resend(call);
     }
 }
 
@@ -150,17 +155,6 @@ static struct rpc_call *blame(struct rpc_connection *connection)
     return connection->sent_count == 1 ? TAILQ_FIRST(&connection->sent) : NULL;
 }
 
-/* If even the answer to the opening NULL comes in fragments, no call can ever succeed. The calls
- * fail in turn, except that written data waits for a better server. */
-static struct rpc_call *first_to_give_up(const struct rpc_client *client)
-{
-    struct rpc_call *call;
-    TAILQ_FOREACH(call, &client->urgent, link)
-        if (!call->changes)
-            break;
-    return call;
-}
-
 static bool any_open(const struct rpc_client *client)
 {
     for (unsigned i = 0; i < client->policy.connections; i++)
@@ -185,35 +179,98 @@ static void rest(struct rpc_connection *connection)
     arm(connection, now(connection) + within_patience(connection, min_i64(pause, REST_MAX), 8));
 }
 
+/* True if that has finished the call. */
+static bool count_timeout(struct rpc_call *call)
+{
+    const struct rpc_retry_policy *policy = &call->client->policy;
+    if (++call->timeouts % (policy->retrans + 1) != 0)
+        return false;
+    connections_major_timeout(call);
+    return policy->soft;
+}
+
 static void recover(struct rpc_connection *connection)
 {
     struct rpc_client *client = connection->client;
     int fault = connection->fault;
+    if (fault == RPC_UNREADABLE) {
+        connection_close(connection);
+        client_wake(client);
+        return;
+    }
     if (client->policy.impatient) {
         connections_fail(client, fault);
         return;
     }
     log_debug("connection to %s: %s", client->policy.server, rpc_status_text(fault));
-    bool unreadable = connection->opened && (fault == RPC_MALFORMED || fault == RPC_FRAGMENTED);
-    struct rpc_call *culprit = unreadable ? blame(connection) : NULL;
-    if (!connection->opened && fault == RPC_FRAGMENTED)
-        culprit = first_to_give_up(client);
-    struct rpc_call *oldest = fault == ETIMEDOUT ? TAILQ_FIRST(&connection->sent) : NULL;
-    connection->failures = unreadable || culprit ? 0 : connection->failures + 1;
+    bool opened = connection->opened;
+    bool garbled = opened && fault == RPC_MALFORMED;
+    struct rpc_call *culprit = garbled ? blame(connection) : NULL;
+    bool timed_out = opened && fault == ETIMEDOUT && !client->dialer->datagrams;
+    struct rpc_call *oldest = timed_out ? TAILQ_FIRST(&connection->sent) : NULL;
+    connection->failures = garbled ? 0 : connection->failures + 1;
     connection_close(connection);
     rest(connection);
 
     /* A datagram socket opens without the server's help. */
-    if (connection->failures >= 2 && (!connection->opened || client->dialer->datagrams) &&
-        !any_open(client))
+    if (connection->failures >= 2 && (!opened || client->dialer->datagrams) && !any_open(client))
         outage_begin(client, fault);
-    if (connection->opened && client->interrupted)
+    if (opened && client->interrupted)
         client->interrupted(client);
     if (culprit)
         call_answered(culprit, fault);
-    else if (oldest && !client->dialer->datagrams &&
-             ++oldest->timeouts % (client->policy.retrans + 1) == 0)
-        connections_major_timeout(oldest);
+    else if (oldest)
+        count_timeout(oldest);
+}
+
+static int transmit(struct rpc_connection *connection, struct rpc_call *call, bool copy)
+{
+    struct rpc_transport *transport = connection->transport;
+    call->sent_at = now(connection);
+    int error =
+        (copy && transport->send_copy ? transport->send_copy : transport->send)(transport, call);
+    if (error)
+        return error;
+    HOOK(connection->client, sent, call);
+    call->transmissions++;
+    connection->unflushed += HEADER_BYTES + (call->payload ? call->length : 0);
+    return 0;
+}
+
+void connection_flush(struct rpc_connection *connection)
+{
+    connection->unflushed = 0;
+    if (connection->state == CONNECTION_OPEN)
+        connection->transport->flush(connection->transport);
+}
+
+static void send_copy(struct rpc_call *call)
+{
+    call->resent = true;
+    int error = transmit(call->connection, call, true);
+    if (error)
+        rpc_connection_failed(call->connection, error);
+}
+
+static void oldest_timed_out(struct rpc_connection *connection)
+{
+    struct rpc_client *client = connection->client;
+    if (client->policy.impatient ||
+        now(connection) - connection->heard_at >= outage_patience(client)) {
+        rpc_connection_failed(connection, ETIMEDOUT);
+        return;
+    }
+    if (count_timeout(TAILQ_FIRST(&connection->sent)))
+        return;
+    /* Behind a socket that is still full, a copy could only wait. */
+    if (!connection->transport->congested) {
+        struct rpc_call *call;
+        TAILQ_FOREACH(call, &connection->sent, link)
+            if (now(connection) - call->sent_at >= client->policy.timeo)
+                send_copy(call);
+        connection_flush(connection);
+    }
+    time_oldest(connection, now(connection));
 }
 
 static void timer_fired(struct timer *timer)
@@ -230,7 +287,7 @@ static void timer_fired(struct timer *timer)
         if (oldest_deadline(connection) > now(connection))
             arm(connection, oldest_deadline(connection));
         else
-            rpc_connection_failed(connection, ETIMEDOUT);
+            oldest_timed_out(connection);
     }
 }
 
@@ -254,15 +311,19 @@ void connection_dial(struct rpc_connection *connection)
 {
     struct rpc_dialer *dialer = connection->client->dialer;
     connection->state = CONNECTION_OPENING;
-    connection->opened = false;
     rpc_connection_hand_over(connection,
                              dialer->dial(dialer, connection, connection->failures >= 2));
 }
 
-void rpc_connection_opened(struct rpc_connection *connection)
+static void put_on(struct rpc_connection *connection, struct rpc_call *call)
 {
-    if (connection->state != CONNECTION_OPENING)
-        return;
+    call->connection = connection;
+    call_move(call, &connection->sent, false);
+    connection->sent_count++;
+}
+
+static void become_open(struct rpc_connection *connection)
+{
     connection->state = CONNECTION_OPEN;
     connection->opened = true;
     timer_cancel(connection->client->timers, &connection->timer);
@@ -270,14 +331,52 @@ void rpc_connection_opened(struct rpc_connection *connection)
     client_wake(connection->client);
 }
 
-void rpc_connection_drained(struct rpc_connection *connection)
+/* A port that accepts connections may belong to another program, or to a server still starting. */
+static void send_probe(struct rpc_connection *connection)
 {
-    client_wake(connection->client);
+    struct rpc_client *client = connection->client;
+    struct rpc_transport *transport = connection->transport;
+    connection->probe =
+        (struct rpc_call){.procedure = RPC_NULL, .client = client, .xid = client->next_xid++};
+    put_on(connection, &connection->probe);
+    int error = transport->send(transport, &connection->probe);
+    if (error)
+        rpc_connection_failed(connection, error);
+    else
+        transport->flush(transport);
+}
+
+static void probe_answered(struct rpc_connection *connection, int outcome)
+{
+    take_off(connection, &connection->probe);
+    if (outcome) {
+        rpc_connection_failed(connection, outcome);
+    } else if (connection->state == CONNECTION_OPENING) {
+        HOOK(connection->client, event, connection->client, RPC_EVENT_PROBED);
+        become_open(connection);
+    }
+}
+
+void rpc_connection_opened(struct rpc_connection *connection)
+{
+    if (connection->state != CONNECTION_OPENING)
+        return;
+    if (connection->transport && connection->transport->probed)
+        send_probe(connection);
+    else
+        become_open(connection);
+}
+
+void rpc_connection_set_congested(struct rpc_connection *connection, bool congested)
+{
+    if (connection->transport->congested && !congested)
+        client_wake(connection->client);
+    connection->transport->congested = congested;
 }
 
 void rpc_connection_failed(struct rpc_connection *connection, int fault)
 {
-    if (connection->state != CONNECTION_OPENING && connection->state != CONNECTION_OPEN)
+    if (!rpc_connection_alive(connection))
         return;
     connection->state = CONNECTION_BROKEN;
     connection->fault = fault;
@@ -294,24 +393,11 @@ struct rpc_call *rpc_connection_find(struct rpc_connection *connection, uint32_t
     return NULL;
 }
 
-static void datagram_timed_out(struct timer *timer);
-
-static int transmit(struct rpc_connection *connection, struct rpc_call *call)
+static void time_datagram(struct rpc_call *call)
 {
-    struct rpc_client *client = connection->client;
-    call->sent_at = now(connection);
-    int error = connection->transport->send(connection->transport, call);
-    if (error)
-        return error;
-    HOOK(client, sent, call);
-    call->transmissions++;
-    connection->unflushed += HEADER_BYTES + (call->payload ? call->length : 0);
-    if (client->dialer->datagrams) {
-        nanos timeout = retransmit_timeout(&client->retransmit, call->timer_class, call->timeouts);
-        call->timer.fire = datagram_timed_out;
-        timer_arm(client->timers, &call->timer, call->sent_at + timeout);
-    }
-    return 0;
+    struct rpc_client *client = call->client;
+    nanos timeout = retransmit_timeout(&client->retransmit, call->timer_class, call->timeouts);
+    timer_arm(client->timers, &call->timer, call->sent_at + timeout);
 }
 
 static void datagram_timed_out(struct timer *timer)
@@ -323,26 +409,55 @@ static void datagram_timed_out(struct timer *timer)
     retransmit_lost(&connection->client->retransmit, call->timer_class, call->timeouts,
                     call->sent_at, now(connection));
     call->timeouts++;
-    call->resent = true;
-    int error = transmit(connection, call);
-    if (error) {
-        rpc_connection_failed(connection, error);
+    send_copy(call);
+    time_datagram(call);
+    connection_flush(connection);
+}
+
+/* A server drops the copy of a call that it is still running, and answers on the connection that is
+ * gone. Only a further copy fetches that answer, and timeo would be long to wait for it. */
+static void time_reminder(struct rpc_call *call)
+{
+    struct rpc_client *client = call->client;
+    nanos wait = FIRST_REMINDER << call->reminders;
+    if (wait < min_i64(client->policy.timeo, STREAM_TIMEOUT_MAX))
+        timer_arm(client->timers, &call->timer, timers_now(client->timers) + wait);
+}
+
+static void remind(struct timer *timer)
+{
+    struct rpc_call *call = CONTAINER_OF(timer, struct rpc_call, timer);
+    struct rpc_connection *connection = call->connection;
+    if (connection->state != CONNECTION_OPEN)
         return;
+    if (!connection->transport->congested) {
+        call->reminders++;
+        send_copy(call);
+        connection_flush(connection);
     }
-    connection->unflushed = 0;
-    connection->transport->flush(connection->transport);
+    time_reminder(call);
 }
 
 void connection_send(struct rpc_connection *connection, struct rpc_call *call)
 {
-    call->connection = connection;
-    call_move(call, &connection->sent, false);
-    connection->sent_count++;
-    int error = transmit(connection, call);
+    put_on(connection, call);
+    call->home = call->changes ? connection : NULL;
+    int error = transmit(connection, call, false);
     if (error) {
         take_off(connection, call);
         call_finish(call, error);
-    } else if (connection->sent_count == 1) {
+        return;
+    }
+    if (connection->client->dialer->datagrams) {
+        call->timer.fire = datagram_timed_out;
+        time_datagram(call);
+    } else if (call->changes && call->resent) {
+        call->timer.fire = remind;
+        call->reminders = 0;
+        time_reminder(call);
+    }
+    if (connection->sent_count == 1) {
+        connection->heard_at = call->sent_at;
         time_oldest(connection, call->sent_at);
     }
 }
@@ -350,6 +465,10 @@ void connection_send(struct rpc_connection *connection, struct rpc_call *call)
 void rpc_connection_replied(struct rpc_connection *connection, struct rpc_call *call, int outcome)
 {
     struct rpc_client *client = connection->client;
+    if (call == &connection->probe) {
+        probe_answered(connection, outcome);
+        return;
+    }
     /* A server that is starting or stopping says so. */
     if (outcome == RPC_NO_PROGRAM || outcome == RPC_NO_VERSION)
         rpc_connection_failed(connection, outcome);
@@ -357,7 +476,7 @@ void rpc_connection_replied(struct rpc_connection *connection, struct rpc_call *
         return;
 
     connection->failures = 0;
-    client->last_reply = now(connection);
+    client->last_reply = connection->heard_at = now(connection);
     outage_end(client);
     if (outcome == RPC_MALFORMED)
         HOOK(client, event, client, RPC_EVENT_BAD_REPLY);

@@ -1,13 +1,22 @@
 #include "rpc/endpoint.h"
 
+#include "rpc/datagram.h"
+#include "rpc/libnfs/checked_xdr.h"
+#include "rpc/libnfs/transport.h"
+#include "rpc/stream.h"
+
 #define STREAM_ATTEMPT (10 * SECOND)
 #define DATAGRAM_TIMEO (1100 * MILLISECOND)
 
 struct rpc_transport *rpc_endpoint_dial(struct rpc_endpoint *endpoint,
                                         struct rpc_connection *connection)
 {
-    return endpoint->dialer.datagrams ? datagram_dial(endpoint, connection)
-                                      : libnfs_dial(endpoint, connection);
+    if (endpoint->dialer.datagrams)
+        return datagram_dial(endpoint, connection);
+    /* Unguarded, libnfs's engine could pass off an unfilled buffer as data. */
+    if (endpoint->own_stream || !checked_xdr_in_force())
+        return stream_dial(endpoint, connection);
+    return libnfs_dial(endpoint, connection);
 }
 
 static struct rpc_transport *dial(struct rpc_dialer *dialer, struct rpc_connection *connection,

@@ -21,7 +21,6 @@ struct rpc_host {
     struct loop *loop;
     union rpc_address address;
     socklen_t address_size;
-    char address_text[INET6_ADDRSTRLEN + 32]; /* With any scope. */
     char client_name[65];
     struct cred cred; /* Of the user who mounts. */
     enum rpc_source_port source_port;
@@ -37,6 +36,7 @@ struct rpc_endpoint {
     enum rpc_source_port source_port;
     uint16_t port;
     bool unreserved; /* The last transport had a source port that is not reserved. */
+    bool own_stream; /* libnfs has failed to read a reply from it. */
 };
 
 /* For a known port. portmap.h has one that can ask for it. */
@@ -47,14 +47,3 @@ struct rpc_transport *rpc_endpoint_dial(struct rpc_endpoint *endpoint,
                                         struct rpc_connection *connection);
 /* For a single attempt of a few seconds. */
 struct rpc_retry_policy rpc_one_attempt(const struct rpc_host *host, bool datagrams);
-
-/* For the transports. */
-
-struct rpc_transport *libnfs_dial(struct rpc_endpoint *endpoint, struct rpc_connection *connection);
-struct rpc_transport *datagram_dial(struct rpc_endpoint *endpoint,
-                                    struct rpc_connection *connection);
-
-static inline in_port_t *address_port(union rpc_address *address)
-{
-    return address->any.sa_family == AF_INET ? &address->v4.sin_port : &address->v6.sin6_port;
-}

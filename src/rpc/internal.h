@@ -10,6 +10,7 @@
 void connection_init(struct rpc_connection *connection, struct rpc_client *client);
 void connection_dial(struct rpc_connection *connection);
 void connection_send(struct rpc_connection *connection, struct rpc_call *call);
+void connection_flush(struct rpc_connection *connection);
 /* Closes the transports, and hands their calls back to the client. */
 void connections_close(struct rpc_client *client);
 /* The same, and finishes every call with `error`. */

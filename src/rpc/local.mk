@@ -5,15 +5,18 @@ librpc_a_SOURCES = \
 	src/rpc/call_sync.c src/rpc/call_sync.h \
 	src/rpc/client.c src/rpc/client.h \
 	src/rpc/connection.c \
-	src/rpc/datagram.c \
+	src/rpc/datagram.c src/rpc/datagram.h \
 	src/rpc/endpoint.c src/rpc/endpoint.h \
 	src/rpc/internal.h \
 	src/rpc/libnfs/checked_xdr.c src/rpc/libnfs/checked_xdr.h \
 	src/rpc/libnfs/compat.c src/rpc/libnfs/compat.h \
-	src/rpc/libnfs/transport.c \
+	src/rpc/libnfs/transport.c src/rpc/libnfs/transport.h \
 	src/rpc/message.c src/rpc/message.h \
 	src/rpc/outage.c \
 	src/rpc/portmap.c src/rpc/portmap.h \
 	src/rpc/program.h \
+	src/rpc/record.c src/rpc/record.h \
+	src/rpc/socket.c src/rpc/socket.h \
 	src/rpc/status.c src/rpc/status.h \
+	src/rpc/stream.c src/rpc/stream.h \
 	src/rpc/transport.h

@@ -1,15 +1,31 @@
-/* Calls and replies as messages. */
+/* Calls and replies as messages (RFC 5531), in libnfs's codecs. */
 #pragma once
 
 #include "rpc/endpoint.h"
 #include "rpc/program.h"
 
-/* Notes the source port of a new socket. False if the options rule it out. */
-bool endpoint_accepts(struct rpc_endpoint *endpoint, int fd);
-struct AUTH *endpoint_auth(const struct rpc_endpoint *endpoint, const struct cred *cred);
+/* A call without its payload. The longest holds a name and a path. */
+struct message_head {
+    uint32_t length;
+    uint32_t words[2 * PATH_MAX / sizeof(uint32_t)];
+};
 
-static inline const struct cred *endpoint_cred(const struct rpc_endpoint *endpoint,
-                                               const struct rpc_call *call)
+static inline uint32_t message_padding(uint32_t length)
+{
+    return -length % 4;
+}
+
+static inline const struct cred *message_cred(const struct rpc_endpoint *endpoint,
+                                              const struct rpc_call *call)
 {
     return call->cred ? call->cred : &endpoint->host->cred;
 }
+
+/* Any payload is to follow, with its padding. 0, or why the call can never be sent. */
+int message_encode(const struct rpc_endpoint *endpoint, const struct rpc_call *call,
+                   struct message_head *head);
+/* Reads from the XID up to the results. 0 if results follow, or else why none do. */
+int message_reply_header(ZDR *zdr);
+/* Decodes and checks a whole reply, and gives the call its results. Returns the outcome. */
+int message_decode(const struct rpc_program *program, struct rpc_call *call, void *reply,
+                   size_t size);

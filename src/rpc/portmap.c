@@ -85,13 +85,20 @@ static int getaddr_results(struct rpc_call *call, const void *results)
     return 0;
 }
 
-static const struct rpc_procedure getport = {PMAP2_GETPORT, getport_arguments,    getport_results,
-                                             start_getport, CODEC(pmap2_mapping), CODEC(u_int)};
-static const struct rpc_procedure getaddr = {PMAP3_GETADDR,        getaddr_arguments,
-                                             getaddr_results,      start_getaddr,
-                                             CODEC(pmap3_mapping), CODEC(pmap3_string_result)};
-static const struct rpc_program portmap2_program = {PMAP_PROGRAM, PMAP_V2, &getport, 1};
-static const struct rpc_program portmap3_program = {PMAP_PROGRAM, PMAP_V3, &getaddr, 1};
+enum { ASK = RPC_NULL + 1 };
+
+static const struct rpc_procedure procedures2[] = {
+    [ASK] = {PMAP2_GETPORT, getport_arguments, getport_results, start_getport, CODEC(pmap2_mapping),
+             CODEC(u_int)},
+};
+static const struct rpc_procedure procedures3[] = {
+    [ASK] = {PMAP3_GETADDR, getaddr_arguments, getaddr_results, start_getaddr, CODEC(pmap3_mapping),
+             CODEC(pmap3_string_result)},
+};
+static const struct rpc_program portmap2_program = {PMAP_PROGRAM, PMAP_V2, procedures2,
+                                                    ARRAY_LENGTH(procedures2)};
+static const struct rpc_program portmap3_program = {PMAP_PROGRAM, PMAP_V3, procedures3,
+                                                    ARRAY_LENGTH(procedures3)};
 
 static void close_query(struct rpc_transport *transport)
 {
@@ -142,7 +149,7 @@ static struct rpc_transport *dial(struct rpc_dialer *dialer, struct rpc_connecti
     *query = (struct port_query){
         .transport = {.connection = connection, .stand_in = true, .close = close_query},
         .sought = sought,
-        .call.done = note_answer,
+        .call = {.procedure = ASK, .done = note_answer},
         .answered.fire = follow_answer,
     };
     const struct rpc_host *host = sought->host;

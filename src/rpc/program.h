@@ -19,9 +19,9 @@ struct rpc_procedure {
      * payload is left out, for each transport to append in its cheapest way. */
     int (*encode)(const struct rpc_call *call, void *arguments);
     rpc_decoder *decode;
-    /* For TCP, libnfs's raw call. */
+    /* For libnfs's engine, its raw call. */
     bool (*start)(struct rpc_context *rpc, rpc_cb callback, void *arguments, struct rpc_call *call);
-    /* For UDP, its codecs. */
+    /* For the other transports, its codecs. */
     zdrproc_t arguments_codec;
     zdrproc_t results_codec;
 };
@@ -29,20 +29,10 @@ struct rpc_procedure {
 struct rpc_program {
     uint32_t number;
     uint32_t version;
-    const struct rpc_procedure
-        *procedures; /* By `call->procedure`. A gap is a missing procedure. */
+    /* By `call->procedure`. A gap is a missing procedure. */
+    const struct rpc_procedure *procedures;
     size_t procedure_count;
 };
-
-/* Null if the program has none for the call. */
-static inline const struct rpc_procedure *rpc_procedure_of(const struct rpc_program *program,
-                                                           const struct rpc_call *call)
-{
-    bool known = call->procedure < program->procedure_count;
-    return known && program->procedures[call->procedure].start
-               ? &program->procedures[call->procedure]
-               : NULL;
-}
 
 #define CODEC(type) ((zdrproc_t)(void (*)(void))zdr_##type)
 
@@ -57,20 +47,7 @@ static inline const struct rpc_procedure *rpc_procedure_of(const struct rpc_prog
         return LIBNFS_START(call, name, rpc, callback, (arguments_type *)arguments);               \
     }
 
-/* The row for procedure 0, which has neither arguments nor results. */
-#define NULL_PROCEDURE(start)                                                                      \
-    {                                                                                              \
-        0, rpc_encode_nothing, rpc_decode_nothing, start, CODEC(void), CODEC(void)                 \
-    }
-#define DEFINE_START_NULL(name)                                                                    \
-    static bool start_##name(struct rpc_context *rpc, rpc_cb callback, void *arguments,            \
-                             struct rpc_call *call)                                                \
-    {                                                                                              \
-        (void)arguments;                                                                           \
-        return LIBNFS_START(call, name, rpc, callback);                                            \
-    }
-
-/* Decodes and checks the whole reply at `zdr`, which is then spent. */
-int rpc_decode_reply(const struct rpc_program *program, struct rpc_call *call, ZDR *zdr);
-int rpc_encode_nothing(const struct rpc_call *call, void *arguments);
-int rpc_decode_nothing(struct rpc_call *call, const void *results);
+/* Null if the program has none for the call. */
+const struct rpc_procedure *rpc_procedure_of(const struct rpc_program *program,
+                                             const struct rpc_call *call);
+rpc_decoder rpc_decode_nothing;

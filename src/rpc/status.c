@@ -7,9 +7,8 @@ const char *rpc_status_text(int outcome)
     switch (outcome) {
     case RPC_MALFORMED:
         return "its replies are malformed";
-    case RPC_FRAGMENTED:
-        return "it sends replies in several record fragments, which libnfs 6 cannot read; "
-               "lower rsize (try 32k), use proto=udp, or build with libnfs 4 or 5";
+    case RPC_UNREADABLE:
+        return "libnfs cannot read its replies";
     case RPC_LATER:
         return "it is not ready";
     case RPC_DENIED:

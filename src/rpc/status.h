@@ -9,7 +9,7 @@
  */
 enum rpc_status {
     RPC_MALFORMED = 4096, /* The reply cannot be decoded, or cannot be true. */
-    RPC_FRAGMENTED,       /* A record in fragments, which libnfs 6 cannot read. */
+    RPC_UNREADABLE,       /* For this transport. The next will be of a kind that can read it. */
     RPC_LATER,            /* The program asks for the call again after a while. */
     RPC_DENIED,           /* The server refused the credentials or the port. */
     RPC_NO_PROGRAM,       /* Something else listens there. */

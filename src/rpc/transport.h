@@ -7,14 +7,18 @@
 
 #include "rpc/call.h"
 
-/* A call leaves a transport only with its reply, or when the transport is closed. */
+/* A call leaves a transport only with a reply, or when the transport is closed. After that the
+ * transport touches neither the call nor its buffers, whatever copies are still under way. */
 struct rpc_transport {
     struct rpc_connection *connection;
-    bool stand_in;  /* It only looks for the way, in a time that it bounds itself. */
-    bool congested; /* No more file data for now. The transport calls rpc_connection_drained when
-                       that ends. */
+    bool stand_in; /* It only looks for the way, in a time that it bounds itself. */
+    bool probed;   /* It counts as open only once a NULL call has been answered. */
+    /* No more file data for now. Set through rpc_connection_set_congested. */
+    bool congested;
     /* 0, or why this call can never be sent. It may only queue the call. */
     int (*send)(struct rpc_transport *transport, struct rpc_call *call);
+    /* Another copy of a call that it holds. Null if `send` does that too. */
+    int (*send_copy)(struct rpc_transport *transport, struct rpc_call *call);
     void (*flush)(struct rpc_transport *transport);
     /* Frees the transport, which reports nothing more. Never called from inside a report. */
     void (*close)(struct rpc_transport *transport);
@@ -32,7 +36,7 @@ struct rpc_dialer {
 
 /* A transport's reports. All but rpc_connection_replied only take note, and act from the loop. */
 void rpc_connection_opened(struct rpc_connection *connection);
-void rpc_connection_drained(struct rpc_connection *connection);
+void rpc_connection_set_congested(struct rpc_connection *connection, bool congested);
 void rpc_connection_failed(struct rpc_connection *connection, int fault);
 /* Puts `transport` in the place of a stand-in, which the caller frees. */
 void rpc_connection_hand_over(struct rpc_connection *connection, struct rpc_transport *transport);

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/random.h"
 #include "sim.h"
 
 #define DEADLINE (INT64_C(24 * 3600) * SECOND) /* On the fake clock. */
@@ -71,6 +72,7 @@ static void run_seed(uint64_t seed)
 {
     static struct stats stats;
     generator = seed;
+    random_seed(seed);
     timers = (struct timers){.fake = true, .fake_now = SECOND};
     stats_init(&stats, timers.fake_now);
     bool datagrams = one_in(4);
@@ -93,6 +95,7 @@ static void run_seed(uint64_t seed)
         if (app_winding_down())
             network_heal();
     }
+    network_stop();
     server_crash();
     app_check_acknowledged();
     app_stop();
@@ -143,10 +146,10 @@ int main(int argc, char **argv)
     if (status != 0)
         return 1;
     printf("%" PRIu64 " seeds passed: %" PRIu64 " operations, %" PRIu64 " transmissions, %" PRIu64
-           " cuts, %" PRIu64 " crashes, %" PRIu64 " truncates, %" PRIu64 " retunes, %" PRIu64
-           " MiB rewritten, %" PRIu64 " MiB checked\n",
-           count, totals->operations, totals->transmissions, totals->cuts, totals->crashes,
-           totals->truncates, totals->retunes, totals->rewritten_bytes / MIB,
+           " late duplicates, %" PRIu64 " cuts, %" PRIu64 " crashes, %" PRIu64
+           " truncates, %" PRIu64 " retunes, %" PRIu64 " MiB rewritten, %" PRIu64 " MiB checked\n",
+           count, totals->operations, totals->transmissions, totals->late_duplicates, totals->cuts,
+           totals->crashes, totals->truncates, totals->retunes, totals->rewritten_bytes / MIB,
            totals->checked_bytes / MIB);
     return 0;
 }

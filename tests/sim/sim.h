@@ -14,6 +14,7 @@ struct totals {
     uint64_t operations;
     uint64_t checked_bytes;
     uint64_t transmissions;
+    uint64_t late_duplicates; /* Copies that met their first still running. */
     uint64_t cuts;
     uint64_t crashes;
     uint64_t truncates;
@@ -54,6 +55,8 @@ void server_crash(void);
 struct rpc_dialer *network_start(bool datagrams);
 /* Ends the faults. */
 void network_heal(void);
+/* Drops the copies that are still under way. */
+void network_stop(void);
 
 /* app.c */
 

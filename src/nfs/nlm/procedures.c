@@ -98,13 +98,11 @@ static int test_results(struct rpc_call *rpc, const void *results)
     return EAGAIN;
 }
 
-DEFINE_START_NULL(nlm4_null)
 DEFINE_START(nlm4_lock, NLM4_LOCKargs, NLM4_LOCKres)
 DEFINE_START(nlm4_unlock, NLM4_UNLOCKargs, NLM4_UNLOCKres)
 DEFINE_START(nlm4_test, NLM4_TESTargs, NLM4_TESTres)
 
 static const struct rpc_procedure procedures[] = {
-    [PROC_NULL] = NULL_PROCEDURE(start_nlm4_null),
     [PROC_LOCK] = {NLM4_LOCK, lock_arguments, lock_results, start_nlm4_lock, CODEC(NLM4_LOCKargs),
                    CODEC(NLM4_LOCKres)},
     [PROC_UNLOCK] = {NLM4_UNLOCK, unlock_arguments, unlock_results, start_nlm4_unlock,

@@ -4,7 +4,7 @@
 #include "backend/handle.h"
 #include "rpc/endpoint.h"
 
-enum mountd_proc { MOUNTD_MNT, MOUNTD_UMNT };
+enum mountd_proc { MOUNTD_MNT = RPC_NULL + 1, MOUNTD_UMNT };
 
 struct mountd_call {
     struct rpc_call rpc;

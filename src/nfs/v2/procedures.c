@@ -167,7 +167,6 @@ static bool start_nfs2_write(struct rpc_context *context, rpc_cb callback, void 
 }
 
 #define START(name, NAME) DEFINE_START(nfs2_##name, NAME##2args, NAME##2res)
-DEFINE_START_NULL(nfs2_null)
 START(getattr, GETATTR)
 START(setattr, SETATTR)
 START(lookup, LOOKUP)
@@ -189,7 +188,6 @@ START(statfs, STATFS)
     }
 
 static const struct rpc_procedure procedures[] = {
-    [PROC_NULL] = NULL_PROCEDURE(start_nfs2_null),
     [PROC_GETATTR] = ROW(getattr, GETATTR, handle_arguments, nfs2_getattr_results),
     [PROC_SETATTR] = ROW(setattr, SETATTR, setattr_arguments, nfs2_setattr_results),
     [PROC_LOOKUP] = ROW(lookup, LOOKUP, place_arguments, nfs2_lookup_results),

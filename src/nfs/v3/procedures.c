@@ -184,7 +184,6 @@ static int readdirplus_arguments(const struct rpc_call *rpc, void *arguments)
 }
 
 #define START(name, NAME) DEFINE_START(nfs3_##name, NAME##3args, NAME##3res)
-DEFINE_START_NULL(nfs3_null)
 START(getattr, GETATTR)
 START(setattr, SETATTR)
 START(lookup, LOOKUP)
@@ -213,7 +212,6 @@ START(commit, COMMIT)
                  CODEC(NAME##3args), CODEC(NAME##3res)}
 
 static const struct rpc_procedure procedures[] = {
-    [PROC_NULL] = NULL_PROCEDURE(start_nfs3_null),
     ROW(getattr, GETATTR, handle_arguments),
     ROW(setattr, SETATTR, setattr_arguments),
     ROW(lookup, LOOKUP, place_arguments),

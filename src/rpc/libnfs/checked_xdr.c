@@ -1,6 +1,4 @@
 /*
- * Bounds-checking replacements for the primitives under all of libnfs's decoders.
- *
  * The library decodes a reply before it calls us back. Its own primitives take a length of 2^31 or
  * more for a small one, copy fixed arrays from beyond the buffer, hand out misaligned memory and
  * recurse without limit. Linkers prefer the executable's definitions, so the library calls these
@@ -8,11 +6,14 @@
  */
 #include "rpc/libnfs/checked_xdr.h"
 
+#include <netinet/in.h>
 #include <stdalign.h>
 #include <stdlib.h>
 
+#include "rpc/libnfs/compat.h"
+
 /* A list decodes one level deeper for each member. No directory page that we ask for has more. */
-enum { LIST_MAX = 8192, VERIFIER_MAX = 400 };
+enum { LIST_MAX = 8192 };
 
 /* `next` comes first as in the library, so either can free the other's. */
 struct zdr_mem {
@@ -117,62 +118,15 @@ bool_t libnfs_zdr_pointer(ZDR *zdr, char **object, uint32_t size, zdrproc_t code
     return coded;
 }
 
-int checked_reply_header(ZDR *zdr)
-{
-    uint32_t xid, direction, accepted, flavor, length, status;
-    if (!zdr_u_int(zdr, &xid) || !zdr_u_int(zdr, &direction) || direction != REPLY ||
-        !zdr_u_int(zdr, &accepted))
-        return RPC_MALFORMED;
-    if (accepted == MSG_DENIED)
-        return RPC_DENIED;
-    if (accepted != MSG_ACCEPTED || !zdr_u_int(zdr, &flavor) || !zdr_u_int(zdr, &length) ||
-        length > VERIFIER_MAX || !claim(zdr, length) || !zdr_u_int(zdr, &status))
-        return RPC_MALFORMED;
-    static const int outcomes[] = {
-        [PROG_UNAVAIL] = RPC_NO_PROGRAM,
-        [PROG_MISMATCH] = RPC_NO_VERSION,
-        [PROC_UNAVAIL] = EOPNOTSUPP,
-        [GARBAGE_ARGS] = EIO,
-        [SYSTEM_ERR] = EIO,
-    };
-    return status < ARRAY_LENGTH(outcomes) ? outcomes[status] : RPC_MALFORMED;
-}
-
-static uint32_t accept_status(int outcome)
-{
-    switch (outcome) {
-    case 0:
-        return SUCCESS;
-    case RPC_NO_PROGRAM:
-        return PROG_UNAVAIL;
-    case RPC_NO_VERSION:
-        return PROG_MISMATCH;
-    case EOPNOTSUPP:
-        return PROC_UNAVAIL;
-    case EIO:
-        return SYSTEM_ERR;
-    default:
-        return UINT32_MAX;
-    }
-}
-
-/* Never fails, as version 6 would then follow a null pointer after a READ. A malformed reply gets
- * an unknown status instead. */
-bool_t libnfs_zdr_replymsg(struct rpc_context *rpc, ZDR *zdr, struct rpc_msg *message)
-{
-    (void)rpc;
-    struct accepted_reply *reply = &message->body.rbody.reply.areply;
-    void *results = reply->reply_data.results.where;
-    int outcome = checked_reply_header(zdr);
-    if (!outcome && !reply->reply_data.results.proc(zdr, results))
-        outcome = RPC_MALFORMED;
-    /* Version 6 looks for a READ's data unless the results' first word says that it failed. */
-    if (outcome && results)
-        *(uint32_t *)results = NFS3ERR_IO;
-    message->direction = REPLY;
-    message->body.rbody.stat = outcome == RPC_DENIED ? MSG_DENIED : MSG_ACCEPTED;
-    reply->stat = accept_status(outcome);
-    return true;
-}
-
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+bool checked_xdr_in_force(void)
+{
+    uint32_t words[] = {htonl(2), htonl((uint32_t)'a' << 24)};
+    char *name = NULL;
+    ZDR zdr;
+    zdrmem_create(&zdr, (char *)words, sizeof words, ZDR_DECODE);
+    bool ours = zdr_filename3(&zdr, &name) && !*name;
+    zdr_destroy(&zdr);
+    return ours;
+}

@@ -1,7 +1,7 @@
-/* The header of an RPC reply, read with every length checked. */
+/* Bounds-checking replacements for the primitives under all of libnfs's decoders. */
 #pragma once
 
-#include "rpc/libnfs/compat.h"
+#include <stdbool.h>
 
-/* Reads from the XID up to the results. 0 if results follow, or else why none do. */
-int checked_reply_header(ZDR *zdr);
+/* Whether the library calls our replacements, here and in compat.c, rather than its own. */
+bool checked_xdr_in_force(void);

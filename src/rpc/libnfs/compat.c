@@ -5,8 +5,12 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "rpc/message.h"
+
 /* The library exports these without declaring them. */
+#if !HAVE_DECL_RPC_SET_TIMEOUT
 void rpc_set_timeout(struct rpc_context *rpc, int milliseconds);
+#endif
 struct rpc_pdu;
 void rpc_free_pdu(struct rpc_context *rpc, struct rpc_pdu *pdu);
 
@@ -19,16 +23,57 @@ void rpc_free_pdu(struct rpc_context *rpc, struct rpc_pdu *pdu);
 
 enum { XID_BUCKETS = 1024, PIECES_MAX = 512, PADDED_PIECES_MAX = 3 };
 
-static struct libnfs_ping *ping_in_service;
+/* What the replaced functions have seen during the present rpc_service. */
+static struct {
+    int outcome;       /* Of a reply without results, until its callback. */
+    uint64_t read_end; /* Where the record of a READ's reply should end, until that is checked. */
+    bool untrusted;
+} seen;
 
 const char *libnfs_version(void)
 {
 #ifdef LIBNFS_API_V2
-    return "6";
+    return HAVE_DECL_RPC_SET_TIMEOUT ? "7" : "6";
 #else
     return COPIES_WRITES ? "4.0-5.0.2" : "5";
 #endif
 }
+
+#ifdef LIBNFS_API_V2
+uint32_t zdr_READ3res_zero_copy(ZDR *zdr, READ3res *results);
+
+enum { READ_HEAD_BYTES = 1024 }; /* What the library fetches of a READ's reply before decoding. */
+
+/* The library goes on to read as many bytes as the next word says, but reports only `count`. On a
+ * socket that it did not make, it looks for that word after a failure too. */
+static int check_read(ZDR *zdr, const READ3res *results, int outcome)
+{
+    ZDR ahead = *zdr;
+    uint32_t length = 0;
+    bool has_data = !outcome && results->status == NFS3_OK;
+    if (has_data && zdr_u_int(&ahead, &length) && length == results->READ3res_u.resok.count) {
+        seen.read_end = (uint64_t)ahead.pos + length + message_padding(length);
+        return 0;
+    }
+    seen.read_end = sizeof length;
+    memset(zdr->buf, 0, sizeof length);
+    zdr->pos = 0;
+    return has_data ? RPC_MALFORMED : outcome;
+}
+
+/* Only the statistics tell the record's size, which the library does not hold against the data's:
+ * it would fill the buffer from the next records, or take the rest of this one for them. */
+static void check_read_end(struct rpc_context *rpc, struct rpc_pdu_stats *stats, void *context)
+{
+    (void)rpc;
+    (void)context;
+    if (stats->direction != REPLY || !seen.read_end)
+        return;
+    if (stats->size < seen.read_end || stats->size > max_u64(seen.read_end, READ_HEAD_BYTES))
+        seen.untrusted = true;
+    seen.read_end = 0;
+}
+#endif
 
 struct rpc_context *libnfs_context(void)
 {
@@ -36,6 +81,9 @@ struct rpc_context *libnfs_context(void)
     if (!rpc)
         return NULL;
     rpc_set_timeout(rpc, 0);
+#ifdef LIBNFS_API_V2
+    rpc_set_stats_cb(rpc, check_read_end, NULL);
+#endif
 #ifdef HAVE_RPC_SET_HASH_SIZE
     /* On failure the context has no table, and cannot even be destroyed. */
     if (rpc_set_hash_size(rpc, XID_BUCKETS) != 0)
@@ -44,45 +92,35 @@ struct rpc_context *libnfs_context(void)
     return rpc;
 }
 
-int libnfs_service(struct rpc_context *rpc, int revents, struct libnfs_ping *ping)
+bool libnfs_service(struct rpc_context *rpc, int revents)
 {
-    ping_in_service = ping;
-    int result = rpc_service(rpc, revents);
-    ping_in_service = NULL;
-    return result;
+    seen.untrusted = false;
+    return rpc_service(rpc, revents) >= 0 && !seen.untrusted;
 }
 
-/* Version 6 loses track of the call whose reply it was reading. */
-static void free_lost_call(struct rpc_context *rpc, void *ticket)
+int libnfs_outcome(int status)
 {
-#ifdef HAVE_RPC_FREE_PDU
-    if (ticket)
-        rpc_free_pdu(rpc, ticket);
-#else
-    (void)rpc;
-    (void)ticket;
-#endif
+    int outcome = seen.outcome;
+    seen.outcome = 0;
+    return seen.untrusted || (status != RPC_STATUS_SUCCESS && !outcome) ? RPC_UNREADABLE : outcome;
 }
 
-void libnfs_destroy(struct rpc_context *rpc, struct rpc_call_queue *calls,
-                    const struct libnfs_ping *ping)
+void libnfs_destroy(struct rpc_context *rpc, struct rpc_call_queue *calls)
 {
-    /* Only a reported failure frees the state of a connection that is still being made. */
-    rpc_service(rpc, -1);
     rpc_disconnect(rpc, "closed");
-    struct libnfs_ping lost = *ping;
-    if (lost.ticket)
-        lost.callback(rpc, RPC_STATUS_CANCEL, NULL, lost.context);
-    free_lost_call(rpc, lost.ticket);
     struct rpc_call *call;
     TAILQ_FOREACH(call, calls, link) {
-        free_lost_call(rpc, call->ticket);
+#ifdef HAVE_RPC_FREE_PDU
+        /* Version 6 loses track of the call whose reply it was reading. */
+        if (call->ticket)
+            rpc_free_pdu(rpc, call->ticket);
+#endif
         call->ticket = NULL;
     }
     rpc_destroy_context(rpc);
 }
 
-static void hold_back(struct rpc_context *rpc, bool held)
+void libnfs_hold_back(struct rpc_context *rpc, bool held)
 {
 #ifdef HAVE_RPC_DISABLE_SOCKET
     rpc_disable_socket(rpc, held);
@@ -90,16 +128,6 @@ static void hold_back(struct rpc_context *rpc, bool held)
     (void)rpc; /* It writes only when serviced. */
     (void)held;
 #endif
-}
-
-void libnfs_begin_batch(struct rpc_context *rpc)
-{
-    hold_back(rpc, true);
-}
-
-void libnfs_end_batch(struct rpc_context *rpc)
-{
-    hold_back(rpc, false);
 }
 
 char *libnfs_write_data(struct rpc_call *call)
@@ -145,7 +173,7 @@ bool libnfs_take_read3(const READ3resok *result, char *buffer)
 {
 #ifdef LIBNFS_API_V2
     if (!result->data.data_val)
-        return true; /* Over TCP it is there already, and its length was checked below. */
+        return true; /* Over TCP it is there already, and check_read has seen its length. */
 #endif
     if (result->data.data_len != result->count)
         return false;
@@ -153,25 +181,43 @@ bool libnfs_take_read3(const READ3resok *result, char *buffer)
     return true;
 }
 
-/* What follows replaces functions of the library, in the way that guard.c explains. */
+/* What follows replaces functions of the library, in the way that checked_xdr.c explains. */
 
-#ifdef LIBNFS_API_V2
-uint32_t zdr_READ3resok_zero_copy(ZDR *zdr, READ3resok *result);
+int rpc_add_fragment(struct rpc_context *rpc, char *bytes, uint32_t size);
 
-/* The library goes on to read as many bytes as the next word says, but reports only `count`. */
-uint32_t zdr_READ3resok_zero_copy(ZDR *zdr, READ3resok *result)
+/* Versions 4 and 5 collect fragments without bound, and 7 leaves a READ's buffer unfilled. Version
+ * 6 fails before it gets here. */
+int rpc_add_fragment(struct rpc_context *rpc, char *bytes,
+                     uint32_t size) /* NOLINT: its signature. */
 {
-    if (!zdr_post_op_attr(zdr, &result->file_attributes) || !zdr_count3(zdr, &result->count) ||
-        !zdr_bool(zdr, &result->eof))
-        return false;
-    ZDR ahead = *zdr;
-    uint32_t length;
-    /* It has fetched the whole record if that is shorter than its first gulp. */
-    enum { FIRST_GULP = 1024 };
-    return zdr_u_int(&ahead, &length) && length == result->count &&
-           (zdr->size >= FIRST_GULP || length <= (uint32_t)(ahead.size - ahead.pos));
+    (void)rpc;
+    (void)bytes;
+    (void)size;
+    seen.untrusted = true;
+    return -1;
 }
+
+/* Never fails, as version 6 would then follow a null pointer after a READ. The library would pass
+ * on the outcome only in words. */
+bool_t libnfs_zdr_replymsg(struct rpc_context *rpc, ZDR *zdr,
+                           struct rpc_msg *message) /* NOLINT: our names. */
+{
+    (void)rpc;
+    struct accepted_reply *reply = &message->body.rbody.reply.areply;
+    void *results = reply->reply_data.results.where;
+    int outcome = message_reply_header(zdr);
+    if (!outcome && !reply->reply_data.results.proc(zdr, results))
+        outcome = RPC_MALFORMED;
+#ifdef LIBNFS_API_V2
+    if (reply->reply_data.results.proc == (zdrproc_t)(void (*)(void))zdr_READ3res_zero_copy)
+        outcome = check_read(zdr, results, outcome);
 #endif
+    seen.outcome = outcome;
+    message->direction = REPLY;
+    message->body.rbody.stat = MSG_ACCEPTED;
+    reply->stat = outcome ? SYSTEM_ERR : SUCCESS;
+    return true;
+}
 
 #ifdef HAVE_RPC_ALLOCATE_PDU2
 #ifdef LIBNFS_API_V2
@@ -191,11 +237,7 @@ struct rpc_pdu *rpc_allocate_pdu(struct rpc_context *rpc, int program, int versi
                                  rpc_cb callback, void *context, zdrproc_t decode, int size)
 {
     bool links = program == NFS_PROGRAM && version == NFS_V3 && procedure == NFS3_SYMLINK;
-    struct rpc_pdu *pdu = rpc_allocate_pdu2(rpc, program, version, procedure, callback, context,
-                                            decode, size, PDU_HINTS(links ? PATH_MAX : 0));
-    /* No other call is made from inside rpc_service: ours wait for the loop. */
-    if (ping_in_service)
-        *ping_in_service = (struct libnfs_ping){pdu, callback, context};
-    return pdu;
+    return rpc_allocate_pdu2(rpc, program, version, procedure, callback, context, decode, size,
+                             PDU_HINTS(links ? PATH_MAX : 0));
 }
 #endif

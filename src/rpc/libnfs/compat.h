@@ -1,4 +1,4 @@
-/* libnfs's headers, and all that differs between its versions 4, 5 and 6. */
+/* libnfs's headers, and all that differs between its versions 4 to 7. */
 #pragma once
 
 #include <stddef.h>
@@ -17,7 +17,7 @@
 #include <nfsc/libnfs-raw-portmap.h>
 /* clang-format on */
 
-#include "rpc/transport.h"
+#include "rpc/call.h"
 
 /* Starts the raw call rpc_NAME for `call`, and says whether the library took it. */
 #ifdef LIBNFS_API_V2
@@ -32,22 +32,16 @@ const char *libnfs_version(void);
 /* Null if memory is short. The library's own timeouts and reconnection stay off. */
 struct rpc_context *libnfs_context(void);
 
-/* The NULL call that the library makes by itself while connecting. Zero it when that calls back. */
-struct libnfs_ping {
-    void *ticket;
-    rpc_cb callback;
-    void *context;
-};
-
-/* rpc_service, which also fills in `ping` if the library sends that. */
-int libnfs_service(struct rpc_context *rpc, int revents, struct libnfs_ping *ping);
-/* Calls back every call that it holds, as failed, unless its reply was cut short. */
-void libnfs_destroy(struct rpc_context *rpc, struct rpc_call_queue *calls,
-                    const struct libnfs_ping *ping);
-
-/* Calls started in between go out together, in as few system calls as the version allows. */
-void libnfs_begin_batch(struct rpc_context *rpc);
-void libnfs_end_batch(struct rpc_context *rpc);
+/* rpc_service. False if the context has failed, or has met a reply that it cannot be trusted with.
+ */
+bool libnfs_service(struct rpc_context *rpc, int revents);
+/* For a callback's status: 0 with results, RPC_UNREADABLE without a reply, or what the reply says.
+ */
+int libnfs_outcome(int status);
+/* Closes the socket. Calls back each of `calls` as failed, unless its reply was cut short. */
+void libnfs_destroy(struct rpc_context *rpc, struct rpc_call_queue *calls);
+/* While held back, calls are only queued. They then go out in few system calls. */
+void libnfs_hold_back(struct rpc_context *rpc, bool held);
 
 /* The data of a WRITE in one piece, valid for as long as the library needs it. Null if memory is
  * short. The transport frees `call->gathered`. */

@@ -10,7 +10,7 @@ import pytest
 from harness import replies
 from harness.relay import ALWAYS
 from harness.replies import NO_ATTRIBUTES, accepted, success, words
-from harness.tools import KIB, fails_with, noise, opened, same
+from harness.tools import KIB, background, fails_with, noise, opened, same
 
 pytestmark = pytest.mark.v3
 DATA = noise(40 * KIB)
@@ -129,14 +129,44 @@ def test_a_listing_that_loops_over_several_replies_ends_in_an_error(relay, mnt):
 
 
 @pytest.mark.tcp
-@pytest.mark.parametrize("fragment", [20, 1000, 8200])
-def test_fragmented_records_give_the_data_or_a_logged_error(relay, mnt, fragment):
+@pytest.mark.parametrize("fragment", [1, 20, 1000, 8200])
+def test_fragmented_records_give_the_data(relay, mnt, fragment):
     with open(mnt / "f", "rb") as file:
         relay.set(fragment=fragment)
-        try:
-            same(file.read(), DATA)
-        except OSError as error:
-            assert error.errno == errno.EIO and "fragment" in mnt.log()
+        same(file.read(), DATA)
+    assert mnt.log().count("built-in transport") == 1
+    assert mnt.stats()["server.bad_replies"] == mnt.stats()["server.outages"] == 0
+
+
+@pytest.mark.tcp
+def test_a_server_that_fragments_every_reply_can_be_mounted(server, relay, mount):
+    relay.set(fragment=12)
+    (mount(via=relay) / "f").write_bytes(DATA)
+    same((server.dir / "f").read_bytes(), DATA)
+
+
+@pytest.mark.tcp
+def test_a_fragmented_record_above_any_transfer_is_refused(relay, mnt):
+    relay.fault("read", "inflate", 2048 * KIB, times=ALWAYS)
+    relay.set(fragment=4096)
+    with opened(mnt / "f", os.O_RDONLY) as fd, fails_with(errno.EIO):
+        os.read(fd, 8192)
+
+
+@pytest.mark.tcp
+def test_a_long_read_reply_that_ends_early_stalls_nothing(server, relay, mount):
+    (server.dir / "f").write_bytes(DATA)
+    mnt = mount("rsize=8k,pagecache=off,readahead=0", via=relay)
+    lie = success(NO_ATTRIBUTES, words(8192, 0, 8192), bytes(2000))
+    relay.fault("read", "answer", data=lie)
+    same(background((mnt / "f").read_bytes).result(30), DATA)
+
+
+def test_an_error_in_a_read_reply_leaves_the_connection(relay, mnt):
+    relay.fault("read", "answer", data=accepted(words(replies.IO, 0)), times=ALWAYS)
+    with opened(mnt / "f", os.O_RDONLY) as fd, fails_with(errno.EIO):
+        os.read(fd, 8192)
+    assert mnt.stats()["server.connects"] == 1
 
 
 def test_rejected_credentials_are_not_retried_for_ever(relay, mnt):

@@ -44,7 +44,7 @@ def test_an_unanswered_call_is_sent_again_under_its_xid(server, relay, mount, ac
 
 @pytest.mark.tcp
 def test_a_cut_while_reconnecting(server, relay, mount):
-    """libnfs opens each connection with a NULL call of its own."""
+    """Each connection opens with a NULL call."""
     mnt = mount(via=relay)
     relay.fault("null", "cut_call", 10)
     relay.fault("null", "cut_reply", 10)

@@ -1,10 +1,14 @@
 """nconnect, source ports, and servers that offer something other than what was asked for."""
+import contextlib
 import fcntl
+import socket
 import subprocess
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
+from harness.relay import Relay
 from harness.tools import MIB, background, noise, run, same, wait_until
 
 RESERVED_BELOW = 1024
@@ -46,6 +50,50 @@ def test_the_source_port_follows_the_option(mount, relay, option):
     (m / "file").touch()
     reserved = {call.port < RESERVED_BELOW for call in relay.calls()}
     assert reserved == {option != "noresvport"}
+
+
+@pytest.mark.tcp
+@pytest.mark.parametrize("privileged", [True, False])
+def test_a_new_connection_comes_from_the_same_port(mount, relay, privileged):
+    m = mount(
+        via=relay, prefix=() if privileged else ("setpriv", "--bounding-set=-net_bind_service")
+    )
+    for turn in range(20):
+        relay.command("cut")
+        (m / str(turn)).mkdir()
+    calls = relay.calls()
+    assert len({call.connection for call in calls}) == 21
+    (port,) = {call.port for call in calls}
+    assert (port < RESERVED_BELOW) == privileged
+
+
+@pytest.mark.once
+def test_another_port_serves_if_that_one_is_taken(mount, relay):
+    m = mount(via=relay)
+    port = relay.calls()[0].port
+    relay.command("cut")
+    with socket.socket() as squatter:
+
+        def take_port():
+            with contextlib.suppress(OSError):
+                squatter.bind(("127.0.0.1", port))
+                return True
+
+        wait_until(take_port)
+        (m / "d").mkdir()
+    assert relay.calls("mkdir")[0].port in set(range(RESERVED_BELOW)) - {port}
+
+
+def test_unmounting_tells_the_server(build, scratch, server, mount):
+    mountd = Relay(build, scratch, SimpleNamespace(port=server.mountport, mountport=0), port=3050)
+    try:
+        m = mount(f"mountport={mountd.port}")
+        (m / "file").write_bytes(b"data")
+        assert not mountd.calls("umnt")
+        m.unmount()
+        assert len(mountd.calls("mnt")) == len(mountd.calls("umnt")) == 1
+    finally:
+        mountd.close()
 
 
 def refusal(build, scratch, source, options=""):

@@ -13,6 +13,7 @@ static const char *const action_names[] = {
     [ANSWER] = "answer",
     [REPLACE] = "replace",
     [PATCH] = "patch",
+    [INFLATE] = "inflate",
 };
 
 static const char *next_field(char **fields)

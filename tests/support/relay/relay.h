@@ -38,6 +38,7 @@ enum action {
     ANSWER,
     REPLACE,
     PATCH,
+    INFLATE,
 };
 
 struct fault {

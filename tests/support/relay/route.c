@@ -149,5 +149,10 @@ void route_reply(struct connection *connection, struct record *record)
     }
     if (fault->action == PATCH && MARK + fault->number + fault->length <= record->length)
         memcpy(record->bytes + MARK + fault->number, fault->bytes, fault->length);
+    if (fault->action == INFLATE) {
+        record = record_reserve(record, fault->number);
+        memset(record->bytes + record->length, 0, fault->number);
+        record->length += fault->number;
+    }
     send_reply(connection, record, fault);
 }

@@ -4,7 +4,14 @@
 
 #include "relay.h"
 
-enum { NFS_PROGRAM = 100003, AUTH_SYS = 1, V2_HANDLE = 32 };
+enum {
+    NFS_PROGRAM = 100003,
+    MOUNT_PROGRAM = 100005,
+    MNT = 1,
+    UMNT = 3,
+    AUTH_SYS = 1,
+    V2_HANDLE = 32
+};
 
 static const char *const v2_names[] = {
     "null",   "getattr", "setattr", "root", "lookup",  "readlink", "read",  "cache",   "write",
@@ -151,6 +158,8 @@ void call_parse(const struct record *record, struct call *call)
     size_t known = call->version == 2 ? ARRAY_LENGTH(v2_names) : ARRAY_LENGTH(v3_names);
     if (program != NFS_PROGRAM || number >= known) {
         call->procedure = "other";
+        if (program == MOUNT_PROGRAM && (number == MNT || number == UMNT))
+            call->procedure = number == MNT ? "mnt" : "umnt";
         call->in_flight = &in_flight[ARRAY_LENGTH(v3_names)];
         return;
     }

@@ -9,6 +9,7 @@
 
 #include "nfs/decode.h"
 #include "nfs/nlm/service.h"
+#include "rpc/message.h"
 
 enum { ASKED = 64, HEADER_WORDS = 6, WORDS_MAX = 80 };
 
@@ -31,9 +32,8 @@ static int decode(const struct rpc_program *program, enum proc proc, const uint3
     struct nlm_call nlm = {.locker = &locker};
     nfs_call_init(&nlm.sent, &call, proc, NULL);
     nlm.sent.limits = &limits;
-    ZDR zdr;
-    zdrmem_create(&zdr, (char *)wire, (HEADER_WORDS + count) * sizeof *wire, ZDR_DECODE);
-    int outcome = rpc_decode_reply(program, &nlm.sent.rpc, &zdr);
+    int outcome =
+        message_decode(program, &nlm.sent.rpc, wire, (HEADER_WORDS + count) * sizeof *wire);
     free(buffer);
     free(wire);
     return outcome;

@@ -56,7 +56,7 @@ static void a_hard_mount_outlasts_an_outage_with_few_attempts(void **state)
     assert_int_equal(stats.count.outages, 1);
 }
 
-static void an_idle_channel_does_not_redial(void **state)
+static void an_idle_client_does_not_redial(void **state)
 {
     (void)state;
     start_tcp(NFS_HARD);
@@ -167,11 +167,11 @@ static void an_unreadable_stream_fails_only_the_culprit(void **state)
     send_new(0, PROC_WRITE);
     send_new(1, PROC_READ);
     send_new(2, PROC_GETATTR);
-    cut(RPC_FRAGMENTED);
+    cut(RPC_MALFORMED);
     while (stats.now.rpcs_in_flight) {
         assert_int_equal(last()->connection->sent_count, 1);
         if (last()->proc == PROC_READ)
-            cut(RPC_FRAGMENTED);
+            cut(RPC_MALFORMED);
         else
             answer(last(), 0);
     }
@@ -183,18 +183,58 @@ static void an_unreadable_stream_fails_only_the_culprit(void **state)
     assert_int_equal(last()->connection->sent_count, 2);
 }
 
-static void a_server_whose_every_reply_is_fragmented_fails_all_but_written_data(void **state)
+static void a_change_of_transport_is_no_failure(void **state)
+{
+    (void)state;
+    start_version(3, false, (struct rpc_retry_policy){.impatient = true});
+    struct call *call = send_new(0, PROC_READ);
+    cut(RPC_UNREADABLE);
+    assert_int_equal(wire_count, 2);
+    assert_int_equal(wire[1].xid, wire[0].xid);
+    answer(last(), 0);
+    assert_true(finished(call));
+    assert_int_equal(call->error, 0);
+}
+
+static void a_stream_is_kept_until_the_major_timeout(void **state)
 {
     (void)state;
     start_tcp(NFS_HARD);
-    dial_fault = RPC_FRAGMENTED;
-    send_new(0, PROC_COMMIT);
+    send_new(0, PROC_WRITE);
     send_new(1, PROC_WRITE);
-    send_new(2, PROC_READ);
-    pass(60 * SECOND);
-    assert_false(finished(&calls[0]) || finished(&calls[1]));
-    assert_int_equal(calls[2].error, EIO);
-    assert_true(stats.now.server_down);
+    pass(3 * SECOND - 1);
+    assert_int_equal(wire_count, 4);
+    assert_int_equal(dials, 1);
+    pass(1);
+    assert_int_equal(dials, 2);
+}
+
+static void a_change_waits_for_its_own_connection_but_not_for_ever(void **state)
+{
+    (void)state;
+    start_version(3, false, (struct rpc_retry_policy){.connections = 2, .timeo = 60 * SECOND});
+    send_new(0, PROC_WRITE);
+    cut(ECONNRESET);
+    assert_int_equal(wire_count, 2);
+    assert_ptr_equal(wire[1].connection, wire[0].connection);
+    dial_fault = ECONNREFUSED;
+    cut(ECONNRESET);
+    pass(29 * SECOND);
+    assert_int_equal(wire_count, 2);
+    pass(4 * SECOND);
+    assert_ptr_not_equal(last()->connection, wire[0].connection);
+}
+
+static void a_change_on_a_new_connection_is_repeated_before_timeo(void **state)
+{
+    (void)state;
+    start_version(3, false, (struct rpc_retry_policy){.timeo = 60 * SECOND});
+    send_new(0, PROC_WRITE);
+    cut(ECONNRESET);
+    pass(7 * SECOND);
+    assert_int_equal(wire_count, 5);
+    assert_int_equal(last()->xid, wire[0].xid);
+    assert_int_equal(dials, 2);
 }
 
 static void small_calls_overtake_writes_on_a_congested_link(void **state)
@@ -208,8 +248,7 @@ static void small_calls_overtake_writes_on_a_congested_link(void **state)
     send_new(2, PROC_GETATTR);
     assert_int_equal(wire_count, 2);
     assert_int_equal(last()->proc, PROC_GETATTR);
-    connection->transport->congested = false;
-    rpc_connection_drained(connection);
+    rpc_connection_set_congested(connection, false);
     pass(0);
     assert_int_equal(last()->proc, PROC_WRITE);
 }
@@ -286,7 +325,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_cut_resends_at_once_in_order_under_the_first_xids),
         TEST(a_hard_mount_outlasts_an_outage_with_few_attempts),
-        TEST(an_idle_channel_does_not_redial),
+        TEST(an_idle_client_does_not_redial),
         TEST(a_silent_stream_is_retried_with_linear_back_off),
         TEST(soft_mounts_give_up_at_the_major_timeout),
         TEST(waiting_in_line_on_a_slow_link_is_no_timeout),
@@ -294,7 +333,10 @@ int main(void)
         TEST(jukebox_is_retried_for_ever_under_new_xids),
         TEST(the_third_bad_reply_is_final),
         TEST(an_unreadable_stream_fails_only_the_culprit),
-        TEST(a_server_whose_every_reply_is_fragmented_fails_all_but_written_data),
+        TEST(a_change_of_transport_is_no_failure),
+        TEST(a_stream_is_kept_until_the_major_timeout),
+        TEST(a_change_waits_for_its_own_connection_but_not_for_ever),
+        TEST(a_change_on_a_new_connection_is_repeated_before_timeo),
         TEST(small_calls_overtake_writes_on_a_congested_link),
         TEST(connections_share_the_calls_and_stand_in_for_each_other),
         TEST(datagrams_are_retransmitted_by_the_round_trip_with_back_off),

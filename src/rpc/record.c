@@ -1,0 +1,203 @@
+#include "rpc/record.h"
+
+#include <stdlib.h>
+
+#define LAST_FRAGMENT UINT32_C(0x80000000)
+
+enum { MARK_BYTES = 4, READS_MAX = 64, VECTORS_MAX = 256 };
+
+static int begin_fragment(struct record_reader *reader)
+{
+    uint32_t mark = ntohl(reader->mark);
+    size_t size = mark & ~LAST_FRAGMENT;
+    if (size > RECORD_MAX - reader->length)
+        return RPC_MALFORMED;
+    if (!reader->bytes || reader->length + size > reader->capacity) {
+        size_t capacity = min_u64(2 * (reader->length + size) + MARK_BYTES, RECORD_MAX);
+        char *bytes = realloc(reader->bytes, capacity);
+        if (!bytes)
+            return ENOMEM;
+        reader->bytes = bytes;
+        reader->capacity = capacity;
+    }
+    reader->fragment_left = size;
+    reader->last_fragment = mark & LAST_FRAGMENT;
+    reader->mark_length = 0;
+    return 0;
+}
+
+/* The rest of the fragment goes to its place, and the next mark comes with it. */
+static int read_more(struct record_reader *reader, int fd)
+{
+    struct iovec parts[] = {
+        {reader->fragment_left ? reader->bytes + reader->length : NULL, reader->fragment_left},
+        {(char *)&reader->mark + reader->mark_length, MARK_BYTES - reader->mark_length},
+    };
+    ssize_t got = readv(fd, parts, ARRAY_LENGTH(parts));
+    if (got <= 0)
+        return got == 0 ? ECONNRESET : errno;
+    size_t body = min_u64((size_t)got, reader->fragment_left);
+    reader->length += body;
+    reader->fragment_left -= body;
+    reader->mark_length += (size_t)got - body;
+    return 0;
+}
+
+int record_read(struct record_reader *reader, int fd)
+{
+    if (reader->complete) {
+        reader->length = 0;
+        reader->last_fragment = reader->complete = false;
+    }
+    /* A record of endless empty fragments must not keep the loop. */
+    for (unsigned reads = 0; reader->fragment_left || !reader->last_fragment;) {
+        int outcome = EAGAIN;
+        if (reader->mark_length == MARK_BYTES)
+            outcome = begin_fragment(reader);
+        else if (reads++ < READS_MAX)
+            outcome = read_more(reader, fd);
+        if (outcome)
+            return outcome;
+    }
+    reader->complete = true;
+    return 0;
+}
+
+void record_reader_free(struct record_reader *reader)
+{
+    free(reader->bytes);
+}
+
+struct outgoing_record {
+    TAILQ_ENTRY(outgoing_record) link;
+    const struct rpc_call *call; /* Null once withdrawn: `bytes` are then the whole record. */
+    size_t written;
+    size_t total;
+    size_t length; /* Of `bytes`, which the payload and its padding follow. */
+    char bytes[];
+};
+
+int record_queue(struct record_writer *writer, const struct rpc_endpoint *endpoint,
+                 const struct rpc_call *call)
+{
+    struct message_head head;
+    int error = message_encode(endpoint, call, &head);
+    if (error)
+        return error;
+    size_t length = MARK_BYTES + head.length;
+    struct outgoing_record *record = malloc(sizeof *record + length);
+    if (!record)
+        return ENOMEM;
+    uint32_t payload = call->payload ? call->length + message_padding(call->length) : 0;
+    *record = (struct outgoing_record){.call = call, .total = length + payload, .length = length};
+    uint32_t mark = htonl(LAST_FRAGMENT | (head.length + payload));
+    memcpy(mempcpy(record->bytes, &mark, MARK_BYTES), head.words, head.length);
+    TAILQ_INSERT_TAIL(writer, record, link);
+    return 0;
+}
+
+struct gathering {
+    struct iovec vectors[VECTORS_MAX];
+    size_t count;
+    size_t bytes;
+    size_t skip; /* Bytes at the start that are written already. */
+};
+
+static void gather(struct gathering *gathering, const char *bytes, size_t length)
+{
+    size_t skipped = min_u64(gathering->skip, length);
+    gathering->skip -= skipped;
+    if (skipped == length || gathering->count == VECTORS_MAX)
+        return;
+    gathering->vectors[gathering->count++] =
+        (struct iovec){(char *)bytes + skipped, length - skipped};
+    gathering->bytes += length - skipped;
+}
+
+static void gather_record(struct gathering *gathering, const struct outgoing_record *record)
+{
+    gather(gathering, record->bytes, record->length);
+    if (record->length == record->total)
+        return;
+    const struct pieces *payload = record->call->payload;
+    for (size_t i = 0; i < payload->count; i++)
+        gather(gathering, payload->vectors[i].iov_base, payload->vectors[i].iov_len);
+    gather(gathering, "\0\0\0", message_padding(record->call->length));
+}
+
+static void drop(struct record_writer *writer, struct outgoing_record *record)
+{
+    TAILQ_REMOVE(writer, record, link);
+    free(record);
+}
+
+static void advance(struct record_writer *writer, size_t written)
+{
+    struct outgoing_record *record;
+    struct outgoing_record *next;
+    TAILQ_FOREACH_SAFE(record, writer, link, next) {
+        size_t part = min_u64(written, record->total - record->written);
+        written -= part;
+        record->written += part;
+        if (record->written < record->total)
+            return;
+        drop(writer, record);
+    }
+}
+
+int record_write(struct record_writer *writer, int fd)
+{
+    const struct outgoing_record *record;
+    while ((record = TAILQ_FIRST(writer))) {
+        struct gathering gathering;
+        gathering.count = gathering.bytes = 0;
+        gathering.skip = record->written;
+        for (; record && gathering.count < VECTORS_MAX; record = TAILQ_NEXT(record, link))
+            gather_record(&gathering, record);
+        struct msghdr message = {.msg_iov = gathering.vectors, .msg_iovlen = gathering.count};
+        ssize_t written = sendmsg(fd, &message, MSG_NOSIGNAL);
+        if (written < 0 && errno != EAGAIN)
+            return errno == EPIPE ? ECONNRESET : errno;
+        advance(writer, (size_t)max_i64(written, 0));
+        if (written != (ssize_t)gathering.bytes)
+            break;
+    }
+    return 0;
+}
+
+/* The stream has no way to cut a record short, and the payload is about to be freed. */
+static bool keep_whole(struct record_writer *writer, const struct outgoing_record *record)
+{
+    struct outgoing_record *whole = calloc(1, sizeof *whole + record->total);
+    if (!whole)
+        return false;
+    whole->written = record->written;
+    whole->total = whole->length = record->total;
+    char *end = mempcpy(whole->bytes, record->bytes, record->length);
+    if (record->call->payload)
+        pieces_copy(record->call->payload, end);
+    TAILQ_INSERT_HEAD(writer, whole, link);
+    return true;
+}
+
+bool record_withdraw(struct record_writer *writer, const struct rpc_call *call)
+{
+    struct outgoing_record *record;
+    struct outgoing_record *next;
+    TAILQ_FOREACH_SAFE(record, writer, link, next) {
+        if (record->call != call)
+            continue;
+        if (record->written && !keep_whole(writer, record))
+            return false;
+        drop(writer, record);
+    }
+    return true;
+}
+
+void record_writer_free(struct record_writer *writer)
+{
+    struct outgoing_record *record;
+    struct outgoing_record *next;
+    TAILQ_FOREACH_SAFE(record, writer, link, next)
+        free(record);
+}

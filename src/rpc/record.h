@@ -1,0 +1,35 @@
+/* Messages on a byte stream, each a record of one or more marked fragments (RFC 5531). */
+#pragma once
+
+#include "rpc/message.h"
+
+/* The largest transfer, and room for what goes with it. */
+enum { RECORD_MAX = 1024 * 1024 + 4096 };
+
+/* All zero is the start of a stream. */
+struct record_reader {
+    char *bytes; /* The fragments so far, without their marks. */
+    size_t length;
+    size_t capacity;
+    size_t fragment_left;
+    bool last_fragment;
+    bool complete;
+    uint32_t mark; /* Of the next fragment. */
+    size_t mark_length;
+};
+
+/* 0 with a record in `bytes` until the next call; EAGAIN; or why the stream has ended. */
+int record_read(struct record_reader *reader, int fd);
+void record_reader_free(struct record_reader *reader);
+
+/* Calls that the socket has not taken yet. Initialise it as a TAILQ. */
+TAILQ_HEAD(record_writer, outgoing_record);
+
+/* Refers to the call's payload, until it is written or the call is withdrawn. */
+int record_queue(struct record_writer *writer, const struct rpc_endpoint *endpoint,
+                 const struct rpc_call *call);
+/* As much as the socket takes. 0, or why the stream has ended. */
+int record_write(struct record_writer *writer, int fd);
+/* Drops the call's records, but for one that has begun. False if memory is short for that one. */
+bool record_withdraw(struct record_writer *writer, const struct rpc_call *call);
+void record_writer_free(struct record_writer *writer);

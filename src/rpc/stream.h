@@ -1,0 +1,6 @@
+/* A transport over TCP without libnfs's engine, for replies that it cannot read. */
+#pragma once
+
+#include "rpc/endpoint.h"
+
+struct rpc_transport *stream_dial(struct rpc_endpoint *endpoint, struct rpc_connection *connection);
