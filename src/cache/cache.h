@@ -30,7 +30,8 @@ void cache_destroy(struct cache *cache);
 void cache_drop_clean(struct cache *cache);
 /* Whether writes, which cannot be refused, have taken it well past its budget. */
 bool cache_overdrawn(const struct cache *cache);
-/* Waits with the held writers, for memory alone. It may be overdrawn again by the waiter's turn. */
+/* Waits with the held writers, for memory alone. The wait also ends when some writes
+ * may be admitted again, so ask anew. */
 void cache_throttle(struct cache *cache, struct waiter *waiter);
 /* When a READ, WRITE or COMMIT last finished. */
 nanos cache_last_progress(const struct cache *cache);
@@ -70,6 +71,9 @@ void file_truncated(struct cached_file *file, uint64_t size);
 /* Gives up what was written to `range` and is not yet safe. False if memory ran out. */
 bool file_abandon(struct cached_file *file, struct range range, int error);
 
+/* Whether to take a write in now. If not, wait with cache_throttle and ask again. An overdrawn
+ * cache still admits a little for files that have little unsettled. */
+bool file_admits(struct cached_file *file, size_t length);
 /* Takes the bytes in, and returns 0 or an errno value. `writer` must last until the file is
  * settled. */
 int file_write(struct cached_file *file, struct open_state *writer, uint64_t offset,

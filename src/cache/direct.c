@@ -28,6 +28,8 @@ struct direct_io {
     struct span span;
     struct buffer *buffer; /* It starts at span.range.start. A read gets it when it starts. */
     struct waiter flush;   /* A write lets the flushes that came before it end. */
+    uint64_t overdraft;
+    uint64_t advance;
     bool admitted;
     bool started;
 
@@ -133,7 +135,8 @@ static bool may_send(const struct direct_io *io)
 {
     if (io->op == OP_READ)
         return transfer_allows_read(io->file);
-    return !io->file->pauses && transfer_allows_write(io->file);
+    return !io->file->pauses &&
+           transfer_allows_write(io->file, range_length(io->span.range) <= SMALL_WRITE);
 }
 
 /* False if it had to stop with something left to send. */
@@ -205,10 +208,12 @@ static void finish(struct direct_io *io)
         file_drop_clean(file, range);
         spans_remove(&file->in_flight, &io->span);
         file->cache->direct_write_bytes -= range_length(range);
+        budget_repay(file, io->advance);
         file->direct_writes--;
         write_step(file);
         io->write_done(io->context, io->error);
     } else {
+        budget_read_over(file, io->overdraft);
         size_t length = io->error ? 0 : io->unsent.end - range.start;
         struct iovec piece = {length ? io->buffer->bytes : NULL, length};
         io->read_done(io->context, io->error, &piece, length > 0);
@@ -236,14 +241,15 @@ static bool start(struct direct_io *io)
 {
     struct cached_file *file = io->file;
     struct cache *cache = file->cache;
+    uint64_t length = range_length(io->span.range);
     if (!io->admitted || file->unsettled_bytes || !may_send(io) ||
         spans_first_in(&file->in_flight, io->span.range) || must_follow_another(io))
         return false;
     if (io->op == OP_WRITE) {
         spans_insert(&file->in_flight, &io->span);
-    } else if (!budget_allows_read(file, range_length(io->span.range))) {
+    } else if (!budget_allows_read(file, length, length, &io->overdraft)) {
         return false;
-    } else if (!(io->buffer = buffer_create(cache->pool, range_length(io->span.range)))) {
+    } else if (!(io->buffer = buffer_create(cache->pool, length))) {
         io->error = ENOMEM;
     }
     file->direct_waiting--;
@@ -322,6 +328,7 @@ void file_write_direct(struct cached_file *file, struct open_state *state, uint6
         done(context, length ? EFBIG : 0);
         return;
     }
+    bool advanced = cache_overdrawn(cache) && budget_allows_advance(file, length);
     budget_make_room(cache, length, EVICT_ANY);
     struct buffer *buffer = buffer_create(cache->pool, length);
     struct direct_io *io = buffer ? enqueue(file, state, OP_WRITE, range, context) : NULL;
@@ -334,5 +341,7 @@ void file_write_direct(struct cached_file *file, struct open_state *state, uint6
     memcpy(buffer->bytes, data, length);
     io->buffer = buffer;
     io->write_done = done;
+    io->advance = advanced ? length : 0;
+    budget_note_write(file, length, advanced);
     cache->direct_write_bytes += length;
 }

@@ -13,6 +13,7 @@ struct cached_file *file_create(struct cache *cache, const struct handle *handle
     TAILQ_INIT(&file->unstable);
     TAILQ_INIT(&file->committing);
     TAILQ_INIT(&file->flushers);
+    TAILQ_INIT(&file->held);
     clusters_init(&file->clusters, cache->tunables);
     cache->stats->now.cache_bytes = cache->pool->used;
     return file;
@@ -49,6 +50,7 @@ void file_destroy(struct cached_file *file)
         extent_remove(extent);
     file_queue_remove(&file->cache->idle, &file->idle_link);
     struct cache *cache = file->cache;
+    file_queue_remove(&cache->holding, &file->held_link);
     pool_free(cache->pool, file, sizeof *file);
     cache->stats->now.cache_bytes = cache->pool->used;
 }

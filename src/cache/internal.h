@@ -15,6 +15,8 @@ enum { EXTENT_COST = 256, CLUSTER_COST = 96 };
 
 /* Streams pass through the cache without displacing it, apart from the head of each file. */
 #define KEPT_HEAD MIB
+/* So little written data does not wait its turn behind streams. */
+#define SMALL_WRITE (256 * KIB)
 
 /* Membership of one of the cache's queues of files. */
 struct file_link {
@@ -23,6 +25,12 @@ struct file_link {
 };
 
 TAILQ_HEAD(file_queue, file_link);
+
+/* The READs or the WRITEs in flight. */
+struct traffic {
+    uint64_t calls;
+    uint64_t bytes;
+};
 
 struct cached_file {
     struct cache *cache;
@@ -37,13 +45,20 @@ struct cached_file {
     TAILQ_HEAD(, read) reads; /* Those that wait. */
     unsigned pauses;
     nanos resumed;
+    struct traffic traffic[DIRECTIONS];
+    bool read_overdraws;
 
     struct clusters clusters; /* Exactly the DIRTY extents. */
     struct spans in_flight;   /* The WRITEs, whose ranges never overlap. */
     struct extent_queue unstable;
     struct extent_queue committing;
     uint64_t unsettled_bytes;
+    uint64_t unsettled_weight;
     uint64_t unstable_bytes;
+    uint64_t advance; /* Unsettled bytes that were let past the held writers. */
+    bool advanced;    /* The latest write was. */
+    struct waiter_queue held;
+    struct file_link held_link;
     struct waiter_queue flushers;
     struct file_link sender_link;
     unsigned direct_waiting; /* Direct calls that have yet to start. */
@@ -93,15 +108,23 @@ struct cache {
     struct extent_queue clean;      /* Least recently used first. */
     struct extent_queue unread;     /* Oldest first. */
 
-    struct depth read_depth;
+    struct flight {
+        struct depth depth;
+        uint64_t bytes;
+        TAILQ_HEAD(, transfer) transfers; /* Oldest first. */
+    } flights[DIRECTIONS];
+    struct timer stall_timer;
+
+    uint64_t read_overdraft;
     TAILQ_HEAD(, read) starved; /* Reads with bytes not yet asked for, oldest first. */
     bool reads_need_memory;
     TAILQ_HEAD(, reader) readers; /* Recently active, least so first. */
     unsigned reader_count;
     TAILQ_HEAD(, reader) hungry; /* Readers that may be due readahead. */
 
-    struct depth write_depth;
-    uint64_t bytes_in_flight;
+    uint64_t advances;
+    bool advances_repaid;      /* Since the last pump. */
+    struct file_queue holding; /* Files whose own `held` may have waiters. */
     unsigned commits_in_flight;
     struct file_queue written;
     struct file_queue senders; /* Files that may have a WRITE due. */
@@ -121,6 +144,7 @@ void file_queue_remove(struct file_queue *queue, struct file_link *link);
 struct transfer {
     struct call call;
     struct cached_file *file;
+    TAILQ_ENTRY(transfer) link;
     bool went_alone;
     bool full_size;
 };
@@ -137,7 +161,8 @@ void transfer_submit(struct transfer *transfer, enum short_reason reason);
 void transfer_over(struct transfer *transfer);
 enum authorship transfer_account_write(struct transfer *transfer);
 bool transfer_allows_read(const struct cached_file *file);
-bool transfer_allows_write(const struct cached_file *file);
+bool transfer_allows_readahead(const struct cached_file *file);
+bool transfer_allows_write(const struct cached_file *file, bool small_and_awaited);
 
 /* direct.c */
 void direct_pump(struct cache *cache);
@@ -149,8 +174,14 @@ enum eviction { EVICT_SPENT, EVICT_ANY };
 bool budget_make_room(struct cache *cache, uint64_t bytes, enum eviction eviction);
 bool budget_holds_writers(struct cache *cache);
 bool budget_wants_commit(const struct cached_file *file);
-bool budget_allows_read(struct cached_file *file, uint64_t bytes);
-bool budget_allows_write(const struct cache *cache);
+bool budget_allows_read(struct cached_file *file, uint64_t bytes, uint64_t whole,
+                        uint64_t *overdraft);
+void budget_read_over(struct cached_file *file, uint64_t overdraft);
+bool budget_has_held_writers(const struct cache *cache);
+bool budget_allows_advance(const struct cached_file *file, uint64_t length);
+void budget_note_write(struct cached_file *file, uint64_t length, bool advanced);
+void budget_repay(struct cached_file *file, uint64_t bytes);
+uint64_t budget_for_writes_in_flight(const struct cache *cache);
 uint64_t budget_readahead_share(const struct cache *cache);
 bool budget_allows_readahead(struct cache *cache, uint64_t bytes);
 

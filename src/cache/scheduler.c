@@ -5,6 +5,8 @@
 
 /* With rdepth=auto, this many READs that someone waits for may always be in flight. */
 enum { DEMAND_DEPTH = 64 };
+#define STALLED_AFTER SECOND
+#define SMALL_WRITES_EXTRA (2 * MIB)
 
 void file_queue_add(struct file_queue *queue, struct file_link *link)
 {
@@ -76,36 +78,52 @@ void file_call_over(struct cached_file *file)
     file_release(file);
 }
 
-static struct depth *depth_of(const struct transfer *transfer)
+static enum direction direction_of(const struct transfer *transfer)
 {
-    struct cache *cache = transfer->file->cache;
-    return transfer->call.op == OP_READ ? &cache->read_depth : &cache->write_depth;
+    return transfer->call.op == OP_READ ? READING : WRITING;
 }
 
 void transfer_submit(struct transfer *transfer, enum short_reason reason)
 {
-    struct depth *depth = depth_of(transfer);
-    struct direction_stats *io =
-        &transfer->file->cache->stats->count.io[transfer->call.op == OP_READ ? READING : WRITING];
-    transfer->went_alone = depth_start(depth);
+    struct cached_file *file = transfer->file;
+    struct cache *cache = file->cache;
+    enum direction direction = direction_of(transfer);
+    struct flight *flight = &cache->flights[direction];
+    uint64_t length = transfer->call.io.length;
+    transfer->went_alone = depth_start(&flight->depth);
     transfer->full_size = reason == SHORT_NONE;
+    TAILQ_INSERT_TAIL(&flight->transfers, transfer, link);
+    flight->bytes += length;
+    file->traffic[direction].calls++;
+    file->traffic[direction].bytes += length;
+
+    struct direction_stats *io = &cache->stats->count.io[direction];
     io->short_rpcs[reason]++;
-    io->most_in_flight = max_u64(io->most_in_flight, depth->in_flight);
-    if (transfer->call.op == OP_WRITE) {
-        struct cache *cache = transfer->file->cache;
-        cache->bytes_in_flight += transfer->call.io.length;
-        pool_charge(cache->pool, transfer->call.io.length);
+    io->most_in_flight = max_u64(io->most_in_flight, flight->depth.in_flight);
+    if (direction == WRITING) {
+        pool_charge(cache->pool, length); /* The transport's copy. */
         budget_make_room(cache, 0, EVICT_SPENT);
-        attrs_begin_change(transfer->file->attrs);
+        attrs_begin_change(file->attrs);
     }
-    file_submit(transfer->file, &transfer->call);
+    file_submit(file, &transfer->call);
 }
 
 void transfer_over(struct transfer *transfer)
 {
-    nanos latency = timers_now(transfer->file->cache->timers) - transfer->call.submitted;
-    depth_finish(depth_of(transfer), latency, transfer->went_alone, transfer->full_size);
-    file_call_over(transfer->file);
+    struct cached_file *file = transfer->file;
+    struct cache *cache = file->cache;
+    enum direction direction = direction_of(transfer);
+    struct flight *flight = &cache->flights[direction];
+    uint64_t length = transfer->call.io.length;
+    depth_finish(&flight->depth, timers_now(cache->timers) - transfer->call.submitted,
+                 transfer->went_alone, transfer->full_size);
+    TAILQ_REMOVE(&flight->transfers, transfer, link);
+    flight->bytes -= length;
+    file->traffic[direction].calls--;
+    file->traffic[direction].bytes -= length;
+    if (direction == WRITING)
+        pool_refund(cache->pool, length);
+    file_call_over(file);
 }
 
 enum authorship transfer_account_write(struct transfer *transfer)
@@ -113,8 +131,6 @@ enum authorship transfer_account_write(struct transfer *transfer)
     const struct call *call = &transfer->call;
     struct cache *cache = transfer->file->cache;
     struct attr_cache *attrs = transfer->file->attrs;
-    cache->bytes_in_flight -= call->io.length;
-    pool_refund(cache->pool, call->io.length);
     enum authorship author =
         attrs_end_change(attrs, &call->object, call->submitted, timers_now(cache->timers));
     if (!call->error)
@@ -122,27 +138,66 @@ enum authorship transfer_account_write(struct transfer *transfer)
     return author;
 }
 
-bool transfer_allows_read(const struct cached_file *file)
+/*
+ * What is in flight, less the calls of another file that has stalled. That is one file at most, or
+ * a link that is merely slow would be given ever more.
+ */
+static struct traffic traffic_before(const struct cached_file *file, enum direction direction)
 {
-    const struct cache *cache = file->cache;
-    uint64_t rdepth = cache->tunables->rdepth;
-    return depth_has_room(&cache->read_depth, rdepth) ||
-           (rdepth == AUTO && cache->read_depth.in_flight < DEMAND_DEPTH);
+    struct cache *cache = file->cache;
+    const struct flight *flight = &cache->flights[direction];
+    struct traffic traffic = {flight->depth.in_flight, flight->bytes};
+    const struct transfer *oldest = TAILQ_FIRST(&flight->transfers);
+    if (!oldest || oldest->file == file)
+        return traffic;
+    nanos stalls = oldest->call.submitted + STALLED_AFTER;
+    if (stalls <= timers_now(cache->timers)) {
+        traffic.calls -= oldest->file->traffic[direction].calls;
+        traffic.bytes -= oldest->file->traffic[direction].bytes;
+    } else if (!timer_armed(&cache->stall_timer) || stalls < cache->stall_timer.due) {
+        timer_arm(cache->timers, &cache->stall_timer, stalls);
+    }
+    return traffic;
 }
 
-bool transfer_allows_write(const struct cached_file *file)
+bool transfer_allows_readahead(const struct cached_file *file)
 {
     const struct cache *cache = file->cache;
-    return budget_allows_write(cache) &&
-           depth_has_room(&cache->write_depth, cache->tunables->wdepth);
+    return traffic_before(file, READING).calls <
+           depth_limit(&cache->flights[READING].depth, cache->tunables->rdepth);
+}
+
+bool transfer_allows_read(const struct cached_file *file)
+{
+    if (transfer_allows_readahead(file))
+        return true;
+    return file->cache->tunables->rdepth == AUTO &&
+           (!file->traffic[READING].calls || traffic_before(file, READING).calls < DEMAND_DEPTH);
+}
+
+bool transfer_allows_write(const struct cached_file *file, bool small_and_awaited)
+{
+    const struct cache *cache = file->cache;
+    uint64_t wdepth = cache->tunables->wdepth;
+    uint64_t most_bytes = budget_for_writes_in_flight(cache);
+    struct traffic traffic = traffic_before(file, WRITING);
+    if (small_and_awaited && wdepth == AUTO && !file->traffic[WRITING].calls)
+        return traffic.bytes < most_bytes + SMALL_WRITES_EXTRA;
+    return traffic.bytes < most_bytes &&
+           traffic.calls < depth_limit(&cache->flights[WRITING].depth, wdepth);
+}
+
+static void stalled(struct timer *timer)
+{
+    cache_wake(CONTAINER_OF(timer, struct cache, stall_timer));
 }
 
 static void retuned(struct tuning_listener *listener)
 {
     struct cache *cache = CONTAINER_OF(listener, struct cache, listener);
     /* What was learned of the link no longer holds. */
-    cache->read_depth = (struct depth){.in_flight = cache->read_depth.in_flight};
-    cache->write_depth = (struct depth){.in_flight = cache->write_depth.in_flight};
+    for (size_t i = 0; i < DIRECTIONS; i++)
+        cache->flights[i].depth = (struct depth){.in_flight = cache->flights[i].depth.in_flight};
     budget_make_room(cache, 0, EVICT_ANY);
     pool_set_limit(cache->pool, cache->tunables->cache_size);
     writes_retune(cache);
@@ -166,7 +221,8 @@ struct cache *cache_create(struct backend *backend, struct timers *timers, struc
                             .pool = pool,
                             .events = events,
                             .listener.changed = retuned,
-                            .pump.fire = pump};
+                            .pump.fire = pump,
+                            .stall_timer.fire = stalled};
     TAILQ_INIT(&cache->idle);
     TAILQ_INIT(&cache->clean);
     TAILQ_INIT(&cache->unread);
@@ -176,6 +232,9 @@ struct cache *cache_create(struct backend *backend, struct timers *timers, struc
     TAILQ_INIT(&cache->written);
     TAILQ_INIT(&cache->senders);
     TAILQ_INIT(&cache->held);
+    TAILQ_INIT(&cache->holding);
+    for (size_t i = 0; i < DIRECTIONS; i++)
+        TAILQ_INIT(&cache->flights[i].transfers);
     TAILQ_INIT(&cache->direct);
     tuning_listen(tuning, &cache->listener);
     return cache;
@@ -184,6 +243,7 @@ struct cache *cache_create(struct backend *backend, struct timers *timers, struc
 void cache_destroy(struct cache *cache)
 {
     timer_cancel(cache->timers, &cache->pump);
+    timer_cancel(cache->timers, &cache->stall_timer);
     tuning_unlisten(cache->tuning, &cache->listener);
     pool_abandon(cache->pool);
     free(cache);

@@ -17,9 +17,9 @@ static uint64_t auto_limit(const struct depth *depth)
     return depth->limit ? depth->limit : AUTO_START;
 }
 
-bool depth_has_room(const struct depth *depth, uint64_t configured)
+uint64_t depth_limit(const struct depth *depth, uint64_t configured)
 {
-    return depth->in_flight < (configured == AUTO ? auto_limit(depth) : configured);
+    return configured == AUTO ? auto_limit(depth) : configured;
 }
 
 bool depth_start(struct depth *depth)

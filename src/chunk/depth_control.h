@@ -15,7 +15,7 @@ struct depth {
 };
 
 /* `configured` is rdepth or wdepth. */
-bool depth_has_room(const struct depth *depth, uint64_t configured);
+uint64_t depth_limit(const struct depth *depth, uint64_t configured);
 /* Whether the call goes out alone. */
 bool depth_start(struct depth *depth);
 /* Only calls of the full size are a measure of the link. */

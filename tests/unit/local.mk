@@ -6,6 +6,7 @@ unit_tests = \
 	tests/unit/base/test_timer \
 	tests/unit/base/test_units \
 	tests/unit/cache/test_direct \
+	tests/unit/cache/test_isolation \
 	tests/unit/cache/test_random \
 	tests/unit/cache/test_read \
 	tests/unit/cache/test_write \

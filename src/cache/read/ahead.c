@@ -129,9 +129,11 @@ static struct stream *neediest(struct reader *reader, struct cut *cut)
 
 void readahead_pump(struct cache *cache)
 {
-    struct reader *reader;
-    while (TAILQ_EMPTY(&cache->starved) && (reader = TAILQ_FIRST(&cache->hungry)) &&
-           depth_has_room(&cache->read_depth, cache->tunables->rdepth)) {
+    struct reader *next;
+    for (struct reader *reader = TAILQ_FIRST(&cache->hungry); reader; reader = next) {
+        next = TAILQ_NEXT(reader, hungry_link);
+        if (!transfer_allows_readahead(reader->file))
+            continue;
         struct cut cut;
         struct stream *stream = neediest(reader, &cut);
         bool sent = stream && budget_allows_readahead(cache, range_length(cut.range)) &&
@@ -141,5 +143,7 @@ void readahead_pump(struct cache *cache)
             cache->stats->count.readahead_bytes += range_length(cut.range);
         }
         set_hungry(reader, sent);
+        if (sent && !next)
+            next = reader;
     }
 }

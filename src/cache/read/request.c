@@ -15,6 +15,7 @@ struct read {
     struct pieces pieces;
     struct stream *stream; /* If it is sequential; valid while its id is `stream_id`. */
     uint64_t stream_id;
+    uint64_t overdraft;
     bool starved;
     TAILQ_ENTRY(read) file_link;
     TAILQ_ENTRY(read) starved_link;
@@ -50,6 +51,7 @@ static void finish(struct read *read, int error)
     set_starved(read, false);
     TAILQ_REMOVE(&file->reads, read, file_link);
     read->reader->waiting_reads--;
+    budget_read_over(file, read->overdraft);
     read->done(read->context, error, read->pieces.vectors, error ? 0 : read->pieces.count);
     pieces_release(&read->pieces);
     free(read);
@@ -154,13 +156,13 @@ static struct read_grid grid_for(const struct read *read)
                              .anchor = stream ? stream->frontier : 0};
     if (rcluster == SWITCH_OFF || (rcluster == SWITCH_AUTO && !read->stream))
         grid.unclustered = SHORT_MODE;
-    else if (readers_crowded(cache))
+    else if (readers_crowded(cache) || cache_overdrawn(cache))
         grid.unclustered = SHORT_PRESSURE;
     return grid;
 }
 
-/* Sends READs for the holes in `read`. False if it had to stop for depth or memory. */
-static bool ask(struct read *read)
+/* Sends READs for the holes in `read`. It stays starved if depth or memory run out. */
+static void ask(struct read *read)
 {
     struct cached_file *file = read->reader->file;
     for (read->asked = max_u64(read->asked, read->gathered); read->asked < end_of(read);) {
@@ -170,15 +172,16 @@ static bool ask(struct read *read)
             continue;
         }
         if (!transfer_allows_read(file))
-            return false;
+            return;
         struct read_grid grid = grid_for(read);
         struct cut cut = cut_read(&grid, extent_hole_at(file, read->asked),
                                   (struct range){read->asked, read->range.end});
-        if (!budget_allows_read(file, range_length(cut.range)))
-            return false;
+        if (!budget_allows_read(file, range_length(cut.range), range_length(read->range),
+                                &read->overdraft))
+            return;
         if (!fetch_start(file, read->reader->state, cut)) {
             finish(read, ENOMEM);
-            return true;
+            return;
         }
         struct stream *stream = stream_of(read);
         if (stream)
@@ -186,12 +189,12 @@ static bool ask(struct read *read)
     }
     set_starved(read, false);
     advance(read); /* A write or a truncation may have supplied what was missing. */
-    return true;
 }
 
 void reads_pump(struct cache *cache)
 {
     struct read *read;
-    while ((read = TAILQ_FIRST(&cache->starved)) && ask(read))
-        continue;
+    struct read *next;
+    TAILQ_FOREACH_SAFE(read, &cache->starved, starved_link, next)
+        ask(read);
 }

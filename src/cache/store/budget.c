@@ -5,13 +5,19 @@
  *   1/8  the transport's copies of the WRITEs in flight
  *   3/8  readahead, divided among the active readers
  *
- * Clean data has whatever is free, and is the first to go.
+ * Clean data has whatever is free, and is the first to go. Beyond the budget there are:
+ *
+ *   OVERDRAFT       writes, whose data comes before they can be held
+ *   ADVANCES        writes to files with little unsettled, which others' backlog must not hold up
+ *   READ_OVERDRAFT  one read for each file, for the same reason
  */
 #include "cache/internal.h"
 
 /* Readahead that has lain unread this long belongs to a reader that has stopped. */
 #define ABANDONED_AFTER (5 * SECOND)
 #define OVERDRAFT (8 * MIB)
+#define ADVANCES (4 * MIB)
+#define READ_OVERDRAFT (4 * MIB)
 
 static uint64_t eighths(const struct cache *cache, unsigned count)
 {
@@ -75,19 +81,72 @@ bool budget_wants_commit(const struct cached_file *file)
            cache->weight[UNSTABLE] >= eighths(cache, 2);
 }
 
-/* With nothing in flight to free memory, one READ overdraws the budget. */
-bool budget_allows_read(struct cached_file *file, uint64_t bytes)
+bool budget_has_held_writers(const struct cache *cache)
+{
+    return !TAILQ_EMPTY(&cache->held) || !TAILQ_EMPTY(&cache->holding);
+}
+
+/* A stream needs to gather a whole WRITE. Large writes leave half of the advances to small ones. */
+bool budget_allows_advance(const struct cached_file *file, uint64_t length)
+{
+    const struct cache *cache = file->cache;
+    uint64_t little = min_u64(cache->tunables->wsize + SMALL_WRITE, eighths(cache, 2));
+    bool small = length > 0 && file->advance + length <= SMALL_WRITE;
+    return file->unsettled_weight < little &&
+           cache->advances + length < (small ? ADVANCES : ADVANCES / 2);
+}
+
+void budget_note_write(struct cached_file *file, uint64_t length, bool advanced)
+{
+    file->advanced = advanced;
+    if (advanced) {
+        file->advance += length;
+        file->cache->advances += length;
+    }
+}
+
+void budget_repay(struct cached_file *file, uint64_t bytes)
+{
+    bytes = min_u64(bytes, file->advance);
+    file->advance -= bytes;
+    file->cache->advances -= bytes;
+    file->cache->advances_repaid |= bytes > 0;
+}
+
+/*
+ * A read keeps all that it gathers, so one that is to overdraw reserves its `whole` length at once.
+ * It then goes one READ at a time, as a reply that came early would be the next to be evicted.
+ */
+bool budget_allows_read(struct cached_file *file, uint64_t bytes, uint64_t whole,
+                        uint64_t *overdraft)
 {
     struct cache *cache = file->cache;
-    bool fits = budget_make_room(cache, bytes, EVICT_ANY);
-    cache->reads_need_memory |= !fits;
-    return fits || cache->read_depth.in_flight == 0;
+    if (budget_make_room(cache, bytes, EVICT_ANY))
+        return true;
+    cache->reads_need_memory = true;
+    if (file->traffic[READING].calls)
+        return false;
+    if (!*overdraft && !file->read_overdraws && cache->read_overdraft < READ_OVERDRAFT) {
+        *overdraft = max_u64(whole, bytes);
+        cache->read_overdraft += *overdraft;
+        file->read_overdraws = true;
+    }
+    return *overdraft > 0;
+}
+
+void budget_read_over(struct cached_file *file, uint64_t overdraft)
+{
+    if (!overdraft)
+        return;
+    file->cache->read_overdraft -= overdraft;
+    file->read_overdraws = false;
+    cache_wake(file->cache);
 }
 
 /* A depth that the user chose is honoured for as long as memory lasts. */
-bool budget_allows_write(const struct cache *cache)
+uint64_t budget_for_writes_in_flight(const struct cache *cache)
 {
-    return cache->bytes_in_flight < eighths(cache, cache->tunables->wdepth == AUTO ? 1 : 3);
+    return eighths(cache, cache->tunables->wdepth == AUTO ? 1 : 3);
 }
 
 uint64_t budget_readahead_share(const struct cache *cache)
@@ -97,5 +156,6 @@ uint64_t budget_readahead_share(const struct cache *cache)
 
 bool budget_allows_readahead(struct cache *cache, uint64_t bytes)
 {
-    return TAILQ_EMPTY(&cache->held) && budget_make_room(cache, bytes, EVICT_SPENT);
+    return !budget_has_held_writers(cache) && !cache->reads_need_memory &&
+           budget_make_room(cache, bytes, EVICT_SPENT);
 }

@@ -50,10 +50,12 @@ static void tally(const struct extent *extent, int sign)
     struct cached_file *file = extent->file;
     struct gauges *gauges = &file->cache->stats->now;
     uint64_t bytes = (uint64_t)sign * range_length(extent->span.range);
-    file->cache->weight[extent->state] += bytes + (uint64_t)sign * EXTENT_COST;
+    uint64_t weight = bytes + (uint64_t)sign * EXTENT_COST;
+    file->cache->weight[extent->state] += weight;
     if (!extent_unsettled(extent))
         return;
     file->unsettled_bytes += bytes;
+    file->unsettled_weight += weight;
     if (extent->state == UNSTABLE)
         file->unstable_bytes += bytes;
     *(extent->state >= UNSTABLE ? &gauges->unstable_bytes : &gauges->dirty_bytes) += bytes;

@@ -59,6 +59,7 @@ static void finish_writing(struct cached_file *file)
     file_queue_remove(&cache->written, &file->written_link);
     file_queue_remove(&cache->senders, &file->sender_link);
     timer_cancel(cache->timers, &file->age_timer);
+    budget_repay(file, file->advance);
     file->written_end = 0;
     file->commit_now = file->commit_when_sent = file->commit_refused = file->retrying = false;
     file->verifier_changes = 0;
@@ -89,7 +90,7 @@ void write_step(struct cached_file *file)
         return;
     bool all_sent = !sendable && spans_empty(&file->in_flight);
     if (file->commit_now || budget_wants_commit(file) ||
-        (all_sent && (flushing || file->commit_when_sent))) {
+        (all_sent && (flushing || file->commit_when_sent || !TAILQ_EMPTY(&file->held)))) {
         file->commit_now = false;
         file->commit_when_sent &= !all_sent;
         commit_start(file);
@@ -131,6 +132,11 @@ void write_begin(struct cached_file *file)
     }
 }
 
+bool file_admits(struct cached_file *file, size_t length)
+{
+    return !cache_overdrawn(file->cache) || budget_allows_advance(file, length);
+}
+
 int file_write(struct cached_file *file, struct open_state *writer, uint64_t offset,
                const char *data, size_t length)
 {
@@ -141,6 +147,7 @@ int file_write(struct cached_file *file, struct open_state *writer, uint64_t off
     if (length == 0)
         return 0;
 
+    bool advanced = cache_congested(cache) && budget_allows_advance(file, length);
     /* Everything that can fail comes before anything is replaced. */
     struct extent *extent = extent_blank(file);
     struct buffer *buffer = extent ? buffer_for(file, range) : NULL;
@@ -154,6 +161,7 @@ int file_write(struct cached_file *file, struct open_state *writer, uint64_t off
         memcpy(extent->data, data, length);
         extent_merge_back(extent);
         file->written_end = max_u64(file->written_end, range.end);
+        budget_note_write(file, length, advanced);
         write_begin(file);
         write_step(file);
     } else {
@@ -168,6 +176,7 @@ void write_settle(struct extent *extent)
 {
     extent_set_state(extent, CLEAN);
     struct range range = extent->span.range;
+    budget_repay(extent->file, range_length(range));
     if (range.start >= KEPT_HEAD && extent->buffer->capacity >= KEPT_HEAD / 16)
         extent_remove(extent);
     else
@@ -215,19 +224,26 @@ bool file_abandon(struct cached_file *file, struct range range, int error)
 /* Writers wait for a flush of their file too, or they could keep it from ever ending. */
 bool file_congested(struct cached_file *file)
 {
-    return write_flushing(file) || cache_congested(file->cache);
+    bool passes = file->advanced && budget_allows_advance(file, 0);
+    return write_flushing(file) || (!passes && cache_congested(file->cache));
 }
 
 bool cache_congested(struct cache *cache)
 {
-    return !TAILQ_EMPTY(&cache->held) || budget_holds_writers(cache);
+    return budget_has_held_writers(cache) || budget_holds_writers(cache);
 }
 
 void file_throttle(struct cached_file *file, struct waiter *waiter)
 {
     struct cache *cache = file->cache;
     cache->stats->count.writers_held++;
-    waiter_enqueue(write_flushing(file) ? &file->flushers : &cache->held, waiter);
+    if (write_flushing(file)) {
+        file_flush(file, waiter);
+        return;
+    }
+    waiter_enqueue(&file->held, waiter);
+    file_queue_add(&cache->holding, &file->held_link);
+    write_step(file);
     cache_wake(cache);
 }
 
@@ -277,11 +293,22 @@ static void relieve_pressure(struct cache *cache)
 
 void writers_pump(struct cache *cache)
 {
-    if (!TAILQ_EMPTY(&cache->held) && !budget_holds_writers(cache))
+    bool holds = budget_has_held_writers(cache) && budget_holds_writers(cache);
+    struct file_link *link;
+    struct file_link *next;
+    TAILQ_FOREACH_SAFE(link, &cache->holding, link, next) {
+        struct cached_file *file = CONTAINER_OF(link, struct cached_file, held_link);
+        if (!holds || budget_allows_advance(file, 0))
+            cache_wake_all(cache, &file->held);
+        if (TAILQ_EMPTY(&file->held))
+            file_queue_remove(&cache->holding, link);
+    }
+    if (!holds || cache->advances_repaid)
         cache_wake_all(cache, &cache->held);
+    cache->advances_repaid = false;
     bool memory_short =
-        !TAILQ_EMPTY(&cache->held) || cache->reads_need_memory || cache_overdrawn(cache);
-    if (memory_short && !cache->write_depth.in_flight && !cache->commits_in_flight)
+        budget_has_held_writers(cache) || cache->reads_need_memory || cache_overdrawn(cache);
+    if (memory_short && !cache->flights[WRITING].depth.in_flight && !cache->commits_in_flight)
         relieve_pressure(cache);
 }
 

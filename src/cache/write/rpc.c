@@ -104,21 +104,35 @@ static bool send_cut(struct cached_file *file, struct cluster *cluster, struct c
     return true;
 }
 
+/* False if the file has nothing more to send for now. */
+static bool send_next(struct cached_file *file)
+{
+    struct cut cut;
+    struct cluster *cluster =
+        clusters_next(&file->clusters, write_flushing(file), &file->in_flight, &cut);
+    if (!cluster || file->pauses) {
+        write_watch_age(file); /* The remainder of a cluster may have become partial. */
+        return false;
+    }
+    bool sent = send_cut(file, cluster, cut);
+    if (!sent)
+        write_retry_soon(file);
+    return sent;
+}
+
 void send_pump(struct cache *cache)
 {
-    struct file_link *link;
-    while ((link = TAILQ_FIRST(&cache->senders)) && budget_allows_write(cache) &&
-           depth_has_room(&cache->write_depth, cache->tunables->wdepth)) {
+    struct file_link *next;
+    for (struct file_link *link = TAILQ_FIRST(&cache->senders); link; link = next) {
         struct cached_file *file = CONTAINER_OF(link, struct cached_file, sender_link);
+        next = TAILQ_NEXT(link, link);
+        if (!transfer_allows_write(file,
+                                   write_flushing(file) && file->unsettled_bytes <= SMALL_WRITE))
+            continue;
         file_queue_remove(&cache->senders, link);
-        struct cut cut;
-        struct cluster *cluster =
-            clusters_next(&file->clusters, write_flushing(file), &file->in_flight, &cut);
-        if (!cluster || file->pauses)
-            write_watch_age(file); /* The remainder of a cluster may have become partial. */
-        else if (send_cut(file, cluster, cut))
+        if (send_next(file)) {
             file_queue_add(&cache->senders, link);
-        else
-            write_retry_soon(file);
+            next = next ? next : link;
+        }
     }
 }

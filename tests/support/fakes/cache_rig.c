@@ -22,6 +22,11 @@ static void idle(void *owner, bool empty)
 {
     (void)empty;
     struct rig *rig = owner;
+    if (rig->other && !file_held(rig->other)) {
+        file_destroy(rig->other);
+        rig->other = NULL;
+        return;
+    }
     file_destroy(rig->file);
     rig->file = NULL;
 }

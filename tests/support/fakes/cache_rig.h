@@ -20,7 +20,8 @@ struct rig {
     struct handle handle;
     struct attr_cache attrs;
     struct cached_file *file;
-    struct open_state *state; /* Whose writes they are. */
+    struct cached_file *other; /* A second file, if the test makes one. */
+    struct open_state *state;  /* Whose writes they are. */
     struct reader *reader;
 
     uint64_t lost_bytes;

@@ -14,6 +14,10 @@ static struct range range_of(const struct call *call)
 static void submit(struct backend *backend, struct call *call)
 {
     struct fake_backend *fake = CONTAINER_OF(backend, struct fake_backend, backend);
+    if (call->handle == fake->stalled) {
+        TAILQ_INSERT_TAIL(&fake->stalled_calls, call, link);
+        return;
+    }
     for (size_t i = 0; call->op == OP_WRITE && i < fake->pending_count; i++) {
         const struct call *other = fake->pending[i].call;
         if (other->op == OP_WRITE)
@@ -29,6 +33,7 @@ static void submit(struct backend *backend, struct call *call)
 void fake_init(struct fake_backend *fake, uint64_t seed)
 {
     fake->backend.submit = submit;
+    TAILQ_INIT(&fake->stalled_calls);
     fake->random = seed * 2654435761U + 1;
 }
 
@@ -107,6 +112,16 @@ bool fake_step(struct fake_backend *fake)
         call->done(call);
     }
     return true;
+}
+
+void fake_unstall(struct fake_backend *fake)
+{
+    fake->stalled = NULL;
+    struct call *call;
+    while ((call = TAILQ_FIRST(&fake->stalled_calls))) {
+        TAILQ_REMOVE(&fake->stalled_calls, call, link);
+        submit(&fake->backend, call);
+    }
 }
 
 void fake_crash(struct fake_backend *fake)

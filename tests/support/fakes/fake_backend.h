@@ -23,6 +23,9 @@ struct fake_backend {
     bool never_stable;
     bool forgetful; /* It crashes before each COMMIT. */
 
+    const struct handle *stalled; /* Calls for it wait until fake_unstall. */
+    struct call_queue stalled_calls;
+
     struct attr attr;
     char data[FAKE_FILE_MAX];
     char durable[FAKE_FILE_MAX]; /* What a crash leaves. */
@@ -44,5 +47,6 @@ void fake_init(struct fake_backend *fake, uint64_t seed);
 uint64_t fake_random(struct fake_backend *fake, uint64_t bound);
 /* Runs or answers one pending call, picked at random. False if there is none. */
 bool fake_step(struct fake_backend *fake);
+void fake_unstall(struct fake_backend *fake);
 void fake_crash(struct fake_backend *fake);
 void fake_truncate(struct fake_backend *fake, uint64_t size);

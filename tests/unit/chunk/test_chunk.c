@@ -144,7 +144,7 @@ static uint64_t settled_depth(nanos round_trip, nanos service)
 {
     struct depth depth = {0};
     for (int i = 0; i < 5000; i++) {
-        while (depth_has_room(&depth, AUTO))
+        while (depth.in_flight < depth_limit(&depth, AUTO))
             depth_start(&depth);
         nanos queued = i == 0 ? 0 : (nanos)depth.in_flight * service;
         depth_finish(&depth, max_i64(round_trip + service, queued), i == 0, true);
