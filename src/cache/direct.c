@@ -135,7 +135,7 @@ static bool may_send(const struct direct_io *io)
 {
     if (io->op == OP_READ)
         return transfer_allows_read(io->file);
-    return !io->file->pauses &&
+    return !io->file->write.pauses &&
            transfer_allows_write(io->file, range_length(io->span.range) <= SMALL_WRITE);
 }
 
@@ -206,10 +206,10 @@ static void finish(struct direct_io *io)
     if (io->op == OP_WRITE) {
         file->attrs->expired |= io->error != 0;
         file_drop_clean(file, range);
-        spans_remove(&file->in_flight, &io->span);
-        file->cache->direct_write_bytes -= range_length(range);
+        spans_remove(&file->write.in_flight, &io->span);
+        file->cache->store.direct_write_bytes -= range_length(range);
         budget_repay(file, io->advance);
-        file->direct_writes--;
+        file->write.direct_writes--;
         write_step(file);
         io->write_done(io->context, io->error);
     } else {
@@ -242,17 +242,17 @@ static bool start(struct direct_io *io)
     struct cached_file *file = io->file;
     struct cache *cache = file->cache;
     uint64_t length = range_length(io->span.range);
-    if (!io->admitted || file->unsettled_bytes || !may_send(io) ||
-        spans_first_in(&file->in_flight, io->span.range) || must_follow_another(io))
+    if (!io->admitted || file->store.unsettled_bytes || !may_send(io) ||
+        spans_first_in(&file->write.in_flight, io->span.range) || must_follow_another(io))
         return false;
     if (io->op == OP_WRITE) {
-        spans_insert(&file->in_flight, &io->span);
+        spans_insert(&file->write.in_flight, &io->span);
     } else if (!budget_allows_read(file, length, length, &io->overdraft)) {
         return false;
-    } else if (!(io->buffer = buffer_create(cache->pool, length))) {
+    } else if (!(io->buffer = buffer_create(cache->store.pool, length))) {
         io->error = ENOMEM;
     }
-    file->direct_waiting--;
+    file->write.direct_waiting--;
     return io->started = true;
 }
 
@@ -275,9 +275,9 @@ static void admit(struct waiter *waiter)
     struct direct_io *io = CONTAINER_OF(waiter, struct direct_io, flush);
     struct cached_file *file = io->file;
     io->admitted = true;
-    file->direct_waiting++;
+    file->write.direct_waiting++;
     if (io->op == OP_WRITE) {
-        file->direct_writes++;
+        file->write.direct_writes++;
         write_begin(file);
     }
     write_step(file);
@@ -299,8 +299,8 @@ static struct direct_io *enqueue(struct cached_file *file, struct open_state *st
                              .context = context};
     file_hold(file);
     TAILQ_INSERT_TAIL(&file->cache->direct, io, link);
-    if (op == OP_WRITE && !TAILQ_EMPTY(&file->flushers))
-        waiter_enqueue(&file->flushers, &io->flush);
+    if (op == OP_WRITE && !TAILQ_EMPTY(&file->write.flushers))
+        waiter_enqueue(&file->write.flushers, &io->flush);
     else
         admit(&io->flush);
     return io;
@@ -329,8 +329,8 @@ void file_write_direct(struct cached_file *file, struct open_state *state, uint6
         return;
     }
     bool advanced = cache_overdrawn(cache) && budget_allows_advance(file, length);
-    budget_make_room(cache, length, EVICT_ANY);
-    struct buffer *buffer = buffer_create(cache->pool, length);
+    evict_for(cache, length, EVICT_ANY);
+    struct buffer *buffer = buffer_create(cache->store.pool, length);
     struct direct_io *io = buffer ? enqueue(file, state, OP_WRITE, range, context) : NULL;
     if (!io) {
         if (buffer)
@@ -342,6 +342,6 @@ void file_write_direct(struct cached_file *file, struct open_state *state, uint6
     io->buffer = buffer;
     io->write_done = done;
     io->advance = advanced ? length : 0;
-    budget_note_write(file, length, advanced);
-    cache->direct_write_bytes += length;
+    budget_advance(file, io->advance);
+    cache->store.direct_write_bytes += length;
 }

@@ -37,10 +37,10 @@ static void set_starved(struct read *read, bool starved)
 {
     struct cache *cache = read->reader->file->cache;
     if (starved && !read->starved) {
-        TAILQ_INSERT_TAIL(&cache->starved, read, starved_link);
+        TAILQ_INSERT_TAIL(&cache->read.starved, read, starved_link);
         cache_wake(cache);
     } else if (!starved && read->starved) {
-        TAILQ_REMOVE(&cache->starved, read, starved_link);
+        TAILQ_REMOVE(&cache->read.starved, read, starved_link);
     }
     read->starved = starved;
 }
@@ -49,7 +49,7 @@ static void finish(struct read *read, int error)
 {
     struct cached_file *file = read->reader->file;
     set_starved(read, false);
-    TAILQ_REMOVE(&file->reads, read, file_link);
+    TAILQ_REMOVE(&file->read.waiting, read, file_link);
     read->reader->waiting_reads--;
     budget_read_over(file, read->overdraft);
     read->done(read->context, error, read->pieces.vectors, error ? 0 : read->pieces.count);
@@ -118,7 +118,7 @@ void reader_read(struct reader *reader, struct range range, read_done *done, voi
                           .stream_id = stream->id,
                           .done = done,
                           .context = context};
-    TAILQ_INSERT_TAIL(&file->reads, read, file_link);
+    TAILQ_INSERT_TAIL(&file->read.waiting, read, file_link);
     reader->waiting_reads++;
     reader_note_activity(reader);
 
@@ -127,7 +127,7 @@ void reader_read(struct reader *reader, struct range range, read_done *done, voi
         return;
     }
     cache->stats->count.read_misses++;
-    stream_stalled(stream, cache->tunables->rsize, budget_readahead_share(cache));
+    stream_stalled(stream, cache->tunables->rsize, reader_share(reader));
     set_starved(read, true);
 }
 
@@ -136,7 +136,7 @@ void reads_advance(struct cached_file *file, struct range range, struct open_sta
 {
     struct read *read;
     struct read *next;
-    TAILQ_FOREACH_SAFE(read, &file->reads, file_link, next) {
+    TAILQ_FOREACH_SAFE(read, &file->read.waiting, file_link, next) {
         if (range_empty(range_intersect(range, (struct range){read->gathered, read->range.end})))
             continue;
         if (error && read->reader->state == state)
@@ -179,7 +179,7 @@ static void ask(struct read *read)
         if (!budget_allows_read(file, range_length(cut.range), range_length(read->range),
                                 &read->overdraft))
             return;
-        if (!fetch_start(file, read->reader->state, cut)) {
+        if (!fetch_start(file, read->reader->state, cut, reads_advance)) {
             finish(read, ENOMEM);
             return;
         }
@@ -195,6 +195,6 @@ void reads_pump(struct cache *cache)
 {
     struct read *read;
     struct read *next;
-    TAILQ_FOREACH_SAFE(read, &cache->starved, starved_link, next)
+    TAILQ_FOREACH_SAFE(read, &cache->read.starved, starved_link, next)
         ask(read);
 }

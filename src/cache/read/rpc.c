@@ -5,6 +5,7 @@
 
 struct fetch {
     struct transfer transfer;
+    fetch_done *done;
     struct buffer *buffer;
     struct range range; /* The buffer starts at range.start. */
     uint64_t received;  /* The offset that the replies have reached. */
@@ -43,7 +44,7 @@ static uint64_t meet_end_of_file(struct fetch *fetch)
 {
     struct cached_file *file = fetch->transfer.file;
     const struct call *call = &fetch->transfer.call;
-    if (file->pauses > 0 || call->submitted <= file->resumed)
+    if (file->write.pauses > 0 || call->submitted <= file->write.resumed)
         return fetch->received; /* The truncation may be ours: readers ask again. */
 
     if (fetch->received < file->attrs->server.size &&
@@ -93,18 +94,19 @@ static void read_replied(struct call *call)
         return;
     }
     deliver(fetch, incomplete ? meet_end_of_file(fetch) : fetch->received);
-    reads_advance(file, fetch->range, call->state, call->error);
+    fetch->done(file, fetch->range, call->state, call->error);
     open_state_release(call->state);
     buffer_release(fetch->buffer);
     free(fetch);
 }
 
-bool fetch_start(struct cached_file *file, struct open_state *state, struct cut cut)
+bool fetch_start(struct cached_file *file, struct open_state *state, struct cut cut,
+                 fetch_done *done)
 {
     struct fetch *fetch = malloc(sizeof *fetch);
     struct extent *extent = extent_blank(file);
     struct buffer *buffer =
-        fetch && extent ? buffer_create(file->cache->pool, range_length(cut.range)) : NULL;
+        fetch && extent ? buffer_create(file->cache->store.pool, range_length(cut.range)) : NULL;
     if (!buffer) {
         free(fetch);
         extent_discard(file, extent);
@@ -112,6 +114,7 @@ bool fetch_start(struct cached_file *file, struct open_state *state, struct cut 
     }
     extent_insert(extent, file, cut.range, buffer, FETCHING);
     fetch->transfer.file = file;
+    fetch->done = done;
     fetch->buffer = buffer;
     fetch->range = cut.range;
     fetch->received = cut.range.start;

@@ -13,8 +13,6 @@
  */
 #include "cache/internal.h"
 
-/* Readahead that has lain unread this long belongs to a reader that has stopped. */
-#define ABANDONED_AFTER (5 * SECOND)
 #define OVERDRAFT (8 * MIB)
 #define ADVANCES (4 * MIB)
 #define READ_OVERDRAFT (4 * MIB)
@@ -24,66 +22,31 @@ static uint64_t eighths(const struct cache *cache, unsigned count)
     return cache->tunables->cache_size / 8 * count;
 }
 
-static struct extent *next_victim(struct cache *cache, enum eviction eviction)
-{
-    if (!TAILQ_EMPTY(&cache->clean))
-        return TAILQ_FIRST(&cache->clean);
-    struct extent *oldest = TAILQ_FIRST(&cache->unread);
-    if (oldest && timers_now(cache->timers) - oldest->fetched > ABANDONED_AFTER)
-        return oldest;
-    /* The newest is the furthest from being read. */
-    return eviction == EVICT_ANY ? TAILQ_LAST(&cache->unread, extent_queue) : NULL;
-}
-
-bool budget_make_room(struct cache *cache, uint64_t bytes, enum eviction eviction)
-{
-    while (cache->pool->used + bytes > cache->tunables->cache_size) {
-        struct extent *victim = next_victim(cache, eviction);
-        if (!victim)
-            return false;
-        extent_remove(victim);
-    }
-    return true;
-}
-
-void cache_drop_clean(struct cache *cache)
-{
-    struct extent *victim;
-    while ((victim = next_victim(cache, EVICT_ANY)))
-        extent_remove(victim);
-    pool_trim(cache->pool);
-    cache_wake(cache);
-}
-
 static uint64_t written_weight(const struct cache *cache)
 {
-    const uint64_t *weight = cache->weight;
+    const uint64_t *weight = cache->store.weight;
     return weight[DIRTY] + weight[SENT] + weight[UNSTABLE] + weight[COMMITTING] +
-           cache->direct_write_bytes;
+           cache->store.direct_write_bytes;
 }
 
 bool cache_overdrawn(const struct cache *cache)
 {
-    return written_weight(cache) > 0 && cache->pool->used > cache->tunables->cache_size + OVERDRAFT;
+    return written_weight(cache) > 0 &&
+           cache->store.pool->used > cache->tunables->cache_size + OVERDRAFT;
 }
 
 bool budget_holds_writers(struct cache *cache)
 {
     uint64_t written = written_weight(cache);
-    bool fits = budget_make_room(cache, 0, EVICT_ANY);
+    bool fits = evict_for(cache, 0, EVICT_ANY);
     return written > eighths(cache, 4) || (written > 0 && !fits);
 }
 
 bool budget_wants_commit(const struct cached_file *file)
 {
     const struct cache *cache = file->cache;
-    return file->unstable_bytes >= eighths(cache, 1) ||
-           cache->weight[UNSTABLE] >= eighths(cache, 2);
-}
-
-bool budget_has_held_writers(const struct cache *cache)
-{
-    return !TAILQ_EMPTY(&cache->held) || !TAILQ_EMPTY(&cache->holding);
+    return file->store.unstable_bytes >= eighths(cache, 1) ||
+           cache->store.weight[UNSTABLE] >= eighths(cache, 2);
 }
 
 /* A stream needs to gather a whole WRITE. Large writes leave half of the advances to small ones. */
@@ -91,26 +54,23 @@ bool budget_allows_advance(const struct cached_file *file, uint64_t length)
 {
     const struct cache *cache = file->cache;
     uint64_t little = min_u64(cache->tunables->wsize + SMALL_WRITE, eighths(cache, 2));
-    bool small = length > 0 && file->advance + length <= SMALL_WRITE;
-    return file->unsettled_weight < little &&
-           cache->advances + length < (small ? ADVANCES : ADVANCES / 2);
+    bool small = length > 0 && file->store.advance + length <= SMALL_WRITE;
+    return file->store.unsettled_weight < little &&
+           cache->store.advances + length < (small ? ADVANCES : ADVANCES / 2);
 }
 
-void budget_note_write(struct cached_file *file, uint64_t length, bool advanced)
+void budget_advance(struct cached_file *file, uint64_t bytes)
 {
-    file->advanced = advanced;
-    if (advanced) {
-        file->advance += length;
-        file->cache->advances += length;
-    }
+    file->store.advance += bytes;
+    file->cache->store.advances += bytes;
 }
 
 void budget_repay(struct cached_file *file, uint64_t bytes)
 {
-    bytes = min_u64(bytes, file->advance);
-    file->advance -= bytes;
-    file->cache->advances -= bytes;
-    file->cache->advances_repaid |= bytes > 0;
+    bytes = min_u64(bytes, file->store.advance);
+    file->store.advance -= bytes;
+    file->cache->store.advances -= bytes;
+    file->cache->store.advances_repaid |= bytes > 0;
 }
 
 /*
@@ -121,15 +81,16 @@ bool budget_allows_read(struct cached_file *file, uint64_t bytes, uint64_t whole
                         uint64_t *overdraft)
 {
     struct cache *cache = file->cache;
-    if (budget_make_room(cache, bytes, EVICT_ANY))
+    if (evict_for(cache, bytes, EVICT_ANY))
         return true;
-    cache->reads_need_memory = true;
-    if (file->traffic[READING].calls)
+    cache->store.reads_need_memory = true;
+    if (file->store.traffic[READING].calls)
         return false;
-    if (!*overdraft && !file->read_overdraws && cache->read_overdraft < READ_OVERDRAFT) {
+    if (!*overdraft && !file->store.read_overdraws &&
+        cache->store.read_overdraft < READ_OVERDRAFT) {
         *overdraft = max_u64(whole, bytes);
-        cache->read_overdraft += *overdraft;
-        file->read_overdraws = true;
+        cache->store.read_overdraft += *overdraft;
+        file->store.read_overdraws = true;
     }
     return *overdraft > 0;
 }
@@ -138,8 +99,8 @@ void budget_read_over(struct cached_file *file, uint64_t overdraft)
 {
     if (!overdraft)
         return;
-    file->cache->read_overdraft -= overdraft;
-    file->read_overdraws = false;
+    file->cache->store.read_overdraft -= overdraft;
+    file->store.read_overdraws = false;
     cache_wake(file->cache);
 }
 
@@ -149,13 +110,12 @@ uint64_t budget_for_writes_in_flight(const struct cache *cache)
     return eighths(cache, cache->tunables->wdepth == AUTO ? 1 : 3);
 }
 
-uint64_t budget_readahead_share(const struct cache *cache)
+uint64_t budget_readahead_share(const struct cache *cache, unsigned readers)
 {
-    return eighths(cache, 3) / max_u64(cache->reader_count, 1);
+    return eighths(cache, 3) / max_u64(readers, 1);
 }
 
 bool budget_allows_readahead(struct cache *cache, uint64_t bytes)
 {
-    return !budget_has_held_writers(cache) && !cache->reads_need_memory &&
-           budget_make_room(cache, bytes, EVICT_SPENT);
+    return !cache->store.reads_need_memory && evict_for(cache, bytes, EVICT_SPENT);
 }

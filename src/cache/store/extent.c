@@ -1,4 +1,10 @@
+#include <assert.h>
+
 #include "cache/internal.h"
+
+/* What an extent costs beside its bytes, so that tiny writes cannot outgrow the budget. Of that, a
+ * cluster is on the heap. */
+enum { EXTENT_COST = 256, CLUSTER_COST = 96 };
 
 static struct extent *extent_of(struct span *span)
 {
@@ -7,7 +13,7 @@ static struct extent *extent_of(struct span *span)
 
 struct extent *extent_first_in(const struct cached_file *file, struct range range)
 {
-    return extent_of(spans_first_in(&file->extents, range));
+    return extent_of(spans_first_in(&file->store.extents, range));
 }
 
 struct extent *extent_next_in(struct extent *extent, struct range range)
@@ -17,13 +23,14 @@ struct extent *extent_next_in(struct extent *extent, struct range range)
 
 struct extent *extent_at(const struct cached_file *file, uint64_t offset)
 {
-    return extent_of(spans_at(&file->extents, offset));
+    return extent_of(spans_at(&file->store.extents, offset));
 }
 
 struct range extent_hole_at(const struct cached_file *file, uint64_t offset)
 {
-    const struct span *before = spans_before(&file->extents, offset);
-    const struct span *after = spans_first_in(&file->extents, (struct range){offset, UINT64_MAX});
+    const struct span *before = spans_before(&file->store.extents, offset);
+    const struct span *after =
+        spans_first_in(&file->store.extents, (struct range){offset, UINT64_MAX});
     return (struct range){before ? before->range.end : 0, after ? after->range.start : UINT64_MAX};
 }
 
@@ -32,13 +39,13 @@ static struct extent_queue *queue_of(const struct extent *extent)
     struct cached_file *file = extent->file;
     switch (extent->state) {
     case UNREAD:
-        return &file->cache->unread;
+        return &file->cache->store.unread;
     case CLEAN:
-        return &file->cache->clean;
+        return &file->cache->store.clean;
     case UNSTABLE:
-        return &file->unstable;
+        return &file->store.unstable;
     case COMMITTING:
-        return &file->committing;
+        return &file->store.committing;
     default:
         return NULL;
     }
@@ -51,13 +58,13 @@ static void tally(const struct extent *extent, int sign)
     struct gauges *gauges = &file->cache->stats->now;
     uint64_t bytes = (uint64_t)sign * range_length(extent->span.range);
     uint64_t weight = bytes + (uint64_t)sign * EXTENT_COST;
-    file->cache->weight[extent->state] += weight;
+    file->cache->store.weight[extent->state] += weight;
     if (!extent_unsettled(extent))
         return;
-    file->unsettled_bytes += bytes;
-    file->unsettled_weight += weight;
+    file->store.unsettled_bytes += bytes;
+    file->store.unsettled_weight += weight;
     if (extent->state == UNSTABLE)
-        file->unstable_bytes += bytes;
+        file->store.unstable_bytes += bytes;
     *(extent->state >= UNSTABLE ? &gauges->unstable_bytes : &gauges->dirty_bytes) += bytes;
 }
 
@@ -79,27 +86,28 @@ static void leave_state(struct extent *extent)
 
 struct extent *extent_blank(struct cached_file *file)
 {
-    return pool_alloc(file->cache->pool, sizeof(struct extent));
+    return pool_alloc(file->cache->store.pool, sizeof(struct extent));
 }
 
 void extent_discard(struct cached_file *file, struct extent *blank)
 {
     if (blank)
-        pool_free(file->cache->pool, blank, sizeof *blank);
-    file->cache->stats->now.cache_bytes = file->cache->pool->used;
+        pool_free(file->cache->store.pool, blank, sizeof *blank);
+    cache_publish_size(file->cache);
 }
 
 static void attach(struct extent *extent)
 {
     extent->buffer->references++;
-    spans_insert(&extent->file->extents, &extent->span);
-    pool_charge(extent->file->cache->pool, CLUSTER_COST);
-    extent->file->cache->stats->now.cache_bytes = extent->file->cache->pool->used;
+    spans_insert(&extent->file->store.extents, &extent->span);
+    pool_charge(extent->file->cache->store.pool, CLUSTER_COST);
+    cache_publish_size(extent->file->cache);
 }
 
 void extent_insert(struct extent *blank, struct cached_file *file, struct range range,
                    struct buffer *buffer, enum extent_state state)
 {
+    assert(state == FETCHING || state == DIRTY);
     *blank = (struct extent){.span.range = range,
                              .file = file,
                              .buffer = buffer,
@@ -119,6 +127,15 @@ void extent_resize(struct extent *extent, uint64_t end)
 
 void extent_set_state(struct extent *extent, enum extent_state state)
 {
+    static const bool follows[EXTENT_STATES][EXTENT_STATES] = {
+        [FETCHING] = {[UNREAD] = true},
+        [UNREAD] = {[CLEAN] = true},
+        [DIRTY] = {[SENT] = true},
+        [SENT] = {[UNSTABLE] = true, [CLEAN] = true, [DIRTY] = true},
+        [UNSTABLE] = {[COMMITTING] = true},
+        [COMMITTING] = {[CLEAN] = true, [DIRTY] = true},
+    };
+    assert(state == extent->state || follows[extent->state][state]);
     leave_state(extent);
     extent->state = state;
     enter_state(extent);
@@ -128,11 +145,11 @@ static void detach(struct extent *extent)
 {
     struct cached_file *file = extent->file;
     leave_state(extent);
-    spans_remove(&file->extents, &extent->span);
+    spans_remove(&file->store.extents, &extent->span);
     buffer_release(extent->buffer);
-    pool_refund(file->cache->pool, CLUSTER_COST);
+    pool_refund(file->cache->store.pool, CLUSTER_COST);
     extent_discard(file, extent);
-    if (spans_empty(&file->extents))
+    if (spans_empty(&file->store.extents))
         file_check_idle(file);
 }
 
@@ -147,7 +164,7 @@ void extent_remove(struct extent *extent)
 void extent_merge_back(struct extent *extent)
 {
     struct range range = extent->span.range;
-    struct extent *before = extent_of(spans_before(&extent->file->extents, range.start));
+    struct extent *before = extent_of(spans_before(&extent->file->store.extents, range.start));
     if (!before || before->span.range.end != range.start || before->state != extent->state ||
         before->buffer != extent->buffer || extent_data_at(before, range.start) != extent->data)
         return;
@@ -157,7 +174,7 @@ void extent_merge_back(struct extent *extent)
         return;
     detach(extent);
     extent_resize(before, range.end);
-    extent_set_state(before, before->state); /* To the recent end of its queue. */
+    extent_set_state(before, before->state);
 }
 
 bool extent_compact(struct extent *extent)
@@ -165,7 +182,7 @@ bool extent_compact(struct extent *extent)
     struct cache *cache = extent->file->cache;
     size_t length = range_length(extent->span.range);
     bool wasteful = extent->buffer->capacity > 2 * length + EXTENT_COST;
-    struct buffer *buffer = wasteful ? buffer_create(cache->pool, length) : NULL;
+    struct buffer *buffer = wasteful ? buffer_create(cache->store.pool, length) : NULL;
     if (!buffer)
         return false;
     buffer->filled = buffer->capacity;

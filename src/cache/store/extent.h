@@ -71,6 +71,7 @@ void extent_insert(struct extent *blank, struct cached_file *file, struct range 
                    struct buffer *buffer, enum extent_state state);
 /* Changes where it ends, within its buffer and the hole after it. */
 void extent_resize(struct extent *extent, uint64_t end);
+/* It goes, from the same state too, to the recent end of its queue. */
 void extent_set_state(struct extent *extent, enum extent_state state);
 /* Joins it to the extent before, if they differ in nothing but their range. */
 void extent_merge_back(struct extent *extent);

@@ -1,22 +1,62 @@
-/* One COMMIT. It covers only the WRITEs that were answered before it was sent. */
+/* How written bytes end, and the COMMIT, which covers the WRITEs answered before it was sent. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "cache/internal.h"
+
+void write_settle(struct extent *extent)
+{
+    extent_set_state(extent, CLEAN);
+    struct range range = extent->span.range;
+    budget_repay(extent->file, range_length(range));
+    if (range.start >= KEPT_HEAD && extent->buffer->capacity >= KEPT_HEAD / 16)
+        extent_remove(extent);
+    else
+        extent_merge_back(extent);
+}
+
+void write_lose(struct extent *extent, int error)
+{
+    struct cached_file *file = extent->file;
+    struct range range = extent->span.range;
+    extent_remove(extent);
+    file->attrs->expired = true;
+    file->cache->stats->count.lost_bytes += range_length(range);
+    file->cache->events->lost(file->owner, range, error);
+}
+
+void write_redo(struct extent *extent, enum short_reason sealed)
+{
+    struct cached_file *file = extent->file;
+    if (!clusters_redo(&file->write.clusters, extent->span.range, extent->writer,
+                       timers_now(file->cache->timers), sealed)) {
+        write_lose(extent, ENOMEM);
+        return;
+    }
+    extent->verifier = 0;
+    extent->asked_stable = false;
+    extent_set_state(extent, DIRTY);
+}
+
+struct commit {
+    struct call call;
+    void (*done)(struct cached_file *file);
+};
 
 static void commit_replied(struct call *call)
 {
     struct cached_file *file = call->context;
     struct cache *cache = file->cache;
     file_call_over(file);
-    file->commit_in_flight = false;
-    cache->commits_in_flight--;
+    file->write.commit_in_flight = false;
+    cache->write.commits_in_flight--;
 
     /* That judges one user, and not the bytes. Their writers send them again, stable. */
     bool refused = call_refused(call);
-    file->commit_refused |= refused;
+    file->write.commit_refused |= refused;
     uint64_t rewritten = 0;
     struct extent *extent;
-    while ((extent = TAILQ_FIRST(&file->committing))) {
+    while ((extent = TAILQ_FIRST(&file->store.committing))) {
         if (call->error && (!refused || extent->asked_stable)) {
             write_lose(extent, call->error);
         } else if (!refused && extent->verifier == call->io.verifier) {
@@ -27,26 +67,27 @@ static void commit_replied(struct call *call)
         }
     }
     cache->stats->count.rewritten_bytes += rewritten;
-    file->verifier_changes = rewritten ? file->verifier_changes + 1 : 0;
-    free(call);
-    write_step(file);
+    file->write.verifier_changes = rewritten ? file->write.verifier_changes + 1 : 0;
+    struct commit *commit = CONTAINER_OF(call, struct commit, call);
+    commit->done(file);
+    free(commit);
 }
 
-void commit_start(struct cached_file *file)
+bool commit_start(struct cached_file *file, void (*done)(struct cached_file *file))
 {
-    struct call *call = malloc(sizeof *call);
-    if (!call) {
-        write_retry_soon(file);
-        return;
-    }
-    *call = (struct call){.op = OP_COMMIT,
-                          .state = TAILQ_FIRST(&file->unstable)->writer,
-                          .done = commit_replied,
-                          .context = file};
+    struct commit *commit = malloc(sizeof *commit);
+    if (!commit)
+        return false;
+    commit->done = done;
+    commit->call = (struct call){.op = OP_COMMIT,
+                                 .state = TAILQ_FIRST(&file->store.unstable)->writer,
+                                 .done = commit_replied,
+                                 .context = file};
     struct extent *extent;
-    while ((extent = TAILQ_FIRST(&file->unstable)))
+    while ((extent = TAILQ_FIRST(&file->store.unstable)))
         extent_set_state(extent, COMMITTING);
-    file->commit_in_flight = true;
-    file->cache->commits_in_flight++;
-    file_submit(file, call);
+    file->write.commit_in_flight = true;
+    file->cache->write.commits_in_flight++;
+    file_submit(file, &commit->call);
+    return true;
 }

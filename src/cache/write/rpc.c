@@ -42,7 +42,7 @@ static void write_replied(struct call *call)
     struct cached_file *file = send->transfer.file;
     struct range range = send->span.range;
     transfer_over(&send->transfer);
-    spans_remove(&file->in_flight, &send->span);
+    spans_remove(&file->write.in_flight, &send->span);
     enum authorship author = transfer_account_write(&send->transfer);
     conclude(file, range, call);
     file_note_author(file, author);
@@ -54,12 +54,12 @@ static void write_replied(struct call *call)
 static enum stability stability_for(const struct cached_file *file, struct range range)
 {
     enum stable stable = file->cache->tunables->stable;
-    bool only_write = write_flushing(file) && file->unsettled_bytes == range_length(range) &&
-                      spans_empty(&file->in_flight);
+    bool only_write = write_flushing(file) && file->store.unsettled_bytes == range_length(range) &&
+                      spans_empty(&file->write.in_flight);
     if (stable == STABLE_DATA)
         return WRITE_DATA_SYNC;
-    if (stable == STABLE_FILE || only_write || file->commit_refused ||
-        file->verifier_changes >= VERIFIER_PATIENCE)
+    if (stable == STABLE_FILE || only_write || file->write.commit_refused ||
+        file->write.verifier_changes >= VERIFIER_PATIENCE)
         return WRITE_FILE_SYNC;
     return WRITE_UNSTABLE;
 }
@@ -96,10 +96,10 @@ static bool send_cut(struct cached_file *file, struct cluster *cluster, struct c
         .done = write_replied,
         .context = send,
     };
-    clusters_take(&file->clusters, cluster, cut);
+    clusters_take(&file->write.clusters, cluster, cut);
     EXTENTS_IN(extent, file, cut.range)
         extent_set_state(extent, SENT);
-    spans_insert(&file->in_flight, &send->span);
+    spans_insert(&file->write.in_flight, &send->span);
     transfer_submit(&send->transfer, cut.reason);
     return true;
 }
@@ -109,8 +109,8 @@ static bool send_next(struct cached_file *file)
 {
     struct cut cut;
     struct cluster *cluster =
-        clusters_next(&file->clusters, write_flushing(file), &file->in_flight, &cut);
-    if (!cluster || file->pauses) {
+        clusters_next(&file->write.clusters, write_flushing(file), &file->write.in_flight, &cut);
+    if (!cluster || file->write.pauses) {
         write_watch_age(file); /* The remainder of a cluster may have become partial. */
         return false;
     }
@@ -123,15 +123,15 @@ static bool send_next(struct cached_file *file)
 void send_pump(struct cache *cache)
 {
     struct file_link *next;
-    for (struct file_link *link = TAILQ_FIRST(&cache->senders); link; link = next) {
-        struct cached_file *file = CONTAINER_OF(link, struct cached_file, sender_link);
+    for (struct file_link *link = TAILQ_FIRST(&cache->write.senders); link; link = next) {
+        struct cached_file *file = CONTAINER_OF(link, struct cached_file, write.sender_link);
         next = TAILQ_NEXT(link, link);
-        if (!transfer_allows_write(file,
-                                   write_flushing(file) && file->unsettled_bytes <= SMALL_WRITE))
+        if (!transfer_allows_write(file, write_flushing(file) &&
+                                             file->store.unsettled_bytes <= SMALL_WRITE))
             continue;
-        file_queue_remove(&cache->senders, link);
+        file_queue_remove(&cache->write.senders, link);
         if (send_next(file)) {
-            file_queue_add(&cache->senders, link);
+            file_queue_add(&cache->write.senders, link);
             next = next ? next : link;
         }
     }

@@ -1,0 +1,138 @@
+/* The calls in flight: counts them, feeds the depth controllers, and says when more may go. */
+#include "cache/internal.h"
+
+/* With rdepth=auto, this many READs that someone waits for may always be in flight. */
+enum { DEMAND_DEPTH = 64 };
+#define STALLED_AFTER SECOND
+#define SMALL_WRITES_EXTRA (2 * MIB)
+
+void file_submit(struct cached_file *file, struct call *call)
+{
+    struct cache *cache = file->cache;
+    file_hold(file);
+    call->cred = &call->state->cred;
+    call->handle = file->handle;
+    call->submitted = timers_now(cache->timers);
+    if (cache->store.calls++ == 0)
+        cache->store.last_progress = call->submitted;
+    cache->backend->submit(cache->backend, call);
+}
+
+void file_call_over(struct cached_file *file)
+{
+    struct cache *cache = file->cache;
+    cache->store.calls--;
+    cache->store.last_progress = timers_now(cache->timers);
+    cache_wake(cache);
+    file_release(file);
+}
+
+static enum direction direction_of(const struct transfer *transfer)
+{
+    return transfer->call.op == OP_READ ? READING : WRITING;
+}
+
+void transfer_submit(struct transfer *transfer, enum short_reason reason)
+{
+    struct cached_file *file = transfer->file;
+    struct cache *cache = file->cache;
+    enum direction direction = direction_of(transfer);
+    struct flight *flight = &cache->store.flights[direction];
+    uint64_t length = transfer->call.io.length;
+    transfer->went_alone = depth_start(&flight->depth);
+    transfer->full_size = reason == SHORT_NONE;
+    TAILQ_INSERT_TAIL(&flight->transfers, transfer, link);
+    flight->bytes += length;
+    file->store.traffic[direction].calls++;
+    file->store.traffic[direction].bytes += length;
+
+    struct direction_stats *io = &cache->stats->count.io[direction];
+    io->short_rpcs[reason]++;
+    io->most_in_flight = max_u64(io->most_in_flight, flight->depth.in_flight);
+    if (direction == WRITING) {
+        pool_charge(cache->store.pool, length); /* The transport's copy. */
+        evict_for(cache, 0, EVICT_SPENT);
+        attrs_begin_change(file->attrs);
+    }
+    file_submit(file, &transfer->call);
+}
+
+void transfer_over(struct transfer *transfer)
+{
+    struct cached_file *file = transfer->file;
+    struct cache *cache = file->cache;
+    enum direction direction = direction_of(transfer);
+    struct flight *flight = &cache->store.flights[direction];
+    uint64_t length = transfer->call.io.length;
+    depth_finish(&flight->depth, timers_now(cache->timers) - transfer->call.submitted,
+                 transfer->went_alone, transfer->full_size);
+    TAILQ_REMOVE(&flight->transfers, transfer, link);
+    flight->bytes -= length;
+    file->store.traffic[direction].calls--;
+    file->store.traffic[direction].bytes -= length;
+    if (direction == WRITING)
+        pool_refund(cache->store.pool, length);
+    file_call_over(file);
+}
+
+enum authorship transfer_account_write(struct transfer *transfer)
+{
+    const struct call *call = &transfer->call;
+    struct cache *cache = transfer->file->cache;
+    struct attr_cache *attrs = transfer->file->attrs;
+    enum authorship author =
+        attrs_end_change(attrs, &call->object, call->submitted, timers_now(cache->timers));
+    if (!call->error)
+        attrs->server.size = max_u64(attrs->server.size, call->io.offset + call->io.count);
+    return author;
+}
+
+/*
+ * What is in flight, less the calls of another file that has stalled. That is one file at most, or
+ * a link that is merely slow would be given ever more.
+ */
+static struct traffic traffic_before(const struct cached_file *file, enum direction direction)
+{
+    struct cache *cache = file->cache;
+    const struct flight *flight = &cache->store.flights[direction];
+    struct traffic traffic = {flight->depth.in_flight, flight->bytes};
+    const struct transfer *oldest = TAILQ_FIRST(&flight->transfers);
+    if (!oldest || oldest->file == file)
+        return traffic;
+    nanos stalls = oldest->call.submitted + STALLED_AFTER;
+    if (stalls <= timers_now(cache->timers)) {
+        traffic.calls -= oldest->file->store.traffic[direction].calls;
+        traffic.bytes -= oldest->file->store.traffic[direction].bytes;
+    } else if (!timer_armed(&cache->store.stall_timer) || stalls < cache->store.stall_timer.due) {
+        timer_arm(cache->timers, &cache->store.stall_timer, stalls);
+    }
+    return traffic;
+}
+
+bool transfer_allows_readahead(const struct cached_file *file)
+{
+    const struct cache *cache = file->cache;
+    return traffic_before(file, READING).calls <
+           depth_limit(&cache->store.flights[READING].depth, cache->tunables->rdepth);
+}
+
+bool transfer_allows_read(const struct cached_file *file)
+{
+    if (transfer_allows_readahead(file))
+        return true;
+    return file->cache->tunables->rdepth == AUTO &&
+           (!file->store.traffic[READING].calls ||
+            traffic_before(file, READING).calls < DEMAND_DEPTH);
+}
+
+bool transfer_allows_write(const struct cached_file *file, bool small_and_awaited)
+{
+    const struct cache *cache = file->cache;
+    uint64_t wdepth = cache->tunables->wdepth;
+    uint64_t most_bytes = budget_for_writes_in_flight(cache);
+    struct traffic traffic = traffic_before(file, WRITING);
+    if (small_and_awaited && wdepth == AUTO && !file->store.traffic[WRITING].calls)
+        return traffic.bytes < most_bytes + SMALL_WRITES_EXTRA;
+    return traffic.bytes < most_bytes &&
+           traffic.calls < depth_limit(&cache->store.flights[WRITING].depth, wdepth);
+}
