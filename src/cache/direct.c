@@ -177,7 +177,7 @@ static void commit_replied(struct call *call)
     file_call_over(io->file);
     if (call_refused(call) && io->attempts == 0)
         io->verifier_changed = true; /* Stable WRITEs need no COMMIT. */
-    else
+    else if (!io->error)
         io->error = call->error;
     note_verifier(io, call->io.verifier);
     io->uncommitted = false;
@@ -268,6 +268,15 @@ void direct_pump(struct cache *cache)
         else
             finish(io);
     }
+}
+
+void direct_abandon(struct cached_file *file, struct range range, int error)
+{
+    struct direct_io *io;
+    TAILQ_FOREACH(io, &file->cache->direct, link)
+        if (io->file == file && io->op == OP_WRITE && !io->error &&
+            !range_empty(range_intersect(io->span.range, range)))
+            io->error = error;
 }
 
 static void admit(struct waiter *waiter)

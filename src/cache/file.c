@@ -1,4 +1,4 @@
-/* A cached file: its lifetime, and its attributes with what the server has yet to see. */
+/* A cached file: its lifetime, its attributes, and giving up what was written to it. */
 #include "cache/internal.h"
 
 struct cached_file *file_create(struct cache *cache, const struct handle *handle,
@@ -52,4 +52,20 @@ bool file_settled(const struct cached_file *file)
 uint64_t file_unsettled(const struct cached_file *file)
 {
     return file->store.unsettled_bytes;
+}
+
+bool file_abandon(struct cached_file *file, struct range range, int error)
+{
+    direct_abandon(file, range, error);
+    range.end = min_u64(range.end, file->store.written_end);
+    if (range_empty(range))
+        return true;
+    if (!extents_isolate(file, range) || !clusters_forget(&file->write.clusters, range))
+        return false;
+    EXTENTS_IN(extent, file, range)
+        if (extent_unsettled(extent))
+            write_lose(extent, error);
+    write_step(file);
+    cache_wake(file->cache);
+    return true;
 }

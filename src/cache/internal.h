@@ -47,6 +47,8 @@ static inline struct cached_file *written_file(struct file_link *link)
 
 /* direct.c */
 void direct_pump(struct cache *cache);
+/* The direct writes that overlap `range` send nothing more, and fail. */
+void direct_abandon(struct cached_file *file, struct range range, int error);
 
 /* invalidate.c */
 /* Disowns the READs in flight too. It may drop more beyond the end of `range`. */

@@ -104,21 +104,6 @@ void write_begin(struct cached_file *file)
     }
 }
 
-bool file_abandon(struct cached_file *file, struct range range, int error)
-{
-    range.end = min_u64(range.end, file->store.written_end);
-    if (range_empty(range))
-        return true;
-    if (!extents_isolate(file, range) || !clusters_forget(&file->write.clusters, range))
-        return false;
-    EXTENTS_IN(extent, file, range)
-        if (extent_unsettled(extent))
-            write_lose(extent, error);
-    write_step(file);
-    cache_wake(file->cache);
-    return true;
-}
-
 void file_flush(struct cached_file *file, struct waiter *waiter)
 {
     waiter_enqueue(&file->write.flushers, waiter);

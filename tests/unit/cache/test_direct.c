@@ -162,6 +162,24 @@ static void writes_count_in_the_budget(void **state)
     rig_destroy(rig);
 }
 
+static void keep_error(void *context, int error)
+{
+    *(int *)context = error;
+}
+
+static void a_write_that_is_abandoned_is_not_sent(void **state)
+{
+    (void)state;
+    struct rig *rig = start(0, "");
+    int error = 0;
+    file_write_direct(rig->file, rig->state, 0, source, 100, keep_error, &error);
+    assert_true(file_abandon(rig->file, (struct range){99, 200}, EIO));
+    rig_flush(rig);
+    assert_int_equal(error, EIO);
+    assert_int_equal(rig->fake.log_count + rig->lost_bytes, 0);
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -174,6 +192,7 @@ int main(void)
         cmocka_unit_test(only_calls_that_overlap_wait_for_each_other),
         cmocka_unit_test(a_pause_holds_a_write_and_a_flush_waits_for_it),
         cmocka_unit_test(writes_count_in_the_budget),
+        cmocka_unit_test(a_write_that_is_abandoned_is_not_sent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
