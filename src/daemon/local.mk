@@ -19,7 +19,7 @@ nfschunkfs_SOURCES = \
 	src/daemon/mountpoint.c src/daemon/mountpoint.h \
 	src/daemon/serve.c src/daemon/serve.h \
 	src/daemon/signals.c src/daemon/signals.h
-nfschunkfs_LDADD = liboptions.a libfuseadapter.a libfs.a libfuseadapter.a $(LAYERS) libfs.a $(LAYERS) $(FUSE_LIBS) $(NFS_LIBS)
+nfschunkfs_LDADD = liboptions.a libfuseadapter.a $(LAYERS) $(FUSE_LIBS) $(NFS_LIBS)
 
 # The program is its own mount helper, for the types nfschunkfs and fuse.nfschunkfs.
 MOUNT_HELPERS = mount.nfschunkfs mount.fuse.nfschunkfs

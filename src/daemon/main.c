@@ -12,6 +12,7 @@
 #include "daemon/mountpoint.h"
 #include "daemon/options/command_line.h"
 #include "daemon/serve.h"
+#include "fuse/mount.h"
 #include "settings/profile.h"
 
 /* A socket that took the place of a closed standard descriptor would receive our messages. */
@@ -86,7 +87,7 @@ int main(int argc, char **argv)
     if (command.action == COMMAND_HELP)
         command_line_print_help(stdout);
     else
-        printf("%s\nlibfuse %s\nlibnfs %s\n", PACKAGE_STRING, fs_library_version(),
+        printf("%s\nlibfuse %s\nlibnfs %s\n", PACKAGE_STRING, libfuse_version(),
                nfs_library_version());
     if (fflush(stdout) == 0 && !ferror(stdout))
         return STATUS_OK;

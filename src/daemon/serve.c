@@ -26,7 +26,7 @@ static void print_settings(struct tuning_listener *listener, FILE *out)
 {
     config_print_settings(CONTAINER_OF(listener, struct daemon, listener)->config, out);
     fprintf(out, "version=%s\n", PACKAGE_VERSION);
-    fprintf(out, "version.libfuse=%s\n", fs_library_version());
+    fprintf(out, "version.libfuse=%s\n", libfuse_version());
     fprintf(out, "version.libnfs=%s\n", nfs_library_version());
 }
 
@@ -43,7 +43,7 @@ static bool wire(struct daemon *daemon, struct error *error)
     daemon->fs_options = daemon->config->fs;
     daemon->fs_options.mountpoint = daemon->mounted.mountpoint;
     daemon->parts = (struct fs_parts){
-        .loop = &daemon->loop,
+        .timers = &daemon->loop.timers,
         .backend = backend ? backend : export->backend,
         .tuning = &daemon->tuning,
         .stats = &daemon->stats,
@@ -51,19 +51,19 @@ static bool wire(struct daemon *daemon, struct error *error)
     return backend || error_set(error, "out of memory");
 }
 
-static int run(struct daemon *daemon, struct fs *fs)
+static int run(struct daemon *daemon, struct kernel_mount *mount)
 {
-    signals_watch(&daemon->signals, &daemon->loop, fs);
-    while (fs_state(fs) == FS_STARTING)
+    signals_watch(&daemon->signals, &daemon->loop, mount);
+    while (kernel_mount_state(mount) == MOUNT_STARTING)
         loop_run_once(&daemon->loop);
-    bool served = fs_state(fs) == FS_SERVING;
+    bool served = kernel_mount_state(mount) == MOUNT_SERVING;
     if (served)
         background_detach(daemon->fs_options.source, daemon->fs_options.mountpoint);
     else
         log_error("%s was unmounted before it was ready", daemon->fs_options.mountpoint);
-    while (fs_state(fs) != FS_FINISHED)
+    while (kernel_mount_state(mount) != MOUNT_FINISHED)
         loop_run_once(&daemon->loop);
-    if (!fs_destroy(fs))
+    if (!kernel_mount_close(mount))
         return STATUS_DATA_LOST;
     return served ? STATUS_OK : STATUS_MOUNT_FAILED;
 }
@@ -74,9 +74,10 @@ static int mount_and_run(struct daemon *daemon)
     if (!signals_open(&daemon->signals, &error))
         return fail_with(STATUS_SYSTEM, &error);
     const struct nfs_export *export = &daemon->mounted.export;
-    struct fs *fs =
-        fs_mount(&daemon->fs_options, &daemon->parts, &export->root, &export->root_attr, &error);
-    int status = fs ? run(daemon, fs) : fail_with(STATUS_MOUNT_FAILED, &error);
+    struct kernel_mount *mount =
+        kernel_mount_open(&daemon->fs_options, &daemon->parts, &daemon->loop, &export->root,
+                          &export->root_attr, &error);
+    int status = mount ? run(daemon, mount) : fail_with(STATUS_MOUNT_FAILED, &error);
     signals_close(&daemon->signals, &daemon->loop);
     return status;
 }

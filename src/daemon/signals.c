@@ -28,7 +28,7 @@ static void ready(struct watch *watch, short revents)
         signals->first_at = now;
     else if (info.ssi_signo == SIGHUP || now - signals->first_at < ECHO_WINDOW)
         return;
-    fs_stop(signals->fs);
+    kernel_mount_stop(signals->mount);
 }
 
 bool signals_open(struct signals *signals, struct error *error)
@@ -49,9 +49,9 @@ bool signals_open(struct signals *signals, struct error *error)
     return signals->fd >= 0 || error_set(error, "cannot watch for signals: %s", strerror(errno));
 }
 
-void signals_watch(struct signals *signals, struct loop *loop, struct fs *fs)
+void signals_watch(struct signals *signals, struct loop *loop, struct kernel_mount *mount)
 {
-    signals->fs = fs;
+    signals->mount = mount;
     loop_add(loop, &signals->watch);
 }
 

@@ -1,74 +1,123 @@
-/* The state of a mounted filesystem. */
+/* The state of a mounted filesystem, and of what is open on it. */
 #pragma once
 
-#include "base/hash.h"
 #include "cache/cache.h"
 #include "fs/fs.h"
-#include "fuse/compat.h"
-#include "fuse/idmap.h"
+#include "fs/spill.h"
+#include "lock/queue.h"
+#include "meta/node.h"
 
-/* More threads than this are seldom between an ESTALE and their second try. */
-enum { RETRIERS = 256 };
+enum fs_state { FS_SERVING, FS_STOPPING, FS_DETACHED, FS_FINISHED };
 
 struct fs {
     struct fs_options options;
-    struct loop *loop;
     struct timers *timers;
     struct backend *backend;
     struct tuning *tuning;
     struct stats *stats;
+    struct kernel *kernel;
     struct cache *cache;
-    struct notifier *notifier;
+    struct meta meta;
     struct lock_queue locks;
-    struct tuning_listener lock_setting;
-    struct idmap uids;
-    struct idmap gids;
-
+    struct tuning_listener listener;
+    uint64_t blksize; /* What the kernel has been told. */
     enum fs_state state;
-    struct fuse_session *session;
-    dev_t device;
-    bool maps_direct_files;
-    bool attached; /* The kernel can still be answered. */
-    struct watch watch;
-    struct fuse_buf incoming;
-    struct timer pause_timer;
 
-    struct node *nodes; /* By handle. */
-    struct node *root;
-    struct name *names; /* By directory and name, oldest first. */
-    size_t name_bytes;
-    uint64_t last_generation;
-
-    TAILQ_HEAD(, request) requests; /* Oldest first. */
+    TAILQ_HEAD(, fs_op) ops; /* Oldest first. */
     struct timer watchdog;
-    pid_t retriers[RETRIERS];
-    size_t next_retrier;
+    nanos next_round;     /* Of the watchdog, over all callers. */
+    nanos vigilant_until; /* A caller has just died, and may have more files to close. */
+    LIST_HEAD(, open_retry) retries;
+    LIST_HEAD(, open_node) open_nodes;
+    LIST_HEAD(, open_directory) directories;
+    LIST_HEAD(, silly_name) silly_names;
+
+    TAILQ_HEAD(, writing) deferred_writes; /* Oldest first. */
+    struct waiter deferred_wait;
+    struct spill spill;
+
     struct space space; /* As the server last gave it. */
     bool root_stalled;  /* A GETATTR of the root has gone unanswered. */
+    bool warned_of_squashing;
+    unsigned untold_losses; /* Files that lost data of which no application has heard. */
 
-    LIST_HEAD(, open_node) usages;
-    LIST_HEAD(, directory) directories;
-    unsigned silly_removals;
-    struct waiter_queue awaiting_silly_removals;
-    nanos contended_until; /* For these four, see reprieve.h. */
-    LIST_HEAD(, reprieve) reprieves;
-    unsigned unguarded_removals;
-    struct waiter_queue awaiting_removals;
-
-    unsigned stop_requests;
     struct timer drain_timer;
-    nanos draining_since;
-    nanos settled_since; /* 0 while written data is undelivered. */
+    nanos detached_at;
+    nanos settled_at; /* 0 while written data is undelivered. */
     bool reported_undelivered;
-    bool lost_untold; /* Data was lost, and no application heard of it. */
 };
 
-static inline struct fs *fs_of(fuse_req_t req)
+/* Only kernel_cache.c touches it. */
+struct kernel_use {
+    uint64_t least_size; /* A write below this is no append, whatever its flags. */
+    bool size_in_doubt;  /* The kernel ignores attributes that cross with a notice. */
+    unsigned paged_opens;
+    unsigned mappable_opens;
+    unsigned dirtying_opens; /* Mappable and writable. */
+    unsigned direct_opens;
+    LIST_HEAD(, kernel_write) shielded;
+};
+
+/* What all who have a node open share. */
+struct open_node {
+    struct node *node;
+    LIST_ENTRY(open_node) link;
+    LIST_HEAD(, open_file) files;
+    struct kernel_use kernel;
+    struct file_locks locks;
+    struct timer watch_timer;
+
+    struct silly_name *silly;
+    struct waiter *when_closed; /* Called as the last file goes. */
+    struct waiter_queue awaiting_removal;
+    unsigned retry_holds; /* Those of `files` that are only kept for an open to come. */
+
+    unsigned writes_unanswered;
+    TAILQ_HEAD(, writing) deferred;
+    unsigned writes_owed; /* Deferred, and answered all the same. */
+    struct waiter_queue awaiting_write;
+    pid_t last_writer;
+    nanos last_write;
+
+    uint64_t lost_bytes; /* Not yet logged. */
+    int lost_error;
+};
+
+/* One open file description. It stays until what was written through it is committed or lost. */
+struct open_file {
+    struct node *node;
+    struct cred cred; /* For all its I/O: mapped writes come with none. */
+    pid_t opener;
+    struct open_state *state; /* Null, like the reader, until the server has agreed. */
+    struct reader *reader;
+    LIST_ENTRY(open_file) link;
+    unsigned holds;
+    struct waiter closing;
+    bool kernels; /* One of the holds is the kernel's. */
+    bool writable;
+
+    bool direct;            /* It was opened with O_DIRECT. */
+    bool paged;             /* It uses the page cache. */
+    bool mappable;          /* It does, or the kernel lets it be mapped all the same. */
+    uint32_t pages_version; /* The node's, when it was opened. */
+
+    int write_error;    /* For the next write. */
+    int sync_error;     /* For each close, until an fsync has reported it. */
+    bool told_at_close; /* Of the node's latest loss. */
+};
+
+static inline struct fs *fs_of(const struct node *node)
 {
-    return fuse_req_userdata(req);
+    return CONTAINER_OF(node->meta, struct fs, meta);
 }
 
 static inline nanos fs_now(const struct fs *fs)
 {
     return timers_now(fs->timers);
+}
+
+/* The server's attributes, with what it has not seen yet. */
+static inline struct attr node_attr(const struct node *node)
+{
+    return node->file ? file_attr(node->file) : node->attrs.server;
 }

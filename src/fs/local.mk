@@ -1,22 +1,27 @@
 noinst_LIBRARIES += libfs.a
-libfs_a_CFLAGS = $(SRC_CFLAGS) $(FUSE_CFLAGS)
+libfs_a_CFLAGS = $(SRC_CFLAGS)
 libfs_a_SOURCES = \
 	src/fs/fs.c src/fs/fs.h \
 	src/fs/internal.h \
-	src/fs/op/access.c src/fs/op/access.h \
+	src/fs/kernel.h \
+	src/fs/kernel_cache.c src/fs/kernel_cache.h \
+	src/fs/loss.c src/fs/loss.h \
 	src/fs/op/create.c \
 	src/fs/op/getattr.c src/fs/op/getattr.h \
 	src/fs/op/lock.c src/fs/op/lock.h \
 	src/fs/op/lookup.c src/fs/op/lookup.h \
-	src/fs/op/readdir.c \
+	src/fs/op/open.c src/fs/op/open.h \
+	src/fs/op/query.c \
+	src/fs/op/read.c \
+	src/fs/op/readdir.c src/fs/op/readdir.h \
 	src/fs/op/remove.c \
 	src/fs/op/setattr.c src/fs/op/setattr.h \
-	src/fs/op/statfs.c \
-	src/fs/op/write.c \
+	src/fs/op/sync.c \
+	src/fs/op/write.c src/fs/op/write.h \
 	src/fs/open_file.c src/fs/open_file.h \
-	src/fs/open_node.c src/fs/open_node.h \
+	src/fs/open_retry.c src/fs/open_retry.h \
 	src/fs/operation.c src/fs/operation.h \
-	src/fs/operations.h \
-	src/fs/pages.c src/fs/pages.h \
-	src/fs/reprieve.c src/fs/reprieve.h \
-	src/fs/silly_rename.c src/fs/silly_rename.h
+	src/fs/options.h \
+	src/fs/revalidate.c src/fs/revalidate.h \
+	src/fs/silly_rename.c src/fs/silly_rename.h \
+	src/fs/spill.c src/fs/spill.h

@@ -5,95 +5,131 @@
 #include <stdlib.h>
 
 #include "fs/open_file.h"
-#include "fuse/caller.h"
+#include "fs/open_retry.h"
+#include "fs/revalidate.h"
+#include "meta/access_cache.h"
 
 /*
- * Waiting callers are looked at this often. INTERRUPT would not do: it comes for harmless signals,
- * only once, and never for a process that closes its files as it dies.
+ * Waiting callers are looked at this often. An interrupt would not do: it comes for harmless
+ * signals, only once, and never for a process that closes its files as it dies.
  */
 #define WATCHDOG_PERIOD (400 * MILLISECOND)
+/* Such a process closes them one after another, and must not wait that long for each. */
+#define VIGILANCE SECOND
 
-static void abandon(struct request *request, int error)
+bool op_reply(struct fs_op *op, const struct fs_reply *reply)
 {
-    fuse_req_t req = request_take(request);
-    if (req)
-        fuse_reply_err(req, error);
-    struct fs *fs = request->fs;
-    if (req && error == ESTALE)
-        fs->retriers[fs->next_retrier++ % RETRIERS] = request->caller;
+    struct kernel *kernel = op->fs->kernel;
+    void *request = op->request;
+    op->request = NULL;
+    return request && kernel->reply(kernel, request, reply);
 }
 
-bool request_is_retry(const struct request *request)
+static void abandon(struct fs_op *op, int error)
 {
-    bool found = request->caller == 0; /* Out of sight, so it may be. */
-    for (pid_t *slot = request->fs->retriers; slot < request->fs->retriers + RETRIERS; slot++) {
-        found |= *slot == request->caller;
-        *slot = *slot == request->caller ? 0 : *slot;
-    }
-    return found;
+    op_reply(op, &(struct fs_reply){.error = error});
+    if (op->when_abandoned)
+        op->when_abandoned(op);
 }
 
-void requests_abandon(struct fs *fs, int error)
+void fs_abandon_callers(struct fs *fs)
 {
-    struct request *request;
-    TAILQ_FOREACH(request, &fs->requests, link)
-        abandon(request, error);
+    struct fs_op *op;
+    struct fs_op *next;
+    TAILQ_FOREACH_SAFE(op, &fs->ops, link, next)
+        if (op->request)
+            abandon(op, ENOTCONN);
+}
+
+void fs_interrupt(struct fs *fs, const void *request)
+{
+    struct fs_op *op;
+    TAILQ_FOREACH(op, &fs->ops, link)
+        if (op->request == request && op->when_interrupted)
+            op->when_interrupted(op);
+}
+
+static bool release_dying_caller(struct fs_op *op)
+{
+    struct kernel *kernel = op->fs->kernel;
+    bool dying = kernel->caller_state(kernel, op->caller) == CALLER_DYING;
+    if (dying)
+        abandon(op, EINTR);
+    return dying;
 }
 
 static void watch_callers(struct timer *timer)
 {
     struct fs *fs = CONTAINER_OF(timer, struct fs, watchdog);
     nanos now = fs_now(fs);
+    bool vigilant = now < fs->vigilant_until;
+    bool round_due = now >= fs->next_round;
+    if (round_due)
+        fs->next_round = now + WATCHDOG_PERIOD;
     bool waiting = false;
-    struct request *request;
-    TAILQ_FOREACH(request, &fs->requests, link) {
-        if (request->req && now - request->started >= WATCHDOG_PERIOD / 2) {
-            if (request->when_stalled)
-                request->when_stalled(request);
-            if (request->req && caller_is_dying(request->caller))
-                abandon(request, EINTR);
-        }
-        waiting |= request->req != NULL;
+    struct fs_op *op;
+    struct fs_op *next;
+    TAILQ_FOREACH_SAFE(op, &fs->ops, link, next) {
+        bool stalled = round_due && now - op->started >= WATCHDOG_PERIOD / 2;
+        waiting |= op->request != NULL;
+        if (!op->request || !(stalled || (vigilant && !op->watched)))
+            continue;
+        op->watched = true;
+        if (stalled && op->when_stalled)
+            op->when_stalled(op);
+        if (op->request && (op->release_dying ? op->release_dying(op) : release_dying_caller(op)))
+            fs->vigilant_until = now + VIGILANCE;
     }
     if (waiting)
-        timer_arm(fs->timers, timer, now + WATCHDOG_PERIOD);
+        timer_arm(fs->timers, timer, fs->next_round);
 }
 
-static struct request *start(fuse_req_t req, struct node *node, const struct cred *cred,
-                             size_t size)
+static void watch(struct fs_op *op)
 {
-    struct fs *fs = node->fs;
-    struct request *request = calloc(1, size);
-    if (!request) {
-        if (req)
-            fuse_reply_err(req, ENOMEM);
-        return NULL;
+    struct fs *fs = op->fs;
+    fs->watchdog.fire = watch_callers;
+    if (!timer_armed(&fs->watchdog))
+        timer_arm(fs->timers, &fs->watchdog, fs->next_round = op->started + WATCHDOG_PERIOD);
+    if (op->started < fs->vigilant_until && fs->watchdog.due > op->started + MILLISECOND)
+        timer_arm(fs->timers, &fs->watchdog, op->started + MILLISECOND);
+}
+
+static void *refuse(const struct fs_caller *caller, const struct node *node, int error)
+{
+    struct kernel *kernel = fs_of(node)->kernel;
+    if (caller)
+        kernel->reply(kernel, caller->request, &(struct fs_reply){.error = error});
+    return NULL;
+}
+
+void *op_start_as(const struct fs_caller *caller, struct node *node, const struct cred *cred,
+                  size_t size)
+{
+    struct fs *fs = fs_of(node);
+    struct fs_op *op = calloc(1, size);
+    if (!op)
+        return refuse(caller, node, ENOMEM);
+    op->fs = fs;
+    op->started = fs_now(fs);
+    op->cred = *cred;
+    op->node = node_hold(node);
+    op->housekeeping = !caller;
+    op->news = KERNEL_IS_UNAWARE;
+    TAILQ_INSERT_TAIL(&fs->ops, op, link);
+    if (caller) {
+        op->request = caller->request;
+        op->caller = caller->thread;
+        op->by_descriptor = cred != &caller->cred;
+        watch(op);
     }
-    request->fs = fs;
-    request->req = req;
-    request->caller = req ? fuse_req_ctx(req)->pid : 0;
-    request->started = fs_now(fs);
-    request->cred = *cred;
-    request->node = node_hold(node);
-    request->housekeeping = !req;
-    request->kernel = KERNEL_IS_UNAWARE;
-    TAILQ_INSERT_TAIL(&fs->requests, request, link);
-    if (req && !timer_armed(&fs->watchdog)) {
-        fs->watchdog.fire = watch_callers;
-        timer_arm(fs->timers, &fs->watchdog, request->started + WATCHDOG_PERIOD);
-    }
-    return request;
+    return op;
 }
 
-void *request_start(fuse_req_t req, fuse_ino_t ino, size_t size)
+void *op_start(const struct fs_caller *caller, struct node *node, size_t size)
 {
-    struct cred cred = caller_cred(req);
-    return request_start_as(req, ino, &cred, size);
-}
-
-void *request_start_as(fuse_req_t req, fuse_ino_t ino, const struct cred *cred, size_t size)
-{
-    return start(req, node_of(fs_of(req), ino), cred, size);
+    if (access_barred(node, caller->cred.uid))
+        return refuse(caller, node, EACCES);
+    return op_start_as(caller, node, &caller->cred, size);
 }
 
 bool name_too_long(const struct fs *fs, const char *name)
@@ -101,154 +137,186 @@ bool name_too_long(const struct fs *fs, const char *name)
     return strlen(name) > min_u64(fs->tuning->limits.name_max, NAME_MAX);
 }
 
-void *request_start_named(fuse_req_t req, fuse_ino_t dir, const char *name, size_t size)
+void *op_start_lookup(const struct fs_caller *caller, struct node *dir, const char *name,
+                      size_t size)
 {
-    if (name_too_long(fs_of(req), name)) {
-        fuse_reply_err(req, ENAMETOOLONG);
-        return NULL;
-    }
-    struct request *request = request_start(req, dir, size + strlen(name) + 1);
-    if (request)
-        request->name = memcpy((char *)request + size, name, strlen(name) + 1);
-    return request;
+    if (name_too_long(fs_of(dir), name))
+        return refuse(caller, dir, ENAMETOOLONG);
+    struct fs_op *op = op_start_as(caller, dir, &caller->cred, size + strlen(name) + 1);
+    if (op)
+        op->name = memcpy((char *)op + size, name, strlen(name) + 1);
+    return op;
 }
 
-void *request_start_open(fuse_req_t req, struct open_file *open, size_t size)
+void *op_start_named(const struct fs_caller *caller, struct node *dir, const char *name,
+                     size_t size)
 {
-    struct request *request = start(req, open->node, open->cred, size);
-    if (request)
-        request->open = open_hold(open);
-    return request;
+    if (access_barred(dir, caller->cred.uid))
+        return refuse(caller, dir, EACCES);
+    return op_start_lookup(caller, dir, name, size);
 }
 
-void *request_start_housekeeping(struct node *node, const struct cred *cred, size_t size)
+void *op_start_open(const struct fs_caller *caller, struct open_file *open, size_t size)
 {
-    return start(NULL, node, cred, size);
+    struct fs_op *op = op_start_as(caller, open->node, &open->cred, size);
+    if (op)
+        op->open = open_hold(open);
+    return op;
 }
 
-fuse_req_t request_take(struct request *request)
+void op_finish(struct fs_op *op, int error)
 {
-    fuse_req_t req = request->req;
-    request->req = NULL;
-    return req;
+    if (op->request && error == ESTALE && !op->by_descriptor)
+        retry_expect(op->fs, op->caller);
+    op_reply(op, &(struct fs_reply){.error = error});
+    TAILQ_REMOVE(&op->fs->ops, op, link);
+    if (op->open)
+        open_release(op->open);
+    if (op->other)
+        node_release(op->other);
+    node_release(op->node);
+    free(op);
 }
 
-void request_finish(struct request *request, int error)
+void op_finish_call(struct fs_op *op)
 {
-    abandon(request, error);
-    TAILQ_REMOVE(&request->fs->requests, request, link);
-    if (request->open)
-        open_release(request->open);
-    if (request->other)
-        node_release(request->other);
-    node_release(request->node);
-    free(request);
+    op_finish(op, op->call.error);
 }
 
-static void take_report(struct request *request, struct node *node,
-                        const struct change_info *report)
+static void take_in(struct fs_op *op, struct node *node, const struct change_info *change)
 {
-    const struct call *call = &request->call;
+    const struct call *call = &op->call;
     if (op_properties[call->op].changes)
-        node_end_change(node, report, call->submitted);
-    else if (report->has_after)
-        node_observe(node, &report->after, call->submitted, request->kernel);
-    if (report->has_after && report->after.nlink > 0 &&
-        !attrs_overtaken(&node->attrs, call->submitted))
-        node->name_removed = false;
+        node_end_change(node, change, call->submitted);
+    else if (change->has_after)
+        node_observe(node, &change->after, call->submitted, op->news);
     if (call->error == ESTALE)
         node_went_stale(node);
 }
 
 static void call_done(struct call *call)
 {
-    struct request *request = call->context;
-    take_report(request, request->subject, &call->object);
-    if (request->second_subject)
-        take_report(request, request->second_subject, &call->other);
-    request->next(request);
+    struct fs_op *op = call->context;
+    take_in(op, op->subject, &call->object);
+    if (op->second_subject)
+        take_in(op, op->second_subject, &call->other);
+    op->next(op);
 }
 
-void request_call(struct request *request, struct node *node, struct node *to_dir,
-                  request_step *next)
+void op_call(struct fs_op *op, struct node *node, struct node *to_dir, op_step *next)
 {
-    struct call *call = &request->call;
-    if (!request->req && !request->housekeeping) {
+    struct call *call = &op->call;
+    call->submitted = fs_now(op->fs);
+    if (!op->request && !op->housekeeping) {
         call->error = EINTR;
-        call->submitted = fs_now(request->fs);
-        next(request);
+        next(op);
         return;
     }
-    call->cred = &request->cred;
+    call->cred = &op->cred;
     call->handle = &node->handle;
     if (to_dir)
         call->to_dir = &to_dir->handle;
     call->done = call_done;
-    call->context = request;
-    call->submitted = fs_now(request->fs);
-    request->next = next;
-    request->subject = node;
-    request->second_subject = to_dir == node ? NULL : to_dir;
+    call->context = op;
+    op->next = next;
+    op->subject = node;
+    op->second_subject = to_dir == node ? NULL : to_dir;
     if (op_properties[call->op].changes)
         attrs_begin_change(&node->attrs);
-    if (request->second_subject)
+    if (op->second_subject)
         attrs_begin_change(&to_dir->attrs);
-    request->fs->backend->submit(request->fs->backend, call);
+    op->fs->backend->submit(op->fs->backend, call);
 }
 
 static void wait_over(struct waiter *waiter)
 {
-    struct request *request = CONTAINER_OF(waiter, struct request, waiter);
-    timer_cancel(request->fs->timers, &request->timer);
-    request->next(request);
+    struct fs_op *op = CONTAINER_OF(waiter, struct fs_op, waiter);
+    op->next(op);
 }
 
-struct waiter *request_wait(struct request *request, request_step *next)
+struct waiter *op_wait(struct fs_op *op, op_step *next)
 {
-    request->next = next;
-    request->waiter.done = wait_over;
-    return &request->waiter;
+    op->next = next;
+    op->waiter.done = wait_over;
+    return &op->waiter;
 }
 
-static void sleep_over(struct timer *timer)
+static void notice_over(struct notice *notice)
 {
-    struct request *request = CONTAINER_OF(timer, struct request, timer);
-    waiter_cancel(request->fs->timers, &request->waiter);
-    request->next(request);
+    struct fs_op *op = CONTAINER_OF(notice, struct fs_op, notice);
+    op->next(op);
 }
 
-void request_sleep(struct request *request, nanos until, request_step *next)
+struct notice *op_notice(struct fs_op *op, op_step *next)
 {
-    request->next = next;
-    request->timer.fire = sleep_over;
-    timer_arm(request->fs->timers, &request->timer, until);
+    op->next = next;
+    op->notice.done = notice_over;
+    return &op->notice;
 }
 
-void request_flush(struct request *request, request_step *next)
+void op_sleep(struct fs_op *op, nanos until, op_step *next)
 {
-    request_flush_node(request, request->node, next);
+    waiter_wake_at(op->fs->timers, op_wait(op, next), until);
 }
 
-void request_flush_node(struct request *request, struct node *node, request_step *next)
+static void flush_again(struct fs_op *op)
 {
-    struct cached_file *file = node->file;
-    if (file && !file_settled(file))
-        file_flush(file, request_wait(request, next));
+    op_flush(op, op->subject, op->then);
+}
+
+void op_flush(struct fs_op *op, struct node *node, op_step *next)
+{
+    if (node->open && node->open->writes_owed) {
+        op->subject = node;
+        op->then = next;
+        waiter_enqueue(&node->open->awaiting_write, op_wait(op, flush_again));
+    } else if (node->file && !file_settled(node->file)) {
+        file_flush(node->file, op_wait(op, next));
+    } else {
+        next(op);
+    }
+}
+
+void op_await_locks(struct fs_op *op, op_step *next)
+{
+    struct file_locks *locks = &op->node->open->locks;
+    if (locks->paused)
+        waiter_enqueue(&locks->awaiting_recovery, op_wait(op, next));
     else
-        next(request);
+        next(op);
 }
 
-void request_revalidate(struct request *request, request_step *next)
+void op_revalidate(struct fs_op *op, op_step *next)
 {
-    struct node *node = request->node;
-    struct counters *count = &request->fs->stats->count;
-    request->call = (struct call){.op = OP_GETATTR};
+    struct node *node = op->node;
+    struct counters *count = &op->fs->stats->count;
+    op->call = (struct call){.op = OP_GETATTR};
     /* While our changes are in flight, their replies are the only attributes worth having. */
     if (node_time_left(node) > 0 || (node->attrs.changing > 0 && !node_is_dir(node))) {
         count->attr_hits++;
-        next(request);
+        next(op);
     } else {
         count->attr_misses++;
-        request_call(request, node, NULL, next);
+        op_call(op, node, NULL, next);
     }
+}
+
+static void rights_known(struct fs_op *op)
+{
+    struct call *call = &op->call;
+    if (!call->error && !attrs_changed_since(&op->node->attrs, call->submitted))
+        access_set(op->node, &op->cred, call->rights);
+    if (!call->error && call->open.rights & ~call->rights)
+        call->error = EACCES;
+    op->then(op);
+}
+
+void op_check_rights(struct fs_op *op, unsigned rights, op_step *next)
+{
+    op->call = (struct call){.op = OP_ACCESS, .open.rights = rights};
+    op->then = next;
+    if (access_granted(op->node, &op->cred, rights))
+        next(op);
+    else
+        op_call(op, op->node, NULL, rights_known);
 }

@@ -5,59 +5,116 @@
 
 #include "base/log.h"
 #include "base/random.h"
-#include "fs/pages.h"
-#include "fs/reprieve.h"
+#include "fs/revalidate.h"
 #include "meta/name_cache.h"
 
-struct silly *silly_prepare(struct node *dir, const struct cred *cred)
+#define RETRY_POLL (10 * MILLISECOND)
+
+void removal_begin(struct node *file)
 {
-    struct silly *silly = request_start_housekeeping(dir, cred, sizeof *silly);
+    file->removals++;
+}
+
+void removal_end(struct node *file)
+{
+    if (--file->removals == 0 && file->open)
+        waiters_wake(file->meta->timers, &file->open->awaiting_removal);
+}
+
+bool removal_postpones(struct fs_op *op, struct node *file, op_step *again)
+{
+    if (file->removals)
+        waiter_enqueue(&file->open->awaiting_removal, op_wait(op, again));
+    return file->removals > 0;
+}
+
+struct silly_name *silly_prepare(struct node *dir, const struct cred *cred)
+{
+    struct silly_name *silly = op_start_as(NULL, dir, cred, sizeof *silly);
     if (!silly)
         return NULL;
     /* Servers' clean-up jobs know the prefix. Chance keeps clients from picking the same name. */
     snprintf(silly->name, sizeof silly->name, ".nfs%016" PRIx64, random_u64());
+    TAILQ_INIT(&silly->awaiting_removal);
     return silly;
 }
 
-void silly_discard(struct silly *silly)
+void silly_discard(struct silly_name *silly)
 {
-    request_finish(&silly->request, 0);
+    op_finish(&silly->op, 0);
 }
 
-static void removed(struct request *request)
+static void removed(struct fs_op *op)
 {
-    struct fs *fs = request->fs;
-    const struct silly *silly = (struct silly *)request;
-    int error = request->call.error;
+    struct silly_name *silly = (struct silly_name *)op;
+    int error = op->call.error;
     if (error && error != ENOENT && error != ESTALE)
         log_warning("%s%s/%s, the remains of a deleted file, could not be removed: %s",
-                    fs->options.mountpoint, node_path(request->node).text, silly->name,
+                    op->fs->options.mountpoint, node_path(op->node).text, silly->name,
                     strerror(error));
-    names_remove(request->node, silly->name);
-    pages_expire_attrs(request->node);
-    node_end_change(request->other, &(struct change_info){0}, request->call.submitted);
-    pages_expire_attrs(request->other);
-    reprieve_end_removal(fs);
-    if (--fs->silly_removals == 0)
-        waiters_wake(fs->timers, &fs->awaiting_silly_removals);
-    request_finish(request, 0);
+    names_remove(op->node, silly->name);
+    kernel_expire_attrs(op->node);
+    node_end_change(op->other, &(struct change_info){0}, op->call.submitted);
+    kernel_expire_attrs(op->other);
+    removal_end(op->other);
+    LIST_REMOVE(silly, link);
+    waiters_wake(op->fs->timers, &silly->awaiting_removal);
+    op_finish(op, 0);
 }
 
-void silly_remove(struct silly *silly)
+static void remove_name(struct fs_op *op)
 {
-    struct request *request = &silly->request;
-    request->fs->silly_removals++;
-    attrs_begin_change(&request->other->attrs);
-    reprieve_begin_removal(request->other);
-    request->call = (struct call){.op = OP_REMOVE, .name = silly->name};
-    request_call(request, request->node, NULL, removed);
+    struct silly_name *silly = (struct silly_name *)op;
+    silly->removing = true;
+    attrs_begin_change(&op->other->attrs);
+    removal_begin(op->other);
+    op->call = (struct call){.op = OP_REMOVE, .name = silly->name};
+    op_call(op, op->node, NULL, removed);
 }
 
-void silly_await_removals(struct request *request, request_step *next)
+void silly_hand_over(struct silly_name *silly, struct node *file, bool needed)
 {
-    reprieves_end(request->fs);
-    if (request->fs->silly_removals > 0)
-        waiter_enqueue(&request->fs->awaiting_silly_removals, request_wait(request, next));
-    else
-        next(request);
+    silly->op.other = node_hold(file);
+    LIST_INSERT_HEAD(&silly->op.fs->silly_names, silly, link);
+    if (needed && file->open && !file->open->silly) {
+        file->open->silly = silly;
+        file->open->when_closed = op_wait(&silly->op, remove_name);
+    } else {
+        remove_name(&silly->op);
+    }
+}
+
+/* No application has it open, but one may be about to. */
+static bool is_only_kept_for_retries(const struct node *file)
+{
+    unsigned count = 0;
+    const struct open_file *open;
+    LIST_FOREACH(open, &file->open->files, link)
+        count++;
+    return count == file->open->retry_holds;
+}
+
+static void await_again(struct fs_op *op)
+{
+    silly_await_removals(op, op->subject, op->then);
+}
+
+void silly_await_removals(struct fs_op *op, struct node *dir, op_step *next)
+{
+    op->subject = dir;
+    op->then = next;
+    struct silly_name *silly;
+    LIST_FOREACH(silly, &op->fs->silly_names, link) {
+        if (silly->op.node != dir || silly->op.started > op->started)
+            continue;
+        if (silly->removing) {
+            waiter_enqueue(&silly->awaiting_removal, op_wait(op, await_again));
+            return;
+        }
+        if (is_only_kept_for_retries(silly->op.other)) {
+            op_sleep(op, fs_now(op->fs) + RETRY_POLL, await_again);
+            return;
+        }
+    }
+    next(op);
 }

@@ -1,23 +1,27 @@
 #include "fuse/caller.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 /* In /proc/PID/stat. */
 enum { EXIT_CODE_FIELD = 52 };
+enum { SYSCALL_TRIES = 20 };
 
 struct cred caller_cred(fuse_req_t req)
 {
-    const struct fs *fs = fs_of(req);
-    if (!fs->options.many_users) /* The kernel lets nobody else in. */
-        return idmap_cred(&fs->uids, &fs->gids, &fs->options.owner);
+    const struct kernel_mount *mount = fuse_req_userdata(req);
+    if (!mount->options.many_users) /* The kernel lets nobody else in. */
+        return idmap_cred(&mount->uids, &mount->gids, &mount->options.owner);
 
     const struct fuse_ctx *caller = fuse_req_ctx(req);
     struct cred cred = {.uid = caller->uid, .gid = caller->gid};
     int count = fuse_req_getgroups(req, CRED_MAX_GROUPS, cred.groups);
     cred.group_count = count < 0 ? 0 : (uint32_t)min_i64(count, CRED_MAX_GROUPS);
-    return idmap_cred(&fs->uids, &fs->gids, &cred);
+    return idmap_cred(&mount->uids, &mount->gids, &cred);
 }
 
 static FILE *open_proc(pid_t thread, const char *name)
@@ -52,11 +56,12 @@ static bool exit_is_by_signal(pid_t thread)
     return field && WIFSIGNALED((int)strtol(field, NULL, 10));
 }
 
-bool caller_is_dying(pid_t thread)
+enum caller_state caller_state(struct kernel *kernel, pid_t thread)
 {
+    (void)kernel;
     FILE *status = thread > 0 ? open_proc(thread, "status") : NULL;
     if (!status)
-        return false;
+        return CALLER_ALIVE;
     uint64_t own = 0;
     uint64_t shared = 0;
     uint64_t harmless = 0;
@@ -72,8 +77,64 @@ bool caller_is_dying(pid_t thread)
 
     /* Only once it is exiting may `stat` be read: that waits for an exec, which may wait for us. */
     if (!has_memory)
-        return shared & signal_bit(SIGKILL) || exit_is_by_signal(thread);
+        return shared & signal_bit(SIGKILL) || exit_is_by_signal(thread) ? CALLER_DYING
+                                                                         : CALLER_EXITING;
     /* The kernel turns every fatal signal into SIGKILL, apart from those that dump core. */
-    return (own | shared) & ~harmless &
-           (signal_bit(SIGKILL) | signal_bit(SIGQUIT) | signal_bit(SIGABRT));
+    uint64_t fatal = signal_bit(SIGKILL) | signal_bit(SIGQUIT) | signal_bit(SIGABRT);
+    return (own | shared) & ~harmless & fatal ? CALLER_DYING : CALLER_ALIVE;
+}
+
+/* The calls that take a path and never fail because it exists. Any other, one of a 32-bit program
+ * included, merely costs a LOOKUP. */
+static bool only_finds(long number, const unsigned long *arguments)
+{
+    static const long finders[] = {
+        SYS_statx,      SYS_faccessat, SYS_readlinkat, SYS_chdir,    SYS_execve,    SYS_unlinkat,
+        SYS_fchmodat,   SYS_fchownat,  SYS_utimensat,  SYS_truncate, SYS_statfs,    SYS_getxattr,
+        SYS_lgetxattr,  SYS_listxattr, SYS_llistxattr, SYS_setxattr, SYS_lsetxattr,
+#ifdef SYS_faccessat2
+        SYS_faccessat2,
+#endif
+#ifdef SYS_newfstatat
+        SYS_newfstatat,
+#endif
+#ifdef SYS_renameat
+        SYS_renameat,
+#endif
+#ifdef SYS_open /* Newer architectures have only the calls above. */
+        SYS_stat,       SYS_lstat,     SYS_access,     SYS_readlink, SYS_unlink,    SYS_rmdir,
+        SYS_rename,     SYS_chmod,     SYS_chown,      SYS_lchown,
+#endif
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(finders); i++)
+        if (number == finders[i])
+            return true;
+#ifdef SYS_open
+    if (number == SYS_open)
+        return !(arguments[1] & O_EXCL);
+#endif
+    return number == SYS_openat && !(arguments[2] & O_EXCL);
+}
+
+/* It takes the right to trace the thread, which root has. */
+bool caller_may_create(struct kernel *kernel, pid_t thread)
+{
+    FILE *file =
+        thread > 0 && mount_of(kernel)->may_read_syscalls ? open_proc(thread, "syscall") : NULL;
+    if (!file)
+        return true;
+    char text[256] = "";
+    /* It says "running" until the thread has gone to sleep. */
+    for (int tries = 0; tries < SYSCALL_TRIES; tries++, sched_yield())
+        if (pread(fileno(file), text, sizeof text - 1, 0) <= 0 || text[0] != 'r')
+            break;
+    fclose(file);
+    char *next;
+    long number = strtol(text, &next, 10);
+    if (next == text)
+        return true;
+    unsigned long arguments[3];
+    for (size_t i = 0; i < ARRAY_LENGTH(arguments); i++)
+        arguments[i] = strtoul(next, &next, 16);
+    return !only_finds(number, arguments);
 }

@@ -1,8 +1,10 @@
-/* What can be learned about the process behind a request. */
+/* What can be learned about the thread behind a request. */
 #pragma once
 
-#include "fs/internal.h"
+#include "fuse/internal.h"
 
 struct cred caller_cred(fuse_req_t req);
-/* Whether a signal has doomed the thread, which cannot die until its request is answered. */
-bool caller_is_dying(pid_t thread);
+
+/* For struct kernel. */
+enum caller_state caller_state(struct kernel *kernel, pid_t thread);
+bool caller_may_create(struct kernel *kernel, pid_t thread);

@@ -1,6 +1,6 @@
 #include "fuse/compat.h"
 
-#include "fs/fs.h"
+#include "fuse/mount.h"
 
 void libfuse_want(struct fuse_conn_info *connection, unsigned capability, bool wanted)
 {
@@ -29,7 +29,7 @@ bool libfuse_want_newer(struct fuse_conn_info *connection)
 #endif
 }
 
-const char *fs_library_version(void)
+const char *libfuse_version(void)
 {
     return fuse_pkgversion();
 }

@@ -4,14 +4,13 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "fs/operations.h"
-#include "fs/pages.h"
+#include "fuse/internal.h"
 
 /* The statistics can grow between a caller's probe for their size and its read. */
 enum { GROWTH_ALLOWANCE = 8192, VALUE_MAX = 256 };
 
 /* What one request asks for, to be carried out whole or not at all. */
-struct order {
+struct control_order {
     struct tunables values;
     bool retune;
     bool reset_stats;
@@ -27,19 +26,20 @@ static const char *control_name(fuse_ino_t ino, const char *name)
 
 static bool may_control(fuse_req_t req)
 {
+    const struct kernel_mount *mount = fuse_req_userdata(req);
     uid_t uid = fuse_req_ctx(req)->uid;
-    return uid == 0 || uid == fs_of(req)->options.owner.uid;
+    return uid == 0 || uid == mount->options.owner.uid;
 }
 
-static bool print_value(const struct fs *fs, const char *name, FILE *out)
+static bool print_value(const struct kernel_mount *mount, const char *name, FILE *out)
 {
     const struct tunable *tunable = tunable_find(name);
     if (tunable)
-        fputs(tunable_format(tunable, &fs->tuning->values).text, out);
+        fputs(tunable_format(tunable, &mount->parts.tuning->values).text, out);
     else if (strcmp(name, "settings") == 0)
-        tuning_print(fs->tuning, out);
+        tuning_print(mount->parts.tuning, out);
     else if (strcmp(name, "stats") == 0)
-        stats_print(fs->stats, fs_now(fs), out);
+        stats_print(mount->parts.stats, timers_now(mount->parts.timers), out);
     else
         return false;
     return true;
@@ -50,7 +50,7 @@ static void reply_value(fuse_req_t req, const char *name, size_t room)
     char *value = NULL;
     size_t length = 0;
     FILE *out = open_memstream(&value, &length);
-    bool known = out && print_value(fs_of(req), name, out);
+    bool known = out && print_value(fuse_req_userdata(req), name, out);
     if (!out || fclose(out) != 0)
         fuse_reply_err(req, ENOMEM);
     else if (!known)
@@ -68,7 +68,7 @@ static void reply_value(fuse_req_t req, const char *name, size_t room)
 
 /* ENOSYS would turn the operation off for the whole mount, and `cp -p` skips its chmod unless
  * ACLs are plainly unsupported. */
-void op_getxattr(fuse_req_t req, fuse_ino_t ino, const char *name, size_t size)
+void control_getxattr(fuse_req_t req, fuse_ino_t ino, const char *name, size_t size)
 {
     const char *control = control_name(ino, name);
     if (control)
@@ -79,7 +79,7 @@ void op_getxattr(fuse_req_t req, fuse_ino_t ino, const char *name, size_t size)
 }
 
 /* Never listed: `cp -a` and `rsync -X` would carry them to another mount. */
-void op_listxattr(fuse_req_t req, fuse_ino_t ino, size_t size)
+void control_listxattr(fuse_req_t req, fuse_ino_t ino, size_t size)
 {
     (void)ino;
     if (size == 0)
@@ -88,17 +88,17 @@ void op_listxattr(fuse_req_t req, fuse_ino_t ino, size_t size)
         fuse_reply_buf(req, NULL, 0);
 }
 
-void op_removexattr(fuse_req_t req, fuse_ino_t ino, const char *name)
+void control_removexattr(fuse_req_t req, fuse_ino_t ino, const char *name)
 {
     fuse_reply_err(req, control_name(ino, name) ? EPERM : EOPNOTSUPP);
 }
 
-static bool stage(const struct fs *fs, struct order *order, const char *name, const char *value,
-                  struct error *error)
+static bool stage(const struct kernel_mount *mount, struct control_order *order, const char *name,
+                  const char *value, struct error *error)
 {
     if (strcmp(name, "action") != 0) {
         order->retune = true;
-        return tuning_stage(fs->tuning, &order->values, name, value, error);
+        return tuning_stage(mount->parts.tuning, &order->values, name, value, error);
     }
     if (text_is(value, "reset_stats"))
         order->reset_stats = true;
@@ -110,26 +110,20 @@ static bool stage(const struct fs *fs, struct order *order, const char *name, co
     return true;
 }
 
-static bool carry_out(struct fs *fs, const struct order *order, struct error *error)
+static bool carry_out(struct kernel_mount *mount, const struct control_order *order,
+                      struct error *error)
 {
-    uint64_t blksize = fs->tuning->values.blksize;
-    if (order->retune && !tuning_apply(fs->tuning, &order->values, error))
+    if (order->retune && !tuning_apply(mount->parts.tuning, &order->values, error))
         return false;
-    bool restat = blksize != fs->tuning->values.blksize;
     if (order->drop_caches)
-        cache_drop_clean(fs->cache);
-    for (struct node *node = fs->nodes; node && (restat || order->drop_caches);
-         node = node->hh.next) {
-        node->pages_version += order->drop_caches;
-        if (restat)
-            pages_expire_attrs(node);
-    }
+        fs_drop_caches(mount->fs);
     if (order->reset_stats)
-        stats_reset(fs->stats, fs_now(fs));
+        stats_reset(mount->parts.stats, timers_now(mount->parts.timers));
     return true;
 }
 
-static int set_attribute(struct fs *fs, const char *name, const char *value, size_t size)
+static int set_attribute(struct kernel_mount *mount, const char *name, const char *value,
+                         size_t size)
 {
     if (size > 0 && value[size - 1] == '\0')
         size--; /* C programs often count the terminator. */
@@ -138,13 +132,15 @@ static int set_attribute(struct fs *fs, const char *name, const char *value, siz
     char text[VALUE_MAX];
     memcpy(text, value, size);
     text[size] = '\0';
-    struct order order = {.values = fs->tuning->values};
+    struct control_order order = {.values = mount->parts.tuning->values};
     struct error unheard;
-    return stage(fs, &order, name, text, &unheard) && carry_out(fs, &order, &unheard) ? 0 : EINVAL;
+    return stage(mount, &order, name, text, &unheard) && carry_out(mount, &order, &unheard)
+               ? 0
+               : EINVAL;
 }
 
-void op_setxattr(fuse_req_t req, fuse_ino_t ino, const char *name, const char *value, size_t size,
-                 int flags)
+void control_setxattr(fuse_req_t req, fuse_ino_t ino, const char *name, const char *value,
+                      size_t size, int flags)
 {
     (void)flags;
     const char *control = control_name(ino, name);
@@ -153,12 +149,12 @@ void op_setxattr(fuse_req_t req, fuse_ino_t ino, const char *name, const char *v
     else if (!may_control(req))
         fuse_reply_err(req, EPERM);
     else
-        fuse_reply_err(req, set_attribute(fs_of(req), control, value, size));
+        fuse_reply_err(req, set_attribute(fuse_req_userdata(req), control, value, size));
 }
 
-static bool set_lines(struct fs *fs, char *lines, struct error *error)
+static bool set_lines(struct kernel_mount *mount, char *lines, struct error *error)
 {
-    struct order order = {.values = fs->tuning->values};
+    struct control_order order = {.values = mount->parts.tuning->values};
     for (char *line; (line = strsep(&lines, "\n"));) {
         char *value = strchr(line, '=');
         if (text_is(line, ""))
@@ -166,15 +162,15 @@ static bool set_lines(struct fs *fs, char *lines, struct error *error)
         if (!value)
             return error_set(error, "'%.64s' is not of the form NAME=VALUE", line);
         *value++ = '\0';
-        if (!stage(fs, &order, line, value, error))
+        if (!stage(mount, &order, line, value, error))
             return false;
     }
-    return carry_out(fs, &order, error);
+    return carry_out(mount, &order, error);
 }
 
-void op_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *argument,
-              struct fuse_file_info *info, unsigned flags, const void *in, size_t in_size,
-              size_t out_size)
+void control_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *argument,
+                   struct fuse_file_info *info, unsigned flags, const void *in, size_t in_size,
+                   size_t out_size)
 {
     (void)argument;
     (void)info;
@@ -192,7 +188,7 @@ void op_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *argument,
     if (!may_control(req))
         request.error = EPERM;
     else
-        request.error = set_lines(fs_of(req), request.text, &error) ? 0 : EINVAL;
+        request.error = set_lines(fuse_req_userdata(req), request.text, &error) ? 0 : EINVAL;
     snprintf(request.text, sizeof request.text, "%s", request.error ? error.text : "");
     fuse_reply_ioctl(req, 0, &request, sizeof request);
 }

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "backend/backend.h"
+#include "base/cred.h"
 
 enum { ID_RANGES_MAX = 340 }; /* The kernel's limit. */
 

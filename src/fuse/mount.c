@@ -1,28 +1,36 @@
-#include "fuse/mount.h"
-
+/*
+ * The life of a mount. It ends in this order: the kernel writes back mapped pages, the connection
+ * is closed, and the filesystem delivers what was written.
+ */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/log.h"
-#include "fs/operation.h"
-#include "fs/operations.h"
+#include "fuse/caller.h"
 
 /* The sockets get their turn after this many requests. */
 enum { REQUESTS_PER_TURN = 16 };
 /* Readahead and asynchronous I/O that the kernel may have outstanding; its default is 12. */
 enum { MAX_BACKGROUND = 256 };
-/* A server this long silent will free no memory soon. */
-#define STALL (3 * SECOND)
+/* How long a notice may wait for a READ once the mount is stopping. */
+#define NOTICE_PATIENCE SECOND
+#define STOP_POLL (10 * MILLISECOND)
 
-static void op_init(void *data, struct fuse_conn_info *connection)
+/* Minor versions of FUSE's protocol, which tell the kernel's age. Before the first, an exec holds
+ * the lock that /proc/PID/syscall needs while it looks paths up. The second is the oldest that was
+ * seen to keep an entry when its lookup is refused. */
+enum { MINOR_OF_LINUX_5_10 = 32, MINOR_KEEPING_REFUSED_ENTRIES = 46 };
+
+static void on_init(void *data, struct fuse_conn_info *connection)
 {
-    struct fs *fs = data;
-    const struct fs_options *options = &fs->options;
+    struct kernel_mount *mount = data;
+    const struct fs_options *options = &mount->options;
     bool server_locks = options->locking != LOCKING_LOCAL;
-    connection->max_write = MIB;
+    connection->max_write = REQUEST_DATA_MAX;
     connection->max_background = MAX_BACKGROUND;
     connection->congestion_threshold = MAX_BACKGROUND;
     connection->time_gran = 1;
@@ -36,91 +44,120 @@ static void op_init(void *data, struct fuse_conn_info *connection)
     libfuse_want(connection, FUSE_CAP_POSIX_LOCKS, server_locks && !options->local_posix);
     libfuse_want(connection, FUSE_CAP_FLOCK_LOCKS, server_locks && !options->local_flock);
     libfuse_want(connection, FUSE_CAP_IOCTL_DIR, true);
-    fs->maps_direct_files = libfuse_want_newer(connection);
-    if (fs->state == FS_STARTING)
-        fs->state = FS_SERVING;
+    mount->kernel.maps_direct_files = libfuse_want_newer(connection);
+    mount->kernel.drops_refused_entries = connection->proto_minor < MINOR_KEEPING_REFUSED_ENTRIES;
+    mount->may_read_syscalls = connection->proto_minor >= MINOR_OF_LINUX_5_10;
+    if (mount->state == MOUNT_STARTING)
+        mount->state = MOUNT_SERVING;
 }
 
-static const struct fuse_lowlevel_ops operations = {
-    .init = op_init,
-    .lookup = op_lookup,
-    .forget = op_forget,
-    .getattr = op_getattr,
-    .setattr = op_setattr,
-    .readlink = op_readlink,
-    .mknod = op_mknod,
-    .mkdir = op_mkdir,
-    .unlink = op_unlink,
-    .rmdir = op_rmdir,
-    .symlink = op_symlink,
-    .rename = op_rename,
-    .link = op_link,
-    .open = op_open,
-    .read = op_read,
-    .write = op_write,
-    .flush = op_flush,
-    .release = op_release,
-    .fsync = op_fsync,
-    .opendir = op_opendir,
-    .readdir = op_readdir,
-    .readdirplus = op_readdirplus,
-    .releasedir = op_releasedir,
-    .fsyncdir = op_fsyncdir,
-    .statfs = op_statfs,
-    .setxattr = op_setxattr,
-    .getxattr = op_getxattr,
-    .listxattr = op_listxattr,
-    .removexattr = op_removexattr,
-    .access = op_access,
-    .create = op_create,
-    .getlk = op_getlk,
-    .setlk = op_setlk,
-    .flock = op_flock,
-    .ioctl = op_ioctl,
-};
+/* With a negative offset this touches no page, and so is safe from the loop. */
+static void expire_attrs(struct kernel *kernel, const struct node *node)
+{
+    const struct kernel_mount *mount = mount_of(kernel);
+    fuse_lowlevel_notify_inval_inode(mount->session, node_id(mount, node), -1, 0);
+}
+
+static void notify(struct kernel *kernel, struct notice *notice)
+{
+    struct kernel_mount *mount = mount_of(kernel);
+    notifier_send(&mount->notifier, notice, node_id(mount, notice->node));
+}
+
+/* This asks nothing of the filesystem that is mounted there. 0 if there is none. */
+static dev_t device_at(const char *path)
+{
+    struct statx status;
+    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &status) != 0)
+        return 0;
+    return makedev(status.stx_dev_major, status.stx_dev_minor);
+}
 
 /*
- * A write brings its data with it, so holding replies alone cannot bound memory against many
- * writers. They are left in the kernel, unless the server has stalled: then being able to kill
- * them, and to read the statistics, matters more.
+ * After a lazy unmount something else may be mounted on our path, and libfuse would unmount that.
+ * It leaves the path alone if its descriptor polls as failed, as a pipe without a reader does.
  */
-static nanos paused_until(const struct fs *fs)
+static void sever(struct kernel_mount *mount)
 {
-    if (!cache_overdrawn(fs->cache) || fs->state != FS_SERVING)
-        return 0;
-    nanos until = cache_last_progress(fs->cache) + STALL;
-    return until > fs_now(fs) ? until : 0;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return;
+    dup3(ends[1], fuse_session_fd(mount->session), O_CLOEXEC);
+    close(ends[0]);
+    close(ends[1]);
 }
 
-static void wake_loop(struct timer *timer)
+static void unmount(struct kernel_mount *mount)
 {
-    (void)timer;
+    if (!mount->attached)
+        return;
+    mount->attached = false;
+    notifier_stop(&mount->notifier);
+    loop_remove(mount->loop, &mount->watch);
+    if (mount->device && device_at(mount->options.mountpoint) != mount->device)
+        sever(mount);
+    fuse_session_unmount(mount->session);
+}
+
+static void detach_when_idle(struct timer *timer)
+{
+    struct kernel_mount *mount = CONTAINER_OF(timer, struct kernel_mount, stop_timer);
+    nanos now = timers_now(mount->parts.timers);
+    if (notifier_idle(&mount->notifier)) {
+        fs_detach(mount->fs);
+        unmount(mount);
+        return;
+    }
+    if (now - mount->stopped_at > NOTICE_PATIENCE)
+        fs_abandon_callers(mount->fs);
+    timer_arm(mount->parts.timers, timer, now + STOP_POLL);
+}
+
+static void begin_draining(struct kernel_mount *mount)
+{
+    if (mount->state == MOUNT_DRAINING)
+        return;
+    mount->state = MOUNT_DRAINING;
+    mount->stopped_at = timers_now(mount->parts.timers);
+    fs_stop(mount->fs);
+    mount->stop_timer.fire = detach_when_idle;
+    timer_defer(mount->parts.timers, &mount->stop_timer);
+}
+
+void kernel_mount_stop(struct kernel_mount *mount)
+{
+    if (mount->stop_requests++ > 0)
+        mount->parts.backend->abort(mount->parts.backend);
+    begin_draining(mount);
+}
+
+enum mount_state kernel_mount_state(const struct kernel_mount *mount)
+{
+    return fs_finished(mount->fs) ? MOUNT_FINISHED : mount->state;
 }
 
 static struct pollfd prepare(struct watch *watch)
 {
-    struct fs *fs = CONTAINER_OF(watch, struct fs, watch);
-    nanos until = paused_until(fs);
-    if (until)
-        timer_arm(fs->timers, &fs->pause_timer, until);
-    return (struct pollfd){.fd = until ? -1 : fuse_session_fd(fs->session), .events = POLLIN};
+    const struct kernel_mount *mount = CONTAINER_OF(watch, struct kernel_mount, watch);
+    return (struct pollfd){.fd = fuse_session_fd(mount->session), .events = POLLIN};
 }
 
 static void serve(struct watch *watch, short revents)
 {
     (void)revents;
-    struct fs *fs = CONTAINER_OF(watch, struct fs, watch);
-    for (int served = 0; served < REQUESTS_PER_TURN && !paused_until(fs); served++) {
-        int result = fuse_session_receive_buf(fs->session, &fs->incoming);
+    struct kernel_mount *mount = CONTAINER_OF(watch, struct kernel_mount, watch);
+    for (int served = 0; served < REQUESTS_PER_TURN && mount->attached; served++) {
+        int result = fuse_session_receive_buf(mount->session, &mount->incoming);
         if (result == -EAGAIN || result == -EINTR)
             return;
         if (result <= 0) {
-            loop_remove(fs->loop, watch);
-            fs_begin_draining(fs);
+            loop_remove(mount->loop, watch);
+            begin_draining(mount);
             return;
         }
-        fuse_session_process_buf(fs->session, &fs->incoming);
-        timers_run(fs->timers); /* The RPCs that it calls for leave before the next is read. */
+        fuse_session_process_buf(mount->session, &mount->incoming);
+        timers_run(
+            mount->parts.timers); /* The RPCs that it calls for leave before the next is read. */
     }
 }
 
@@ -152,18 +189,11 @@ static bool check_mountpoint(const char *path, struct error *error)
     return true;
 }
 
-/* This asks nothing of the filesystem that is mounted there. 0 if there is none. */
-static dev_t device_at(const char *path)
+static bool create_and_mount(struct kernel_mount *mount)
 {
-    struct statx status;
-    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &status) != 0)
-        return 0;
-    return makedev(status.stx_dev_major, status.stx_dev_minor);
-}
-
-static bool create_and_mount(struct fs *fs)
-{
-    const struct fs_options *options = &fs->options;
+    const struct fs_options *options = &mount->options;
+    struct fuse_lowlevel_ops operations = dispatch_operations;
+    operations.init = on_init;
     struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
     char *source = NULL;
     char *list = NULL;
@@ -175,14 +205,14 @@ static bool create_and_mount(struct fs *fs)
                   !(options->debug && fuse_opt_add_opt(&list, "debug"));
     if (listed && !fuse_opt_add_arg(&arguments, "nfschunkfs") &&
         !fuse_opt_add_arg(&arguments, "-o") && !fuse_opt_add_arg(&arguments, list))
-        fs->session = fuse_session_new(&arguments, &operations, sizeof operations, fs);
+        mount->session = fuse_session_new(&arguments, &operations, sizeof operations, mount);
     fuse_opt_free_args(&arguments);
     free(list);
     free(source);
-    return fs->session && fuse_session_mount(fs->session, options->mountpoint) == 0;
+    return mount->session && fuse_session_mount(mount->session, options->mountpoint) == 0;
 }
 
-static bool explain_failure(const struct fs *fs, int complaints, struct error *error)
+static bool explain_failure(const struct kernel_mount *mount, int complaints, struct error *error)
 {
     char text[256] = "";
     ssize_t length = pread(complaints, text, sizeof text - 1, 0);
@@ -194,13 +224,13 @@ static bool explain_failure(const struct fs *fs, int complaints, struct error *e
         remedy = "install the package fuse3, or mount as root";
     else if (strstr(text, "not permitted"))
         remedy = "mount as root, or give the container CAP_SYS_ADMIN";
-    return error_set(error, "cannot mount on %s: %s; %s", fs->options.mountpoint,
+    return error_set(error, "cannot mount on %s: %s; %s", mount->options.mountpoint,
                      text[0] ? text : "libfuse gave no reason", remedy);
 }
 
-bool session_open(struct fs *fs, struct error *error)
+static bool attach(struct kernel_mount *mount, struct error *error)
 {
-    if (!check_mountpoint(fs->options.mountpoint, error))
+    if (!check_mountpoint(mount->options.mountpoint, error))
         return false;
 
     /* libfuse and fusermount3 complain on standard error; that becomes part of our one line. */
@@ -208,59 +238,63 @@ bool session_open(struct fs *fs, struct error *error)
     int saved = complaints < 0 ? -1 : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
     if (saved >= 0)
         dup2(complaints, STDERR_FILENO);
-    fs->attached = create_and_mount(fs);
+    mount->attached = create_and_mount(mount);
     if (saved >= 0) {
         dup2(saved, STDERR_FILENO);
         close(saved);
     }
-    if (!fs->attached)
-        explain_failure(fs, complaints, error);
+    if (!mount->attached)
+        explain_failure(mount, complaints, error);
     if (complaints >= 0)
         close(complaints);
-    if (!fs->attached)
+    if (!mount->attached)
         return false;
 
-    fs->device = device_at(fs->options.mountpoint);
+    mount->device = device_at(mount->options.mountpoint);
     fuse_set_log_func(log_from_libfuse);
-    int fd = fuse_session_fd(fs->session);
+    int fd = fuse_session_fd(mount->session);
     fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
-    fs->watch = (struct watch){prepare, serve};
-    fs->pause_timer.fire = wake_loop;
-    loop_add(fs->loop, &fs->watch);
-    return true;
+    mount->watch = (struct watch){prepare, serve};
+    loop_add(mount->loop, &mount->watch);
+    int failure = notifier_start(&mount->notifier, mount->loop, fd, mount->device);
+    return !failure ||
+           error_set(error, "cannot start a second process on /dev/fuse: %s", strerror(failure));
 }
 
-/*
- * After a lazy unmount something else may be mounted on our path, and libfuse would unmount that.
- * It leaves the path alone if its descriptor polls as failed, as a pipe without a reader does.
- */
-static void sever(struct fs *fs)
+struct kernel_mount *kernel_mount_open(const struct fs_options *options,
+                                       const struct fs_parts *parts, struct loop *loop,
+                                       const struct handle *root, const struct attr *root_attr,
+                                       struct error *error)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return;
-    dup3(ends[1], fuse_session_fd(fs->session), O_CLOEXEC);
-    close(ends[0]);
-    close(ends[1]);
+    error_set(error, "out of memory");
+    struct kernel_mount *mount = malloc(sizeof *mount);
+    if (!mount)
+        return NULL;
+    *mount = (struct kernel_mount){.kernel = {.reply = reply_send,
+                                              .entry_size = reply_entry_size,
+                                              .expire_attrs = expire_attrs,
+                                              .notify = notify,
+                                              .caller_state = caller_state,
+                                              .caller_may_create = caller_may_create},
+                                   .options = *options,
+                                   .parts = *parts,
+                                   .loop = loop};
+    idmap_load(&mount->uids, "/proc/self/uid_map");
+    idmap_load(&mount->gids, "/proc/self/gid_map");
+    mount->fs = fs_start(options, parts, &mount->kernel, root, root_attr);
+    if (mount->fs && attach(mount, error))
+        return mount;
+    kernel_mount_close(mount);
+    return NULL;
 }
 
-void session_detach(struct fs *fs)
+bool kernel_mount_close(struct kernel_mount *mount)
 {
-    if (!fs->attached)
-        return;
-    requests_abandon(fs, ENOTCONN);
-    fs->attached = false;
-    loop_remove(fs->loop, &fs->watch);
-    timer_cancel(fs->timers, &fs->pause_timer);
-    if (fs->device && device_at(fs->options.mountpoint) != fs->device)
-        sever(fs);
-    fuse_session_unmount(fs->session);
-}
-
-void session_destroy(struct fs *fs)
-{
-    session_detach(fs);
-    if (fs->session)
-        fuse_session_destroy(fs->session);
-    free(fs->incoming.mem);
+    unmount(mount);
+    if (mount->session)
+        fuse_session_destroy(mount->session);
+    bool all_told = !mount->fs || fs_destroy(mount->fs);
+    free(mount->incoming.mem);
+    free(mount);
+    return all_told;
 }

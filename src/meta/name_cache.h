@@ -11,4 +11,4 @@ void names_set(struct node *dir, const char *text, struct node *child);
 void names_remove(struct node *dir, const char *text);
 /* Removes every name of `child`. */
 void names_forget(struct node *child);
-void names_clear(struct fs *fs);
+void names_clear(struct meta *meta);

@@ -143,6 +143,7 @@ static void configure_fs(struct mount_config *config, const struct mount_request
         .mountpoint = request->mountpoint,
         .fuse_options = config->fuse_options,
         .many_users = values->allow_other || values->allow_root,
+        .kernel_checks_modes = values->default_permissions,
         .debug = values->debug,
         .sync = values->sync,
         .cto = values->cto,

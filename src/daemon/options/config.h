@@ -3,7 +3,7 @@
 
 #include "base/mount_source.h"
 #include "daemon/options/parse.h"
-#include "fs/fs.h"
+#include "fs/options.h"
 #include "nfs/nfs.h"
 
 struct mount_request {

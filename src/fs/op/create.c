@@ -1,133 +1,162 @@
 /* The operations that add a name. */
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 
-#include "fs/op/access.h"
+#include "base/log.h"
 #include "fs/op/lookup.h"
+#include "fs/op/open.h"
 #include "fs/op/setattr.h"
 #include "fs/open_file.h"
-#include "fs/operations.h"
+#include "fs/open_retry.h"
+#include "meta/access_cache.h"
 #include "meta/name_cache.h"
 
 struct creation {
     struct attr_change change;
-    struct fuse_file_info info;
+    int flags;
 };
 
 struct symlinking {
-    struct request request;
+    struct fs_op op;
     char text[PATH_MAX];
 };
 
-static struct call call_to_make(const struct request *request, enum backend_op op, mode_t mode)
+static void warn_if_squashed(const struct fs_op *op, const struct node *made)
 {
-    return (struct call){
-        .op = op, .name = request->name, .set = {.fields = SET_MODE, .mode = mode}};
+    struct fs *fs = op->fs;
+    uint32_t owner = made->attrs.server.uid;
+    if (!fs->options.kernel_checks_modes || fs->warned_of_squashing || op->cred.uid == 0 ||
+        owner == op->cred.uid)
+        return;
+    fs->warned_of_squashing = true;
+    log_warning("%s gives the files of user %u to user %u, as all_squash does, so the kernel's "
+                "check of mode bits will refuse users their own files; mount with "
+                "nodefault_permissions to leave the decision to the server",
+                fs->options.source, op->cred.uid, owner);
 }
 
-static void open_created(struct request *request)
+static void made(struct fs_op *op)
 {
-    if (request->call.error)
-        request_finish(request, request->call.error);
-    else
-        open_reply(request, request->node, &((struct creation *)request)->info);
-}
-
-static void existing_file_checked(struct request *request)
-{
-    struct creation *creation = (struct creation *)request;
-    creation->change.set = (struct new_attr){.fields = SET_SIZE};
-    if (!request->call.error && creation->info.flags & O_TRUNC &&
-        file_attr(request->other->file).size > 0)
-        attr_change_run(&creation->change, request->other, open_created);
-    else
-        open_created(request);
-}
-
-static void created(struct request *request)
-{
-    struct call *call = &request->call;
-    struct node *node = request->other = lookup_conclude(request, request->node);
-    if (node && call->state && (request->open = open_create(node, &request->cred))) {
-        call->error = open_adopt(request->open, call);
-        existing_file_checked(request);
+    if (!(op->other = lookup_conclude(op, op->node))) {
+        op_finish_call(op);
         return;
     }
-    int error =
-        call->state ? ENOMEM : ESTALE; /* Another client was first; the kernel looks again. */
-    if (call->state)
-        open_state_release(call->state);
-    request_finish(request, call->error ? call->error : error);
+    warn_if_squashed(op, op->other);
+    lookup_reply(op, op->other);
 }
 
-void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
-               struct fuse_file_info *info)
+static struct call *prepare(struct fs_op *op, enum backend_op what, mode_t mode)
 {
-    struct creation *creation = request_start_named(req, parent, name, sizeof *creation);
+    op->call =
+        (struct call){.op = what, .name = op->name, .set = {.fields = SET_MODE, .mode = mode}};
+    return &op->call;
+}
+
+static void give_to_kernel(struct fs_op *op)
+{
+    if (op->call.error)
+        op_finish_call(op);
+    else
+        open_reply(op, op->node, ((struct creation *)op)->flags);
+}
+
+static void created(struct fs_op *op)
+{
+    struct creation *creation = (struct creation *)op;
+    struct open_state *state = op->call.state;
+    struct node *node = op->other = lookup_conclude(op, op->node);
+    if (!node || !state || !(op->open = open_create(node, &op->cred))) {
+        /* Without a state it is no regular file: another client was first. The kernel looks again.
+         */
+        int error = state ? ENOMEM : ESTALE;
+        if (state)
+            open_state_release(state);
+        op_finish(op, op->call.error ? op->call.error : error);
+        return;
+    }
+    op->open->state = state;
+    access_unbar(node, op->cred.uid);
+    creation->change.set = (struct new_attr){.fields = SET_SIZE};
+    if (op->call.open.created)
+        warn_if_squashed(op, node);
+    if (!op->call.open.created && creation->flags & O_TRUNC)
+        attr_change_run(&creation->change, node, give_to_kernel);
+    else
+        give_to_kernel(op);
+}
+
+void fs_create(const struct fs_caller *caller, struct node *dir, const char *name, mode_t mode,
+               int flags)
+{
+    struct creation *creation = op_start_named(caller, dir, name, sizeof *creation);
     if (!creation)
         return;
-    struct request *request = &creation->change.request;
-    creation->info = *info;
-    request->call = call_to_make(request, OP_CREATE, mode & ALLPERMS);
-    request->call.open = (struct open_request){.rights = open_rights(info->flags),
-                                               .exclusive = info->flags & O_EXCL};
-    request_call(request, request->node, NULL, created);
+    struct fs_op *op = &creation->change.op;
+    creation->flags = flags;
+    prepare(op, OP_CREATE, mode & ALLPERMS)->open =
+        (struct open_request){.rights = open_rights(flags) | (flags & O_TRUNC ? RIGHT_MODIFY : 0U),
+                              .exclusive = flags & O_EXCL};
+    retry_end(op->fs, op->caller);
+    op_call(op, dir, NULL, created);
 }
 
-void op_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, dev_t rdev)
+void fs_mknod(const struct fs_caller *caller, struct node *dir, const char *name, mode_t mode,
+              dev_t rdev)
 {
-    struct request *request = request_start_named(req, parent, name, sizeof *request);
-    if (!request)
+    struct fs_op *op = op_start_named(caller, dir, name, sizeof *op);
+    if (!op)
         return;
-    request->call = call_to_make(request, OP_MKNOD, mode);
-    request->call.rdev = rdev;
-    request_call(request, request->node, NULL, lookup_reply);
+    prepare(op, OP_MKNOD, mode)->rdev = rdev;
+    op_call(op, dir, NULL, made);
 }
 
-void op_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode)
+void fs_mkdir(const struct fs_caller *caller, struct node *dir, const char *name, mode_t mode)
 {
-    struct request *request = request_start_named(req, parent, name, sizeof *request);
-    if (!request)
+    struct fs_op *op = op_start_named(caller, dir, name, sizeof *op);
+    if (!op)
         return;
-    request->call = call_to_make(request, OP_MKDIR, mode & ALLPERMS);
-    request_call(request, request->node, NULL, lookup_reply);
+    prepare(op, OP_MKDIR, mode & ALLPERMS);
+    op_call(op, dir, NULL, made);
 }
 
-void op_symlink(fuse_req_t req, const char *text, fuse_ino_t parent, const char *name)
+void fs_symlink(const struct fs_caller *caller, struct node *dir, const char *name,
+                const char *text)
 {
-    struct symlinking *symlinking = request_start_named(req, parent, name, sizeof *symlinking);
+    struct symlinking *symlinking = op_start_named(caller, dir, name, sizeof *symlinking);
     if (!symlinking)
         return;
-    struct request *request = &symlinking->request;
+    struct fs_op *op = &symlinking->op;
     snprintf(symlinking->text, sizeof symlinking->text, "%s", text);
-    request->call = call_to_make(request, OP_SYMLINK, ACCESSPERMS);
-    request->call.link_text = symlinking->text;
-    request_call(request, request->node, NULL, lookup_reply);
+    prepare(op, OP_SYMLINK, ACCESSPERMS)->link_text = symlinking->text;
+    op_call(op, dir, NULL, made);
 }
 
-static void linked(struct request *request)
+static void linked(struct fs_op *op)
 {
-    if (request->call.error) {
-        names_remove(request->node, request->name);
-        request_finish(request, request->call.error);
+    if (op->call.error) {
+        names_remove(op->node, op->name);
+        op_finish_call(op);
         return;
     }
-    names_set(request->node, request->name, request->other);
-    entry_reply(request, request->node, request->other);
+    node_name(op->other, op->node, op->name);
+    lookup_reply(op, op->other);
 }
 
-static void link_drained(struct request *request)
+static void link_drained(struct fs_op *op)
 {
-    request->call = (struct call){.op = OP_LINK, .to_name = request->name};
-    request_call(request, request->other, request->node, linked);
+    op->call = (struct call){.op = OP_LINK, .to_name = op->name};
+    op_call(op, op->other, op->node, linked);
 }
 
-void op_link(fuse_req_t req, fuse_ino_t ino, fuse_ino_t parent, const char *name)
+void fs_link(const struct fs_caller *caller, struct node *dir, const char *name, struct node *node)
 {
-    struct request *request = request_start_named(req, parent, name, sizeof *request);
-    if (!request)
+    struct fs_op *op = op_start_named(caller, dir, name, sizeof *op);
+    if (!op)
         return;
-    request->other = node_hold(node_of(request->fs, ino));
-    /* Linking is how programs publish a file, so its data goes first. */
-    request_flush_node(request, request->other, link_drained);
+    op->other = node_hold(node);
+    if (access_barred(node, op->cred.uid))
+        op_finish(op, EACCES);
+    else
+        op_flush(op, node, link_drained); /* Linking is how programs publish a file. */
 }

@@ -1,90 +1,87 @@
+/* Reading a node's attributes. */
 #include "fs/op/getattr.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
-#include "fs/open_file.h"
-#include "fs/operations.h"
-#include "fs/pages.h"
-#include "fs/reprieve.h"
+#include "fs/open_retry.h"
 
-static void send_attr(struct request *request)
+/* A writer that pauses for less is still streaming. */
+#define STREAM_PAUSE (100 * MILLISECOND)
+
+static void send_attr(struct fs_op *op)
 {
-    struct stat stat = node_stat(request->node);
-    fuse_req_t req = request_take(request);
-    if (req)
-        fuse_reply_attr(req, &stat, node_attr_timeout(request->node));
+    if (op->request)
+        op_reply(op, &(struct fs_reply){.kind = REPLY_ATTR, .attr = kernel_attr(op->node)});
 }
 
-void attr_reply(struct request *request)
+void getattr_reply(struct fs_op *op)
 {
-    if (!request->call.error)
-        send_attr(request);
-    request_finish(request, request->call.error);
+    if (!op->call.error)
+        send_attr(op);
+    op_finish_call(op);
 }
 
-/* Whoever sees the new times must not go on to read the old pages. */
-static void revalidated(struct request *request)
+static void revalidated(struct fs_op *op)
 {
-    if (request->node == request->fs->root)
-        request->fs->root_stalled = false;
-    if (request->call.error == ESTALE)
-        reprieve_fail(request);
-    else
-        pages_await_outdating(request, attr_reply);
+    unsigned rights;
+    if (op->node == op->fs->meta.root)
+        op->fs->root_stalled = false;
+    if (op->call.error == ESTALE && retry_found(op->node, op->caller, &op->cred, &rights))
+        op->call.error = 0;
+    /* Whoever sees the new times must not go on to read the old pages. */
+    if (op->call.error || !kernel_await_outdating(op->node, op_wait(op, getattr_reply)))
+        getattr_reply(op);
 }
 
-static void revalidate(struct request *request)
+static void revalidate(struct fs_op *op)
 {
-    if (!reprieve_postpones(request, revalidate))
-        request_revalidate(request, revalidated);
+    op_revalidate(op, revalidated);
+}
+
+/*
+ * The server stamps a write when it arrives, so a time that is to stay can be shown only after a
+ * flush. But a flush would cut a stream's WRITE short, and while somebody writes no time has to
+ * stay. So an onlooker first waits to see whether the writer goes on.
+ */
+static void settle_times(struct fs_op *op)
+{
+    struct node *node = op->node;
+    struct open_node *open = node->open;
+    if (!open || open->writes_unanswered || open->last_write > op->started ||
+        file_settled(node->file)) {
+        revalidate(op);
+    } else if (op->caller != open->last_writer &&
+               fs_now(op->fs) < open->last_write + STREAM_PAUSE) {
+        waiter_enqueue(&open->awaiting_write, op_wait(op, settle_times));
+        op_sleep(op, open->last_write + STREAM_PAUSE, settle_times);
+    } else {
+        op_flush(op, node, revalidate);
+    }
 }
 
 /* getfattr and umount stat the root first, and must work while the server is away. */
-static void answer_for_stalled_root(struct request *request)
+static void answer_for_stalled_root(struct fs_op *op)
 {
-    request->fs->root_stalled = true;
-    send_attr(request);
+    op->fs->root_stalled = true;
+    send_attr(op);
 }
 
-void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+void fs_getattr(const struct fs_caller *caller, struct node *node, struct open_file *open)
 {
-    struct fs *fs = fs_of(req);
-    struct open_file *open = info && !node_is_dir(node_of(fs, ino)) ? open_of(info) : NULL;
-    struct request *request = open ? request_start_open(req, open, sizeof *request)
-                                   : request_start(req, ino, sizeof *request);
-    if (!request)
+    struct fs_op *op =
+        open ? op_start_open(caller, open, sizeof *op) : op_start(caller, node, sizeof *op);
+    if (!op)
         return;
-    request->kernel = KERNEL_IS_TOLD;
-    if (ino == FUSE_ROOT_ID)
-        request->when_stalled = answer_for_stalled_root;
-    if (ino == FUSE_ROOT_ID && fs->root_stalled)
-        attr_reply(request);
+    op->news = KERNEL_IS_TOLD;
+    bool is_root = node == op->fs->meta.root;
+    if (is_root)
+        op->when_stalled = answer_for_stalled_root;
+    if (open && open->direct)
+        node->attrs.expired = true; /* A direct read is about to stop at this size. */
+    if (is_root && op->fs->root_stalled)
+        getattr_reply(op);
+    else if (open)
+        revalidate(op);
     else
-        revalidate(request);
-}
-
-static void answer_readlink(struct request *request)
-{
-    struct node *node = request->node;
-    if (!request->call.error && request->call.text) {
-        free(node->link_text);
-        node->link_text = request->call.text;
-    }
-    fuse_req_t req = request->call.error ? NULL : request_take(request);
-    if (req)
-        fuse_reply_readlink(req, node->link_text);
-    request_finish(request, request->call.error);
-}
-
-void op_readlink(fuse_req_t req, fuse_ino_t ino)
-{
-    struct request *request = request_start(req, ino, sizeof *request);
-    if (!request)
-        return;
-    request->call.op = OP_READLINK;
-    if (request->node->link_text && node_time_left(request->node) > 0)
-        answer_readlink(request);
-    else
-        request_call(request, request->node, NULL, answer_readlink);
+        settle_times(op);
 }

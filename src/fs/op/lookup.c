@@ -2,97 +2,159 @@
 
 #include <errno.h>
 
-#include "fs/op/access.h"
-#include "fs/operations.h"
+#include "fs/open_file.h"
+#include "fs/open_retry.h"
+#include "fs/revalidate.h"
+#include "fs/silly_rename.h"
+#include "meta/access_cache.h"
 #include "meta/name_cache.h"
 
-/* The kernel cannot be told cheaply that a directory has changed, so it soon asks again. */
-#define KERNEL_ENTRY_TIME SECOND
-/* It rounds that up to its clock's tick. */
-#define KERNEL_TICKS (30 * MILLISECOND)
+/* A file that is replaced within every round trip can never be opened. */
+enum { ATTEMPTS_MAX = 32 };
 
-struct node *lookup_conclude(struct request *request, struct node *dir)
+struct lookup {
+    struct fs_op op;
+    bool retrying; /* See open_retry.h. */
+    unsigned attempts;
+};
+
+struct node *lookup_conclude(struct fs_op *op, struct node *dir)
 {
-    struct call *call = &request->call;
+    struct call *call = &op->call;
     bool is_lookup = call->op == OP_LOOKUP;
     bool current = !is_lookup || !attrs_changed_since(&dir->attrs, call->submitted);
-    if (current && (!call->error || (is_lookup && call->error == ENOENT)))
-        access_note(dir, &request->cred, RIGHT_LOOKUP);
+    bool missing = is_lookup && call->error == ENOENT;
+    if (current && (!call->error || missing))
+        access_add(dir, &op->cred, RIGHT_LOOKUP);
 
     struct node *child = NULL;
     if (!call->error) {
-        child = node_obtain(request->fs, &call->found, &call->other.after, call->submitted);
+        child = node_obtain(op->fs, &call->found, &call->other.after, call->submitted);
         call->error = child ? 0 : ENOMEM;
     }
-    if (current && (child || (is_lookup && call->error == ENOENT)))
-        names_set(dir, call->name, child);
-    else
-        names_remove(dir, call->name);
     if (child)
         node_place(child, dir, call->name);
+    if (current && (child || missing))
+        names_set(dir, call->name, child);
+    else if (call->error != EACCES) /* That says nothing of the name. */
+        names_remove(dir, call->name);
     return child;
 }
 
-struct fuse_entry_param entry_of(struct node *dir, struct node *child)
+void lookup_reply(struct fs_op *op, struct node *child)
 {
-    /* The kernel would let any user through a cached entry, whatever the directory's mode. */
-    const struct fs_options *options = &dir->fs->options;
-    bool cacheable = !options->many_users && options->lookupcache != LOOKUPCACHE_NONE;
-    nanos time = cacheable ? min_i64(node_time_left(dir), KERNEL_ENTRY_TIME) : 0;
-    if (time > 0)
-        dir->entries_expire = fs_now(dir->fs) + KERNEL_ENTRY_TIME + KERNEL_TICKS;
-    return (struct fuse_entry_param){.ino = node_ino(child),
-                                     .attr = node_stat(child),
-                                     .attr_timeout = node_attr_timeout(child),
-                                     .entry_timeout = (double)time / SECOND};
+    child->lookups += op_reply(
+        op, &(struct fs_reply){.kind = REPLY_ENTRY, .entry = kernel_entry(op->node, child)});
+    op_finish(op, 0);
 }
 
-void entry_reply(struct request *request, struct node *dir, struct node *child)
+static void admit(struct fs_op *op, struct node *child)
 {
-    struct fuse_entry_param entry = entry_of(dir, child);
-    fuse_req_t req = request_take(request);
-    if (req && fuse_reply_entry(req, &entry) == 0)
-        child->lookups++;
-    request_finish(request, 0);
+    access_unbar(child, op->cred.uid);
+    lookup_reply(op, child);
 }
 
-void lookup_reply(struct request *request)
+/* Where an error would take other users' working directories and mounts with it, the lookup
+ * succeeds, and whatever this user then asks of the node is refused instead. Special files are
+ * opened without asking. */
+static void refuse(struct fs_op *op, int error)
 {
-    request->other = lookup_conclude(request, request->node);
-    if (request->other)
-        entry_reply(request, request->node, request->other);
+    const struct fs *fs = op->fs;
+    if (((struct lookup *)op)->retrying)
+        retry_end(op->fs, op->caller);
+    bool harmful = error == EACCES && fs->options.many_users && fs->kernel->drops_refused_entries;
+    struct node *child = harmful ? node_placed_at(op->node, op->name) : NULL;
+    if (child && (node_is_dir(child) || node_is_file(child)) && access_bar(child, op->cred.uid))
+        lookup_reply(op, child);
     else
-        request_finish(request, request->call.error);
+        op_finish(op, error);
 }
 
-static bool answer_from_cache(struct request *request, const char *name)
-{
-    enum lookupcache mode = request->fs->options.lookupcache;
-    struct node *child;
-    if (mode == LOOKUPCACHE_NONE || !names_find(request->node, name, &child) ||
-        (!child && mode == LOOKUPCACHE_POSITIVE) ||
-        !access_granted(request->node, &request->cred, RIGHT_LOOKUP))
-        return false;
-    request->fs->stats->count.name_hits++;
-    if (child)
-        entry_reply(request, request->node, child);
-    else
-        request_finish(request, ENOENT);
-    return true;
-}
+static void ask_server(struct fs_op *op);
 
-void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
+static void opened_for_retry(struct fs_op *op)
 {
-    struct request *request = request_start_named(req, parent, name, sizeof *request);
-    if (!request || answer_from_cache(request, name))
+    struct node *child = op->other;
+    const struct call *call = &op->call;
+    op->open->state = call->state;
+    bool gone = call->error == ESTALE || (!call->error && child->attrs.server.nlink == 0);
+    if (gone && ++((struct lookup *)op)->attempts < ATTEMPTS_MAX) {
+        open_release(op->open);
+        node_release(child);
+        op->open = NULL;
+        op->other = NULL;
+        ask_server(op);
         return;
-    request->fs->stats->count.name_misses++;
-    request->call = (struct call){.op = OP_LOOKUP, .name = request->name};
-    request_call(request, request->node, NULL, lookup_reply);
+    }
+    retry_end_lookup(op->fs, op->caller, call->error || gone ? NULL : op->open, call->rights);
+    admit(op, child);
 }
 
-void op_forget(fuse_req_t req, fuse_ino_t ino, uint64_t lookups)
+static void open_for_retry(struct fs_op *op)
 {
-    node_forget(node_of(fs_of(req), ino), lookups);
-    fuse_reply_none(req);
+    if (removal_postpones(op, op->other, open_for_retry))
+        return;
+    op->call = (struct call){.op = OP_OPEN};
+    op_call(op, op->other, NULL, opened_for_retry);
+}
+
+static void looked_up(struct fs_op *op)
+{
+    bool retrying = ((struct lookup *)op)->retrying;
+    struct node *child = op->other = lookup_conclude(op, op->node);
+    if (!child) {
+        refuse(op, op->call.error);
+    } else if (retrying && node_is_file(child) && (op->open = open_create(child, &op->cred))) {
+        open_for_retry(op);
+    } else {
+        if (retrying)
+            retry_end_lookup(op->fs, op->caller, NULL, 0);
+        admit(op, child);
+    }
+}
+
+static void ask_server(struct fs_op *op)
+{
+    op->call = (struct call){.op = OP_LOOKUP, .name = op->name};
+    op_call(op, op->node, NULL, looked_up);
+}
+
+/* The kernel fails an exclusive creation on our word that the name exists, so that word must be
+ * fresh. It does not say that this is why it asks. */
+static bool is_cached(const struct fs_op *op, struct node **child)
+{
+    enum lookupcache mode = op->fs->options.lookupcache;
+    struct kernel *kernel = op->fs->kernel;
+    if (mode == LOOKUPCACHE_NONE || !names_find(op->node, op->name, child) ||
+        !access_granted(op->node, &op->cred, RIGHT_LOOKUP))
+        return false;
+    return *child ? !kernel->caller_may_create(kernel, op->caller) : mode == LOOKUPCACHE_ALL;
+}
+
+void fs_lookup(const struct fs_caller *caller, struct node *dir, const char *name)
+{
+    struct lookup *lookup = op_start_lookup(caller, dir, name, sizeof *lookup);
+    if (!lookup)
+        return;
+    struct fs_op *op = &lookup->op;
+    struct counters *count = &op->fs->stats->count;
+    lookup->retrying = retry_begin_lookup(op->fs, op->caller);
+    struct node *child;
+    if (access_barred(dir, op->cred.uid)) {
+        refuse(op, EACCES);
+    } else if (lookup->retrying || !is_cached(op, &child)) {
+        count->name_misses++;
+        ask_server(op);
+    } else {
+        count->name_hits++;
+        if (child)
+            admit(op, child);
+        else
+            op_finish(op, ENOENT);
+    }
+}
+
+void fs_forget(struct node *node, uint64_t lookups)
+{
+    node_forget(node, lookups);
 }

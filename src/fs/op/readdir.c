@@ -1,295 +1,218 @@
-/* Listing. An open directory keeps one reply's entries, and positions are the server's cookies. */
-#include <dirent.h>
+/* Open directories, and listing them. */
+#include "fs/op/readdir.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "fs/op/access.h"
-#include "fs/op/lookup.h"
-#include "fs/operations.h"
+#include "fs/revalidate.h"
 #include "fs/silly_rename.h"
-#include "meta/name_cache.h"
+#include "meta/access_cache.h"
+#include "meta/listing.h"
 
-struct directory {
-    LIST_ENTRY(directory) link;
+/* A directory that changes between any two calls may never be listed past its first page. */
+enum { RESTARTS_MAX = 50 };
+
+struct open_directory {
+    LIST_ENTRY(open_directory) link;
+    struct node *node; /* Held. */
     struct cred cred;
     unsigned holds; /* One is the kernel's. */
-    struct listing page;
-    bool has_page;
-    nanos fetched; /* When the page's call was submitted. */
-    /* The cookies that pages have started from since the last seek. A server that hands one out
-     * again would keep the listing going for ever. */
-    struct spans visited;
-};
-
-struct dir_opening {
-    struct request request;
-    struct fuse_file_info info;
+    struct listing_reader listing;
 };
 
 struct dir_reading {
-    struct request request;
-    struct directory *directory;
-    uint64_t cookie;
-    size_t size;
+    struct fs_op op;
+    struct open_directory *directory;
+    uint64_t position; /* The kernel's. */
+    uint64_t cookie;   /* The one to fetch from, which differs after a new start. */
+    uint64_t verifier;
+    size_t room;
     bool plus;
-    bool verifier_dropped;
+    unsigned restarts;
 };
 
-static struct directory *directory_of(const struct fuse_file_info *info)
-{
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands back what it was given at open.
-    return (struct directory *)(uintptr_t)info->fh;
-}
-
-static void forget_visited(struct directory *directory)
-{
-    while (!spans_empty(&directory->visited)) {
-        struct span *span = RB_ROOT(&directory->visited);
-        spans_remove(&directory->visited, span);
-        free(span);
-    }
-}
-
-static void release(struct directory *directory)
+static void release(struct open_directory *directory)
 {
     if (--directory->holds > 0)
         return;
-    forget_visited(directory);
-    free(directory->page.entries);
+    listing_close(&directory->listing);
+    node_release(directory->node);
     free(directory);
 }
 
-static void close_directory(struct directory *directory)
+void fs_releasedir(struct open_directory *directory)
 {
     LIST_REMOVE(directory, link);
     release(directory);
 }
 
-void directories_close_all(struct fs *fs)
+void directories_release_all(struct fs *fs)
 {
-    struct directory *directory;
-    struct directory *next;
+    struct open_directory *directory;
+    struct open_directory *next;
     LIST_FOREACH_SAFE(directory, &fs->directories, link, next)
-        close_directory(directory);
+        fs_releasedir(directory);
 }
 
-static void answer_opendir(struct request *request)
+static void answer_opendir(struct fs_op *op)
 {
-    struct fuse_file_info *info = &((struct dir_opening *)request)->info;
-    int error = request->call.error;
-    struct directory *directory = error || !request->req ? NULL : calloc(1, sizeof *directory);
+    struct open_directory *directory = op->call.error ? NULL : malloc(sizeof *directory);
     if (directory) {
-        directory->cred = request->cred;
-        directory->holds = 1;
-        LIST_INSERT_HEAD(&request->fs->directories, directory, link);
-        info->fh = (uintptr_t)directory;
-        if (fuse_reply_open(request_take(request), info) != 0)
-            close_directory(directory);
+        *directory = (struct open_directory){.node = node_hold(op->node),
+                                             .cred = op->cred,
+                                             .holds = 1,
+                                             .listing.meta = &op->fs->meta};
+        LIST_INSERT_HEAD(&op->fs->directories, directory, link);
+        if (!op_reply(op, &(struct fs_reply){.kind = REPLY_DIRECTORY, .directory = directory}))
+            fs_releasedir(directory);
     }
-    request_finish(request, error ? error : ENOMEM);
+    op_finish(op, op->call.error ? op->call.error : ENOMEM);
 }
 
-void op_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+void fs_opendir(const struct fs_caller *caller, struct node *dir)
 {
-    struct dir_opening *opening = request_start(req, ino, sizeof *opening);
-    if (!opening)
+    struct fs_op *op = op_start(caller, dir, sizeof *op);
+    if (!op)
         return;
-    struct request *request = &opening->request;
-    opening->info = *info;
     /* The control ioctl needs the root even in an outage. Listing it still asks the server. */
-    if (ino == FUSE_ROOT_ID)
-        answer_opendir(request);
+    if (dir == op->fs->meta.root)
+        answer_opendir(op);
     else
-        access_check(request, request->node, RIGHT_READ, ACCESS_MAY_BE_CACHED, answer_opendir);
+        op_check_rights(op, RIGHT_READ, answer_opendir);
 }
 
-void op_releasedir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
-{
-    (void)ino;
-    close_directory(directory_of(info));
-    fuse_reply_err(req, 0);
-}
-
-/* The server makes each change to a directory durable before it answers. */
-void op_fsyncdir(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_file_info *info)
-{
-    (void)ino;
-    (void)data_only;
-    (void)info;
-    fuse_reply_err(req, 0);
-}
-
-static void finish_reading(struct dir_reading *reading, int error)
+static void finish(struct dir_reading *reading, int error)
 {
     release(reading->directory);
-    request_finish(&reading->request, error);
+    op_finish(&reading->op, error);
 }
 
-/* The index of the entry that follows `cookie`, or SIZE_MAX if the page does not reach there. */
-static size_t position_in_page(const struct directory *directory, uint64_t cookie)
+/* With the entry's node, held, if the kernel may be given it. */
+static struct kernel_entry describe(const struct dir_reading *reading,
+                                    const struct dir_entry *entry)
 {
-    const struct listing *page = &directory->page;
-    if (!directory->has_page)
-        return SIZE_MAX;
-    for (size_t next = page->count; next > 0; next--)
-        if (page->entries[next - 1].cookie == cookie)
-            return next;
-    return page->cookie == cookie ? 0 : SIZE_MAX;
-}
-
-/* The entry's node, held, if the kernel may be given it. */
-static struct node *describe(const struct dir_reading *reading, const struct dir_entry *entry)
-{
-    struct node *dir = reading->request.node;
-    nanos fetched = reading->directory->fetched;
+    const struct fs_op *op = &reading->op;
+    struct node *dir = op->node;
+    nanos fetched = reading->directory->listing.fetched;
     bool is_dot = strcmp(entry->name, ".") == 0 || strcmp(entry->name, "..") == 0;
     /* After a change to the directory, the entry could bring a removed name back. */
-    if (!reading->plus || !entry->described || is_dot || attrs_changed_since(&dir->attrs, fetched))
-        return NULL;
-    struct node *child = node_obtain(dir->fs, &entry->handle, &entry->attr, fetched);
-    if (child)
-        names_set(dir, entry->name, child);
-    return child;
-}
-
-/* The bytes that the entry takes; nothing is added if that is more than `room`. */
-static size_t add_entry(const struct dir_reading *reading, const struct dir_entry *entry, char *at,
-                        size_t room)
-{
-    fuse_req_t req = reading->request.req;
-    off_t next = (off_t)entry->cookie;
-    struct fuse_entry_param described = {
-        .attr = {.st_ino = entry->fileid, .st_mode = entry->described ? entry->attr.mode : 0}};
-    if (!reading->plus)
-        return fuse_add_direntry(req, at, room, entry->name, &described.attr, next);
-
-    size_t needed = fuse_add_direntry_plus(req, NULL, 0, entry->name, NULL, 0);
-    if (needed > room)
-        return needed;
-    struct node *child = describe(reading, entry);
-    if (child) {
-        described = entry_of(reading->request.node, child);
-        /* One may have the right to list a directory and not to search it. */
-        if (!access_granted(reading->request.node, &reading->request.cred, RIGHT_LOOKUP))
-            described.entry_timeout = 0;
-        child->lookups++;
-        node_release(child);
+    struct node *child =
+        reading->plus && entry->described && !is_dot && !attrs_changed_since(&dir->attrs, fetched)
+            ? node_obtain(op->fs, &entry->handle, &entry->attr, fetched)
+            : NULL;
+    if (!child) {
+        uint64_t number = entry->described
+                              ? inode_number(dir->meta, entry->attr.fsid, entry->attr.fileid)
+                              : inode_number(dir->meta, dir->attrs.server.fsid, entry->fileid);
+        return (struct kernel_entry){
+            .attr.attr = {.fileid = number, .mode = entry->described ? entry->attr.mode : 0}};
     }
-    return fuse_add_direntry_plus(req, at, room, entry->name, &described, next);
+    node_name(child, dir, entry->name);
+    struct kernel_entry described = kernel_entry(dir, child);
+    /* One may have the right to list a directory and not to search it. */
+    if (!access_granted(dir, &op->cred, RIGHT_LOOKUP))
+        described.timeout = 0;
+    return described;
 }
 
 static void answer_from_page(struct dir_reading *reading, size_t first)
 {
-    const struct listing *page = &reading->directory->page;
-    char *buffer = reading->request.req ? malloc(reading->size) : NULL;
-    size_t used = 0;
-    for (size_t i = first; buffer && i < page->count; i++) {
-        size_t length = add_entry(reading, &page->entries[i], buffer + used, reading->size - used);
-        if (length > reading->size - used)
+    struct fs_op *op = &reading->op;
+    struct listing_reader *listing = &reading->directory->listing;
+    const struct dir_entry *page = listing->page.entries + first;
+    size_t count = 0;
+    for (size_t used = 0; op->request && first + count < listing->page.count; count++)
+        if ((used += op->fs->kernel->entry_size(page[count].name, reading->plus)) > reading->room)
             break;
-        used += length;
+    struct kernel_dir_entry *entries = calloc(count + 1, sizeof *entries);
+    if (!entries) {
+        finish(reading, ENOMEM);
+        return;
     }
-    if (buffer)
-        fuse_reply_buf(request_take(&reading->request), buffer, used);
-    free(buffer);
-    finish_reading(reading, ENOMEM);
+    for (size_t i = 0; i < count; i++) {
+        entries[i] =
+            (struct kernel_dir_entry){page[i].name, page[i].cookie, describe(reading, &page[i])};
+        listing_note_given(listing, &page[i]);
+    }
+    bool taken = op_reply(
+        op, &(struct fs_reply){.kind = REPLY_LISTING, .listing = {entries, count, reading->plus}});
+    for (size_t i = 0; i < count; i++) {
+        struct node *child = entries[i].entry.node;
+        if (child) {
+            child->lookups += taken;
+            node_release(child);
+        }
+    }
+    free(entries);
+    finish(reading, 0);
 }
 
-/* 0, ELOOP or ENOMEM. Each cookie is kept as the byte before it, so that the largest fits too. */
-static int visit(struct directory *directory, const struct listing *page)
+/* Not knowing what was given, we can only hope that the cookie is good without its verifier. */
+static bool recover_from_bad_cookie(struct dir_reading *reading)
 {
-    struct span *span = NULL;
-    if (page->cookie && !spans_at(&directory->visited, page->cookie - 1)) {
-        if (!(span = malloc(sizeof *span)))
-            return ENOMEM;
-        span->range = (struct range){page->cookie - 1, page->cookie};
-        spans_insert(&directory->visited, span);
-    }
-    for (size_t i = 0; i < page->count; i++)
-        if (spans_at(&directory->visited, page->entries[i].cookie - 1))
-            return ELOOP;
-    return 0;
+    bool had_verifier = reading->verifier != 0;
+    reading->verifier = 0;
+    if (reading->restarts++ == RESTARTS_MAX)
+        return false;
+    if (!listing_restart(&reading->directory->listing))
+        return had_verifier || reading->restarts == 1;
+    reading->cookie = 0;
+    return true;
 }
 
-static void fetch_page(struct request *request);
+static void fetch_page(struct fs_op *op);
 
-static void page_fetched(struct request *request)
+static void page_fetched(struct fs_op *op)
 {
-    struct dir_reading *reading = (struct dir_reading *)request;
-    struct directory *directory = reading->directory;
-    struct call *call = &request->call;
+    struct dir_reading *reading = (struct dir_reading *)op;
+    struct call *call = &op->call;
     int error = call->error;
-    /* Servers that refuse an old verifier after a change take the cookie without one. */
-    if (error == ESPIPE && !reading->verifier_dropped) {
-        reading->verifier_dropped = true;
-        fetch_page(request);
-        return;
-    }
     if (!error) {
-        call->listing.cookie = reading->cookie;
-        error = visit(directory, &call->listing);
-        if (error)
-            free(call->listing.entries);
+        reading->verifier = call->listing.verifier;
+        error = listing_take(&reading->directory->listing, &call->listing, &reading->cookie,
+                             reading->position, call->submitted);
     }
-    if (error == ELOOP)
-        log_error("%s%s: the server's listing runs in a circle", request->fs->options.mountpoint,
-                  node_path(request->node).text);
-    if (error) {
-        finish_reading(reading, error == ESPIPE ? EIO : error);
+    if (error == EAGAIN || (error == ESPIPE && recover_from_bad_cookie(reading))) {
+        fetch_page(op);
         return;
     }
-    free(directory->page.entries);
-    directory->page = call->listing;
-    directory->has_page = true;
-    directory->fetched = call->submitted;
-    answer_from_page(reading, 0);
+    if (error == ELOOP || error == ESPIPE)
+        log_error("%s%s: %s", op->fs->options.mountpoint, node_path(op->node).text,
+                  error == ELOOP ? "the server's listing runs in a circle"
+                                 : "the server will not continue a listing that has changed");
+    if (error)
+        finish(reading, error == ESPIPE ? EIO : error);
+    else
+        answer_from_page(reading, 0);
 }
 
-static void fetch_page(struct request *request)
+static void fetch_page(struct fs_op *op)
 {
-    const struct dir_reading *reading = (struct dir_reading *)request;
-    bool with_verifier = reading->cookie && !reading->verifier_dropped;
-    request->call = (struct call){
-        .op = OP_READDIR,
-        .listing = {.plus = request->fs->options.rdirplus,
-                    .cookie = reading->cookie,
-                    .verifier = with_verifier ? reading->directory->page.verifier : 0}};
-    request_call(request, request->node, NULL, page_fetched);
+    const struct dir_reading *reading = (struct dir_reading *)op;
+    op->call = (struct call){.op = OP_READDIR,
+                             .listing = {.cookie = reading->cookie,
+                                         .verifier = reading->verifier,
+                                         .plus = op->fs->options.rdirplus}};
+    op_call(op, op->node, NULL, page_fetched);
 }
 
-static void read_directory(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
-                           const struct fuse_file_info *info, bool plus)
+void fs_readdir(const struct fs_caller *caller, struct open_directory *directory, uint64_t position,
+                size_t room, bool plus)
 {
-    struct directory *directory = directory_of(info);
-    struct dir_reading *reading = request_start_as(req, ino, &directory->cred, sizeof *reading);
+    struct dir_reading *reading =
+        op_start_as(caller, directory->node, &directory->cred, sizeof *reading);
     if (!reading)
         return;
     directory->holds++;
     reading->directory = directory;
-    reading->cookie = (uint64_t)offset;
-    reading->size = size;
+    reading->position = reading->cookie = position;
+    reading->verifier = position ? directory->listing.page.verifier : 0;
+    reading->room = room;
     reading->plus = plus;
-
-    /* A rewind must show the directory as it is now. */
-    size_t first = offset ? position_in_page(directory, reading->cookie) : SIZE_MAX;
-    if (first < directory->page.count || (first != SIZE_MAX && directory->page.eof)) {
+    size_t first;
+    if (listing_seek(&directory->listing, position, &first))
         answer_from_page(reading, first);
-        return;
-    }
-    if (first == SIZE_MAX)
-        forget_visited(directory);
-    silly_await_removals(&reading->request, fetch_page);
-}
-
-void op_readdir(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
-                struct fuse_file_info *info)
-{
-    read_directory(req, ino, size, offset, info, false);
-}
-
-void op_readdirplus(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
-                    struct fuse_file_info *info)
-{
-    read_directory(req, ino, size, offset, info, true);
+    else
+        silly_await_removals(&reading->op, directory->node, fetch_page);
 }

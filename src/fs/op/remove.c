@@ -2,12 +2,10 @@
 #include <errno.h>
 #include <limits.h>
 
-#include "fs/op/access.h"
 #include "fs/op/lookup.h"
-#include "fs/open_file.h"
-#include "fs/operations.h"
-#include "fs/reprieve.h"
+#include "fs/revalidate.h"
 #include "fs/silly_rename.h"
+#include "meta/access_cache.h"
 #include "meta/name_cache.h"
 
 /* A name, and what it stands for. */
@@ -18,27 +16,27 @@ struct place {
 };
 
 struct removal {
-    struct request request;
-    enum backend_op op;
+    struct fs_op op;
+    enum backend_op what;
     struct place from;
     struct place to;      /* For a rename. */
     struct place *sought; /* What the LOOKUP in flight is for. */
-    request_step *when_found;
-    struct silly *silly; /* For the file that loses its name, if it is open. */
-    bool moved_aside;    /* It has the silly name instead of its own, not beside it. */
-    bool unguarded;      /* That file is not open, and gets no silly name. */
+    op_step *when_found;
+    struct silly_name *silly; /* For the file that loses its name, if it is open. */
+    bool moved_aside;         /* It has the silly name instead of its own, not beside it. */
+    bool unguarded;           /* That file is not open, and gets no silly name. */
     int error;
     char to_name[NAME_MAX + 1];
 };
 
-static struct removal *removal_of(struct request *request)
+static struct removal *removal_of(struct fs_op *op)
 {
-    return (struct removal *)request;
+    return (struct removal *)op;
 }
 
 static struct place *victim_of(struct removal *removal)
 {
-    return removal->op == OP_RENAME ? &removal->to : &removal->from;
+    return removal->what == OP_RENAME ? &removal->to : &removal->from;
 }
 
 static void finish(struct removal *removal, int error)
@@ -46,81 +44,76 @@ static void finish(struct removal *removal, int error)
     if (removal->silly)
         silly_discard(removal->silly);
     if (removal->unguarded)
-        reprieve_end_removal(removal->request.fs);
+        removal_end(victim_of(removal)->child);
     if (removal->from.child)
         node_release(removal->from.child);
     if (removal->to.child)
         node_release(removal->to.child);
-    request_finish(&removal->request, error);
+    op_finish(&removal->op, error);
 }
 
-static void looked_up(struct request *request)
+static void looked_up(struct fs_op *op)
 {
-    struct removal *removal = removal_of(request);
-    removal->sought->child = lookup_conclude(request, removal->sought->dir);
-    if (request->call.error && request->call.error != ENOENT)
-        finish(removal, request->call.error);
+    struct removal *removal = removal_of(op);
+    removal->sought->child = lookup_conclude(op, removal->sought->dir);
+    if (op->call.error && op->call.error != ENOENT)
+        finish(removal, op->call.error);
     else
-        removal->when_found(request);
+        removal->when_found(op);
 }
 
 /* The kernel has just looked the name up, so it is nearly always cached. */
-static void find_child(struct removal *removal, struct place *place, request_step *next)
+static void find_child(struct removal *removal, struct place *place, op_step *next)
 {
     if (names_find(place->dir, place->name, &place->child)) {
         if (place->child)
             node_hold(place->child);
-        next(&removal->request);
+        next(&removal->op);
         return;
     }
     removal->sought = place;
     removal->when_found = next;
-    removal->request.call = (struct call){.op = OP_LOOKUP, .name = place->name};
-    request_call(&removal->request, place->dir, NULL, looked_up);
+    removal->op.call = (struct call){.op = OP_LOOKUP, .name = place->name};
+    op_call(&removal->op, place->dir, NULL, looked_up);
 }
 
 /* The reply says nothing of the children, whose link count and ctime change. */
 static void call_on_children(struct removal *removal, struct node *dir, struct node *to_dir,
-                             request_step *next)
+                             op_step *next)
 {
     if (removal->from.child)
         attrs_begin_change(&removal->from.child->attrs);
     if (removal->to.child)
         attrs_begin_change(&removal->to.child->attrs);
-    request_call(&removal->request, dir, to_dir, next);
+    op_call(&removal->op, dir, to_dir, next);
 }
 
 static void note_outcome(struct removal *removal, struct place *place, struct node *now_there)
 {
-    const struct call *call = &removal->request.call;
+    const struct call *call = &removal->op.call;
     if (place->child)
         node_end_change(place->child, &(struct change_info){0}, call->submitted);
     if (call->error) {
         names_remove(place->dir, place->name);
         return;
     }
+    if (now_there)
+        node_place(now_there, place->dir, place->name);
     names_set(place->dir, place->name, now_there);
-    access_note(place->dir, &removal->request.cred, RIGHT_LOOKUP);
+    access_add(place->dir, &removal->op.cred, RIGHT_LOOKUP);
 }
 
-/* The silly name exists: it is the file's until the last close, which may have come already. */
 static void hand_over_silly(struct removal *removal, bool needed)
 {
-    struct node *victim = victim_of(removal)->child;
-    struct silly *silly = removal->silly;
+    silly_hand_over(removal->silly, victim_of(removal)->child, needed);
     removal->silly = NULL;
-    silly->request.other = node_hold(victim);
-    if (needed && victim->usage && !victim->usage->silly)
-        victim->usage->silly = silly;
-    else
-        silly_remove(silly);
 }
 
 static bool is_silly_name(const struct place *place)
 {
-    const struct open_node *usage = place->child ? place->child->usage : NULL;
-    return usage && usage->silly && usage->silly->request.node == place->dir &&
-           strcmp(usage->silly->name, place->name) == 0;
+    const struct open_node *open = place->child ? place->child->open : NULL;
+    return open && open->silly && open->silly->op.node == place->dir &&
+           strcmp(open->silly->name, place->name) == 0;
 }
 
 /* 0 or an error. It leaves `silly` null if the file needs no such name. */
@@ -131,13 +124,12 @@ static int prepare_silly(struct removal *removal)
     const struct place *victim = victim_of(removal);
     if (!victim->child)
         return 0;
-    reprieve_consider(victim->child, &removal->request.cred);
-    removal->unguarded = !victim->child->usage && S_ISREG(victim->child->attrs.server.mode);
+    removal->unguarded = !victim->child->open;
     if (removal->unguarded)
-        reprieve_begin_removal(victim->child);
-    if (!victim->child->usage || victim->child->usage->silly)
+        removal_begin(victim->child);
+    if (!victim->child->open || victim->child->open->silly)
         return 0;
-    removal->silly = silly_prepare(victim->dir, &removal->request.cred);
+    removal->silly = silly_prepare(victim->dir, &removal->op.cred);
     return removal->silly ? 0 : ENOMEM;
 }
 
@@ -147,70 +139,80 @@ static struct call call_to_rename(const char *name, const char *to_name, const s
         .op = OP_RENAME, .name = name, .to_name = to_name, .moved = moved ? &moved->handle : NULL};
 }
 
-static void removed(struct request *request)
+static void removed(struct fs_op *op)
 {
-    struct removal *removal = removal_of(request);
+    struct removal *removal = removal_of(op);
     note_outcome(removal, &removal->from, NULL);
-    if (removal->silly && !request->call.error)
+    if (removal->silly && !op->call.error)
         hand_over_silly(removal, true);
-    finish(removal, request->call.error);
+    finish(removal, op->call.error);
 }
 
-static void remove_found(struct request *request)
+static void remove_found(struct fs_op *op)
 {
-    struct removal *removal = removal_of(request);
+    struct removal *removal = removal_of(op);
     int error = prepare_silly(removal);
     if (error) {
         finish(removal, error);
         return;
     }
     if (removal->silly)
-        request->call = call_to_rename(request->name, removal->silly->name, removal->from.child);
+        op->call = call_to_rename(op->name, removal->silly->name, removal->from.child);
     else
-        request->call = (struct call){.op = removal->op, .name = request->name};
-    call_on_children(removal, request->node, removal->silly ? request->node : NULL, removed);
+        op->call = (struct call){.op = removal->what, .name = op->name};
+    call_on_children(removal, op->node, removal->silly ? op->node : NULL, removed);
 }
 
-static void find_removed(struct request *request)
+/* A directory must be empty to go. */
+static void await_emptying(struct fs_op *op, op_step *next)
 {
-    find_child(removal_of(request), &removal_of(request)->from, remove_found);
+    struct node *victim = victim_of(removal_of(op))->child;
+    if (victim && node_is_dir(victim))
+        silly_await_removals(op, victim, next);
+    else
+        next(op);
 }
 
-static struct removal *start(fuse_req_t req, enum backend_op op, fuse_ino_t parent,
+static void remove_when_empty(struct fs_op *op)
+{
+    await_emptying(op, remove_found);
+}
+
+static struct removal *start(const struct fs_caller *caller, enum backend_op what, struct node *dir,
                              const char *name)
 {
-    struct removal *removal = request_start_named(req, parent, name, sizeof *removal);
+    struct removal *removal = op_start_named(caller, dir, name, sizeof *removal);
     if (removal) {
-        removal->op = op;
-        removal->from = (struct place){removal->request.node, removal->request.name, NULL};
+        removal->what = what;
+        removal->from = (struct place){dir, removal->op.name, NULL};
     }
     return removal;
 }
 
-void op_unlink(fuse_req_t req, fuse_ino_t parent, const char *name)
+void fs_unlink(const struct fs_caller *caller, struct node *dir, const char *name)
 {
-    struct removal *removal = start(req, OP_REMOVE, parent, name);
+    struct removal *removal = start(caller, OP_REMOVE, dir, name);
     if (removal)
-        find_removed(&removal->request);
+        find_child(removal, &removal->from, remove_found);
 }
 
-void op_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
+void fs_rmdir(const struct fs_caller *caller, struct node *dir, const char *name)
 {
-    struct removal *removal = start(req, OP_RMDIR, parent, name);
+    struct removal *removal = start(caller, OP_RMDIR, dir, name);
     if (removal)
-        silly_await_removals(&removal->request, find_removed);
+        find_child(removal, &removal->from, remove_when_empty);
 }
 
-static void target_restored(struct request *request)
+static void target_restored(struct fs_op *op)
 {
-    finish(removal_of(request), removal_of(request)->error);
+    finish(removal_of(op), removal_of(op)->error);
 }
 
-static void renamed(struct request *request)
+static void renamed(struct fs_op *op)
 {
-    struct removal *removal = removal_of(request);
+    struct removal *removal = removal_of(op);
     struct place *to = &removal->to;
-    removal->error = request->call.error;
+    removal->error = op->call.error;
     note_outcome(removal, &removal->from, NULL);
     note_outcome(removal, to, removal->from.child);
     if (!removal->from.child || removal->from.child == to->child) {
@@ -218,9 +220,9 @@ static void renamed(struct request *request)
         names_remove(to->dir, to->name);
     }
     if (removal->moved_aside && removal->error) {
-        request->housekeeping = true;
-        request->call = call_to_rename(removal->silly->name, to->name, to->child);
-        request_call(request, to->dir, to->dir, target_restored);
+        op->housekeeping = true;
+        op->call = call_to_rename(removal->silly->name, to->name, to->child);
+        op_call(op, to->dir, to->dir, target_restored);
         return;
     }
     /* After a timeout the target may have been replaced all the same. */
@@ -230,85 +232,83 @@ static void renamed(struct request *request)
     finish(removal, removal->error);
 }
 
-static void send_rename(struct request *request)
+static void send_rename(struct fs_op *op)
 {
-    struct removal *removal = removal_of(request);
-    request->call = call_to_rename(removal->from.name, removal->to.name, removal->from.child);
+    struct removal *removal = removal_of(op);
+    op->call = call_to_rename(removal->from.name, removal->to.name, removal->from.child);
     call_on_children(removal, removal->from.dir, removal->to.dir, renamed);
 }
 
-static void target_moved_aside(struct request *request)
+static void target_moved_aside(struct fs_op *op)
 {
-    struct removal *removal = removal_of(request);
-    removal->moved_aside = !request->call.error;
-    if (request->call.error == ENOENT) {
+    struct removal *removal = removal_of(op);
+    removal->moved_aside = !op->call.error;
+    if (op->call.error == ENOENT) {
         silly_discard(removal->silly);
         removal->silly = NULL;
     }
-    if (request->call.error && request->call.error != ENOENT)
-        finish(removal, request->call.error);
+    if (op->call.error && op->call.error != ENOENT)
+        finish(removal, op->call.error);
     else
-        send_rename(request);
+        send_rename(op);
 }
 
-static void target_linked(struct request *request)
+static void target_linked(struct fs_op *op)
 {
-    struct removal *removal = removal_of(request);
+    struct removal *removal = removal_of(op);
     const struct place *to = &removal->to;
-    if (!request->call.error) {
-        send_rename(request);
+    if (!op->call.error) {
+        send_rename(op);
         return;
     }
-    request->call = call_to_rename(to->name, removal->silly->name, to->child);
-    request_call(request, to->dir, to->dir, target_moved_aside);
+    op->call = call_to_rename(to->name, removal->silly->name, to->child);
+    op_call(op, to->dir, to->dir, target_moved_aside);
 }
 
 /* A second link keeps the rename atomic. Only where that is refused is the target moved aside. */
-static void protect_target(struct request *request)
+static void protect_target(struct fs_op *op)
 {
-    struct removal *removal = removal_of(request);
+    struct removal *removal = removal_of(op);
     int error = prepare_silly(removal);
     if (error) {
         finish(removal, error);
     } else if (removal->silly) {
-        request->call = (struct call){.op = OP_LINK, .to_name = removal->silly->name};
-        request_call(request, removal->to.child, removal->to.dir, target_linked);
+        op->call = (struct call){.op = OP_LINK, .to_name = removal->silly->name};
+        op_call(op, removal->to.child, removal->to.dir, target_linked);
     } else {
-        send_rename(request);
+        send_rename(op);
     }
 }
 
 /* Renaming is how programs publish a file, so its data goes first. */
-static void drain_source(struct request *request)
+static void drain_source(struct fs_op *op)
 {
-    struct node *source = removal_of(request)->from.child;
-    if (source && node_is_dir(source))
-        silly_await_removals(request, protect_target); /* A target directory must be empty. */
-    else if (source)
-        request_flush_node(request, source, protect_target);
+    struct node *source = removal_of(op)->from.child;
+    if (source && node_is_file(source))
+        op_flush(op, source, protect_target);
     else
-        protect_target(request);
+        await_emptying(op, protect_target);
 }
 
-static void find_target(struct request *request)
+static void find_target(struct fs_op *op)
 {
-    find_child(removal_of(request), &removal_of(request)->to, drain_source);
+    find_child(removal_of(op), &removal_of(op)->to, drain_source);
 }
 
-void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t to_parent,
-               const char *to_name, unsigned flags)
+void fs_rename(const struct fs_caller *caller, struct node *dir, const char *name,
+               struct node *to_dir, const char *to_name)
 {
-    /* NFS can neither exchange names nor refuse to replace one. */
-    if (flags || name_too_long(fs_of(req), to_name)) {
-        fuse_reply_err(req, flags ? EINVAL : ENAMETOOLONG);
-        return;
-    }
-    struct removal *removal = start(req, OP_RENAME, parent, name);
+    struct removal *removal = start(caller, OP_RENAME, dir, name);
     if (!removal)
         return;
-    struct request *request = &removal->request;
-    request->other = node_hold(node_of(request->fs, to_parent));
+    struct fs_op *op = &removal->op;
+    op->other = node_hold(to_dir);
     snprintf(removal->to_name, sizeof removal->to_name, "%s", to_name);
-    removal->to = (struct place){request->other, removal->to_name, NULL};
-    find_child(removal, &removal->from, find_target);
+    removal->to = (struct place){to_dir, removal->to_name, NULL};
+    if (name_too_long(op->fs, to_name))
+        finish(removal, ENAMETOOLONG);
+    else if (access_barred(to_dir, op->cred.uid))
+        finish(removal, EACCES);
+    else
+        find_child(removal, &removal->from, find_target);
 }

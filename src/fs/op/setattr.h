@@ -4,12 +4,12 @@
 #include "fs/operation.h"
 
 struct attr_change {
-    struct request request;
-    struct node *node; /* Held through the request. */
+    struct fs_op op;
+    struct node *node; /* Held through the op. */
     struct new_attr set;
     struct cached_file *paused;
-    request_step *next;
+    op_step *next;
 };
 
 /* Drains the node's data, sets `set`, and goes on with 0 or an error in the call. */
-void attr_change_run(struct attr_change *change, struct node *node, request_step *next);
+void attr_change_run(struct attr_change *change, struct node *node, op_step *next);

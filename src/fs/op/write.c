@@ -1,284 +1,262 @@
-/* Reading, writing and flushing an open file. */
+/*
+ * Writing. A write is taken into the cache, and its answer is held back while the cache is full.
+ *
+ * That cannot bound memory against many writers, as each brings its data with it, and leaving
+ * requests in the kernel would stop everything else too. So once the cache is overdrawn, a write
+ * is deferred: its data waits in a local file, and goes with its caller if that is killed.
+ */
+#include "fs/op/write.h"
+
 #include <errno.h>
-#include <limits.h>
+#include <fcntl.h>
 #include <stdlib.h>
 
-#include "fs/op/lock.h"
+#include "fs/loss.h"
 #include "fs/open_file.h"
-#include "fs/operations.h"
-#include "fs/pages.h"
-
-struct reading {
-    struct request request;
-    struct range range;
-};
+#include "fs/operation.h"
 
 struct writing {
-    struct request request;
-    struct range range;
+    struct fs_op op;
+    struct fs_write asked;
+    struct kernel_write placed;
     bool synchronous;
-    bool shielded; /* It is direct, and the kernel may have pages of its range. */
-    LIST_ENTRY(writing) link;
-    bool mapped;    /* The kernel is writing a mapped page back. */
-    bool displaced; /* An append that did not land where the kernel thinks. */
+    bool deferred;
+    bool owed; /* Answered while it was deferred. */
+    struct spilled spilled;
+    TAILQ_ENTRY(writing) link;
+    TAILQ_ENTRY(writing) file_link;
 };
 
-struct flushing {
-    struct request request;
-    bool closing;
-    uint64_t lock_owner;
-};
-
-/* A request through a descriptor shows that the kernel has acted on the reply to its open. */
-static struct open_file *use_open(const struct fuse_file_info *info)
+static struct writing *writing_of(struct fs_op *op)
 {
-    struct open_file *open = open_of(info);
-    if (open->pages_version == open->node->pages_version)
-        open->node->pages_dropped = open->pages_version;
-    return open;
+    return (struct writing *)op;
 }
 
-static int reply_gathered(fuse_req_t req, const struct iovec *pieces, size_t count, size_t size)
+static bool acknowledge(struct writing *writing)
 {
-    char *whole = malloc(size);
-    if (!whole)
-        return fuse_reply_err(req, ENOMEM);
-    char *end = whole;
-    for (size_t i = 0; i < count; i++)
-        end = mempcpy(end, pieces[i].iov_base, pieces[i].iov_len);
-    int result = fuse_reply_buf(req, whole, (size_t)(end - whole));
-    free(whole);
-    return result;
+    return op_reply(
+        &writing->op,
+        &(struct fs_reply){.kind = REPLY_WRITTEN, .written = range_length(writing->asked.range)});
 }
 
-static void read_over(void *context, int error, const struct iovec *pieces, size_t count)
+static void finish(struct writing *writing, int error)
 {
-    struct reading *reading = context;
-    fuse_req_t req = error ? NULL : request_take(&reading->request);
-    if (req && count == 0)
-        fuse_reply_buf(req, NULL, 0);
-    else if (req && count < IOV_MAX)
-        fuse_reply_iov(req, pieces, (int)count);
-    else if (req)
-        reply_gathered(req, pieces, count, range_length(reading->range));
-    if (error == ESTALE)
-        node_went_stale(reading->request.node);
-    request_finish(&reading->request, error);
+    struct fs_op *op = &writing->op;
+    struct open_node *open_node = op->node->open;
+    if (error && writing->owed)
+        loss_note(op->node, writing->asked.range, error);
+    bool told = !error && acknowledge(writing);
+    kernel_end_write(op->node, &writing->placed, told && !writing->asked.mapped);
+    open_node->writes_unanswered--;
+    op_finish(op, error);
 }
 
-static void read_cache(struct request *request)
+static void answer(struct fs_op *op)
 {
-    struct reading *reading = (struct reading *)request;
-    if (request->call.error)
-        request_finish(request, request->call.error);
-    else
-        reader_read(request->open->reader, reading->range, read_over, reading);
-}
-
-static void read_with_locks_certain(struct request *request)
-{
-    if (locks_lost(request->open))
-        request_finish(request, EIO);
-    else if (request->open->paged)
-        read_cache(request); /* pages_watch keeps its attributes fresh. */
-    else
-        request_revalidate(request, read_cache);
-}
-
-void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct fuse_file_info *info)
-{
-    (void)ino;
-    struct reading *reading = request_start_open(req, use_open(info), sizeof *reading);
-    if (!reading)
-        return;
-    stats_app_request(fs_of(req)->stats, READING, size);
-    reading->range = (struct range){(uint64_t)offset, (uint64_t)offset + size};
-    locks_await_certainty(&reading->request, read_with_locks_certain);
-}
-
-static int take_error(struct open_file *open, int *error)
-{
-    int taken = *error;
-    *error = 0;
-    if (taken)
-        open->node->usage->loss_untold = false;
-    usage_log_loss(open->node->usage);
-    return taken;
-}
-
-static void note_kernels_growth(struct node *node, uint64_t end)
-{
-    end = min_u64(end, file_attr(node->file).size);
-    node->kernel_size = max_u64(node->kernel_size, end);
-    node->usage->least_kernel_size = max_u64(node->usage->least_kernel_size, end);
-}
-
-static void answer_write(struct request *request)
-{
-    struct writing *writing = (struct writing *)request;
-    struct open_file *open = request->open;
-    int error = locks_lost(open) ? EIO : 0;
-    if (!error && writing->synchronous && request->req) {
-        error = take_error(open, &open->write_error);
-        pages_expire_attrs(request->node);
+    int error = open_lost_lock(op->open) ? EIO : op->call.error;
+    if (writing_of(op)->synchronous && op->request) {
+        error = error ? error : loss_tell_write(op->open);
+        kernel_expire_attrs(op->node);
     }
-    fuse_req_t req = error ? NULL : request_take(request);
-    if (req)
-        fuse_reply_write(req, range_length(writing->range));
-    if (writing->displaced)
-        pages_outdate(request->node);
-    else if (req && !writing->mapped)
-        note_kernels_growth(request->node, writing->range.end);
-    if (writing->shielded)
-        LIST_REMOVE(writing, link);
-    request_finish(request, error);
+    finish(writing_of(op), error);
 }
 
-/* Older kernels leave the pages of cached readers as they were after a direct write. */
-static void show_write_to_readers(struct request *request)
+static void show_to_readers(struct fs_op *op)
 {
-    const struct writing *writing = (struct writing *)request;
-    if (writing->shielded)
-        pages_drop(request, writing->range, answer_write);
+    const struct kernel_write *placed = &writing_of(op)->placed;
+    if (placed->shielded)
+        kernel_drop_pages(op->node, placed->range, op_notice(op, answer));
     else
-        answer_write(request);
+        answer(op);
 }
 
-static void finish_write(struct request *request)
+static void hold_answer(struct fs_op *op)
 {
-    struct cached_file *file = request->node->file;
-    const struct writing *writing = (struct writing *)request;
+    struct cached_file *file = op->node->file;
+    const struct writing *writing = writing_of(op);
+    bool may_hold = op->request && op->fs->state == FS_SERVING;
+    if (writing->synchronous)
+        op_flush(op, op->node, show_to_readers);
     /* Nobody who waits for a page to be written back can be killed, so only memory holds that up.
      */
-    bool congested = writing->mapped ? cache_congested(request->fs->cache) : file_congested(file);
-    if (writing->synchronous)
-        request_flush(request, show_write_to_readers);
-    else if (congested && request->fs->state == FS_SERVING)
-        file_throttle(file, request_wait(request, show_write_to_readers));
+    else if (may_hold && writing->asked.mapped && cache_congested(op->fs->cache))
+        cache_throttle(op->fs->cache, op_wait(op, show_to_readers));
+    else if (may_hold && !writing->asked.mapped && file_congested(file))
+        file_throttle(file, op_wait(op, show_to_readers));
     else
-        show_write_to_readers(request);
+        show_to_readers(op);
 }
 
-/* A mapped page that predates a direct write must not put the old bytes back. */
-static int write_around_shields(const struct writing *writing, const char *data)
+static void written_directly(void *context, int error)
 {
-    const struct open_file *open = writing->request.open;
+    struct fs_op *op = context;
+    op->call.error = error;
+    show_to_readers(op);
+}
+
+static int write_mapped(const struct open_file *open, struct range range, const char *data)
+{
     int error = 0;
-    for (uint64_t at = writing->range.start; !error && at < writing->range.end;) {
-        struct range next = {writing->range.end, writing->range.end};
-        const struct writing *direct;
-        LIST_FOREACH(direct, &open->node->usage->shielded, link)
-            if (direct->request.req && direct->range.end > at && direct->range.start < next.start)
-                next = direct->range;
-        if (next.start > at)
-            error = file_write(open->node->file, open->state, at,
-                               data + (at - writing->range.start), next.start - at);
-        at = next.end;
+    for (uint64_t at = range.start; !error && at < range.end;) {
+        struct range shield = kernel_next_shield(open->node, (struct range){at, range.end});
+        if (shield.start > at)
+            error = file_write(open->node->file, open->state, at, data + (at - range.start),
+                               shield.start - at);
+        at = shield.end;
     }
     return error;
 }
 
-static int take_in(struct writing *writing, const char *data)
+/* Once its caller has gone, newer stores may have reached the kernel's pages. */
+static void unshield(struct fs_op *op)
 {
-    struct open_file *open = writing->request.open;
-    if (locks_lost(open))
-        return EIO;
-    if (writing->mapped)
-        return write_around_shields(writing, data);
-    if (open->write_error)
-        return take_error(open, &open->write_error);
-    int error = file_write(open->node->file, open->state, writing->range.start, data,
-                           range_length(writing->range));
-    if (error || open->paged)
-        return error;
-    writing->shielded = open->node->usage->paged_opens > 0;
-    if (writing->shielded)
-        LIST_INSERT_HEAD(&open->node->usage->shielded, writing, link);
-    else
-        open->node->pages_version++;
-    return 0;
+    kernel_unshield(&writing_of(op)->placed);
 }
 
-void op_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t size, off_t offset,
-              struct fuse_file_info *info)
+static void take_in(struct writing *writing, const char *data)
 {
-    (void)ino;
-    struct open_file *open = use_open(info);
-    struct writing *writing = request_start_open(req, open, sizeof *writing);
+    struct fs_op *op = &writing->op;
+    struct open_file *open = op->open;
+    struct node *node = op->node;
+    const struct fs_write *asked = &writing->asked;
+    int error = open_lost_lock(open) ? EIO : asked->mapped ? 0 : loss_tell_write(open);
+    if (error) {
+        finish(writing, error);
+        return;
+    }
+    kernel_begin_write(open, asked, &writing->placed);
+    op->when_abandoned = unshield;
+    struct range range = writing->placed.range;
+    if (asked->flags & O_DIRECT && !asked->mapped) {
+        file_write_direct(node->file, open->state, range.start, data, range_length(range),
+                          written_directly, op);
+        return;
+    }
+    /* It is the server that clears set-id bits, and they must be gone when write returns. */
+    writing->synchronous = op->fs->options.sync || asked->flags & O_DSYNC ||
+                           node->attrs.server.mode & (S_ISUID | S_ISGID);
+    error = asked->mapped
+                ? write_mapped(open, range, data)
+                : file_write(node->file, open->state, range.start, data, range_length(range));
+    writing->owed &= error != 0;
+    if (error)
+        finish(writing, error);
+    else
+        op_await_locks(op, hold_answer);
+}
+
+static void end_deferral(struct writing *writing)
+{
+    struct fs *fs = writing->op.fs;
+    struct open_node *open_node = writing->op.node->open;
+    TAILQ_REMOVE(&fs->deferred_writes, writing, link);
+    writing->deferred = false;
+    TAILQ_REMOVE(&open_node->deferred, writing, file_link);
+    open_node->writes_owed -= writing->owed;
+    waiters_wake(fs->timers, &open_node->awaiting_write);
+}
+
+static void drop_deferred(struct fs_op *op)
+{
+    struct writing *writing = writing_of(op);
+    end_deferral(writing);
+    spill_discard(&op->fs->spill, &writing->spilled);
+    finish(writing, EINTR);
+}
+
+static void take_deferred(struct writing *writing)
+{
+    struct fs *fs = writing->op.fs;
+    end_deferral(writing);
+    char *data = spill_take(&fs->spill, &writing->spilled);
+    if (data)
+        take_in(writing, data);
+    else
+        finish(writing, errno);
+    free(data);
+}
+
+void writes_take_deferred(struct fs *fs)
+{
+    waiter_cancel(fs->timers, &fs->deferred_wait);
+    while (!TAILQ_EMPTY(&fs->deferred_writes))
+        take_deferred(TAILQ_FIRST(&fs->deferred_writes));
+}
+
+static bool is_admitted(const struct writing *writing)
+{
+    return writing->op.fs->state != FS_SERVING ||
+           file_admits(writing->op.node->file, range_length(writing->asked.range));
+}
+
+static void memory_freed(struct waiter *waiter)
+{
+    struct fs *fs = CONTAINER_OF(waiter, struct fs, deferred_wait);
+    struct writing *writing;
+    struct writing *next;
+    TAILQ_FOREACH_SAFE(writing, &fs->deferred_writes, link, next)
+        if (writing == TAILQ_FIRST(&writing->op.node->open->deferred) && is_admitted(writing))
+            take_deferred(writing);
+    if (!TAILQ_EMPTY(&fs->deferred_writes))
+        cache_throttle(fs->cache, waiter);
+}
+
+static void defer(struct writing *writing, const char *data)
+{
+    struct fs *fs = writing->op.fs;
+    if (!spill_put(&fs->spill, &writing->spilled, data, range_length(writing->asked.range))) {
+        finish(writing, ENOMEM);
+        return;
+    }
+    if (TAILQ_EMPTY(&fs->deferred_writes)) {
+        waiter_cancel(fs->timers, &fs->deferred_wait);
+        fs->deferred_wait.done = memory_freed;
+        cache_throttle(fs->cache, &fs->deferred_wait);
+    }
+    TAILQ_INSERT_TAIL(&fs->deferred_writes, writing, link);
+    writing->deferred = true;
+    TAILQ_INSERT_TAIL(&writing->op.node->open->deferred, writing, file_link);
+    writing->op.when_abandoned = drop_deferred;
+}
+
+/* A process cannot die until its mapped pages are written back. The data is kept. */
+static bool release_dying_mapper(struct fs_op *op)
+{
+    struct writing *writing = writing_of(op);
+    struct open_node *open_node = op->node->open;
+    struct kernel *kernel = op->fs->kernel;
+    const struct open_file *open;
+    LIST_FOREACH(open, &open_node->files, link)
+        if (open->writable && open->mappable &&
+            kernel->caller_state(kernel, open->opener) == CALLER_DYING)
+            break;
+    if (!open)
+        return false;
+    writing->owed = writing->deferred;
+    open_node->writes_owed += writing->owed;
+    acknowledge(writing);
+    return true;
+}
+
+void fs_write(const struct fs_caller *caller, struct open_file *open, const struct fs_write *write)
+{
+    struct writing *writing = op_start_open(caller, open, sizeof *writing);
     if (!writing)
         return;
-    struct request *request = &writing->request;
-    struct node *node = open->node;
-    stats_app_request(request->fs->stats, WRITING, size);
+    struct fs *fs = writing->op.fs;
+    struct open_node *open_node = open->node->open;
+    kernel_note_use(open);
+    stats_app_request(fs->stats, WRITING, range_length(write->range));
+    writing->asked = *write;
+    writing->op.release_dying = write->mapped ? release_dying_mapper : NULL;
+    open_node->writes_unanswered++;
+    open_node->last_writer = caller->thread;
+    open_node->last_write = fs_now(fs);
+    waiters_wake(fs->timers, &open_node->awaiting_write);
 
-    /* The kernel's idea of the end of the file may predate another client's append. */
-    writing->mapped = info->writepage;
-    bool appends = info->flags & O_APPEND && !writing->mapped &&
-                   (uint64_t)offset >= node->usage->least_kernel_size;
-    uint64_t start = appends ? file_attr(node->file).size : (uint64_t)offset;
-    writing->range = (struct range){start, start + size};
-    writing->displaced = start != (uint64_t)offset;
-    /* It is the server that clears set-id bits, and they must be gone when write returns. */
-    writing->synchronous = request->fs->options.sync || info->flags & O_DSYNC ||
-                           node->attrs.server.mode & (S_ISUID | S_ISGID);
-
-    int error = take_in(writing, data);
-    if (error)
-        request_finish(request, error);
+    /* One file's writes are taken in order. */
+    if (!TAILQ_EMPTY(&open_node->deferred) || !is_admitted(writing))
+        defer(writing, write->data);
     else
-        locks_await_certainty(request, finish_write);
-}
-
-static void flushed(struct request *request)
-{
-    const struct flushing *flushing = (struct flushing *)request;
-    struct open_file *open = request->open;
-    int error = locks_lost(open) ? EIO : 0;
-    /* Any child that inherits the descriptor closes it, so a close must not use the error up. */
-    int reported = open->sync_error;
-    if (request->req && !flushing->closing) {
-        reported = take_error(open, &open->sync_error);
-        open->write_error = 0;
-    } else if (request->req && open->writable) {
-        reported = take_error(open, &reported);
-    } else {
-        reported = 0;
-    }
-    error = reported ? reported : error;
-    if (flushing->closing)
-        locks_close_owner(request, flushing->lock_owner, error);
-    else
-        request_finish(request, error);
-}
-
-static void flush_with_locks_certain(struct request *request)
-{
-    if (request->open->writable || !((struct flushing *)request)->closing)
-        request_flush(request, flushed);
-    else
-        flushed(request);
-}
-
-static void start_flush(fuse_req_t req, const struct fuse_file_info *info, bool closing)
-{
-    struct flushing *flushing = request_start_open(req, use_open(info), sizeof *flushing);
-    if (!flushing)
-        return;
-    flushing->closing = closing;
-    flushing->lock_owner = info->lock_owner;
-    locks_await_certainty(&flushing->request, flush_with_locks_certain);
-}
-
-void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
-{
-    (void)ino;
-    start_flush(req, info, true);
-}
-
-void op_fsync(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_file_info *info)
-{
-    (void)ino;
-    (void)data_only;
-    fs_of(req)->stats->count.app_fsyncs++;
-    start_flush(req, info, false);
+        take_in(writing, write->data);
 }

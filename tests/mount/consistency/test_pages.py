@@ -116,11 +116,10 @@ def msync_through_direct(path):
         mapping.flush()
 
 
-def test_msync_of_a_direct_file_beside_a_cached_reader(server, mnt, app, maps_direct_files):
+def test_msync_of_a_direct_file_beside_a_cached_reader(server, mnt, app):
     (server.dir / "f").write_bytes(bytes(4096))
-    with nullcontext() if maps_direct_files else fails_with(errno.ENODEV):
-        app.call(msync_through_direct, mnt / "f")
-        assert (server.dir / "f").read_bytes()[:5] == b"hello"
+    app.call(msync_through_direct, mnt / "f")
+    assert (server.dir / "f").read_bytes()[:5] == b"hello"
 
 
 @pytest.mark.own_server

@@ -75,8 +75,8 @@ def test_an_idle_connection_may_close_unremarked(server, relay, mount):
 @pytest.mark.own_server
 @pytest.mark.parametrize("then", ["fsync", "close", "write more", "read", "truncate"])
 def test_uncommitted_data_survives_a_server_crash(server, mount, app, then):
-    mnt = mount("wsize=4k,dirty_age=1h,timeo=5,actimeo=0")
-    fd = app.open(mnt / "f", os.O_RDWR | os.O_CREAT | os.O_DIRECT)
+    mnt = mount("wsize=4k,dirty_age=1h,timeo=5,actimeo=0,pagecache=off")
+    fd = app.open(mnt / "f", os.O_RDWR | os.O_CREAT)
     app.write(fd, DATA)
     wait_until(lambda: mnt.stats()["cache.unstable_bytes"] == len(DATA))
     server.crash()

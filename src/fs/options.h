@@ -1,0 +1,29 @@
+/* How a mount behaves, as far as that is settled when it is made. */
+#pragma once
+
+#include "base/cred.h"
+#include "lock/queue.h"
+
+enum lookupcache { LOOKUPCACHE_ALL, LOOKUPCACHE_POSITIVE, LOOKUPCACHE_NONE };
+
+/* As in nfs(5), with defaults filled in. The strings outlive the filesystem. */
+struct fs_options {
+    const char *source;       /* As typed, for /proc/mounts. */
+    const char *mountpoint;   /* Absolute. */
+    const char *fuse_options; /* For libfuse, separated by commas; may be empty. */
+    bool many_users;          /* allow_other or allow_root is among them. */
+    bool kernel_checks_modes; /* So is default_permissions. */
+    bool debug;
+    bool sync;
+    bool cto;
+    bool rdirplus;
+    enum lookupcache lookupcache;
+    nanos acregmin;
+    nanos acregmax;
+    nanos acdirmin;
+    nanos acdirmax;
+    enum locking locking;
+    bool local_flock;
+    bool local_posix;
+    struct cred owner; /* The user who mounts. */
+};

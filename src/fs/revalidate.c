@@ -1,0 +1,80 @@
+#include "fs/revalidate.h"
+
+#include "meta/name_cache.h"
+
+static void drop_contents(struct node *node, bool resized, enum kernel_news news)
+{
+    node_forget_derived(node);
+    if (node->file)
+        file_invalidate(node->file);
+    kernel_note_change(node, resized, news);
+}
+
+struct node *node_obtain(struct fs *fs, const struct handle *handle, const struct attr *attr,
+                         nanos submitted)
+{
+    struct node *node = node_find(&fs->meta, handle, attr);
+    if (node)
+        node_observe(node, attr, submitted, KERNEL_IS_TOLD);
+    else
+        node = node_create(&fs->meta, handle, attr, submitted);
+    return node ? node_hold(node) : NULL;
+}
+
+void node_observe(struct node *node, const struct attr *attr, nanos submitted,
+                  enum kernel_news news)
+{
+    bool resized = attr->size != node->attrs.server.size;
+    if (!node_has_type_of(node, attr))
+        node_went_stale(node);
+    else if (attrs_observe(&node->attrs, attr, submitted) == FOREIGN)
+        drop_contents(node, resized, news);
+}
+
+void node_end_change(struct node *node, const struct change_info *change, nanos submitted)
+{
+    static const struct change_info silent;
+    bool credible = !change->has_after || node_has_type_of(node, &change->after);
+    enum authorship author = attrs_end_change(&node->attrs, credible ? change : &silent, submitted,
+                                              timers_now(node->meta->timers));
+    /* Without new attributes the next ones will differ from ours, which settles the matter. */
+    if (author == FOREIGN || (author == UNPROVEN && change->has_after))
+        drop_contents(node, false, node_is_dir(node) ? KERNEL_IS_TOLD : KERNEL_IS_UNAWARE);
+    else if (author == UNPROVEN)
+        node_forget_derived(node);
+}
+
+void node_went_stale(struct node *node)
+{
+    node_forget_derived(node);
+    node->attrs.expired = true;
+    /* The kernel starts over only once, and a directory above may have been replaced too. */
+    for (struct node *above = node; above; above = above->parent)
+        names_forget(above);
+}
+
+void node_resolve_doubt(struct node *node)
+{
+    if (file_take_doubt(node->file)) {
+        file_invalidate(node->file);
+        kernel_doubt_pages(node);
+    }
+}
+
+void node_file_outdated(void *owner)
+{
+    drop_contents(owner, true, KERNEL_IS_UNAWARE);
+}
+
+void node_file_idle(void *owner, bool empty)
+{
+    struct node *node = owner;
+    bool in_doubt = file_take_doubt(node->file);
+    if (in_doubt)
+        kernel_doubt_pages(node);
+    if (empty || in_doubt) {
+        file_destroy(node->file);
+        node->file = NULL;
+    }
+    node_collect(node);
+}

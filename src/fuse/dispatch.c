@@ -1,0 +1,301 @@
+/* The kernel's requests, in the filesystem's terms. */
+#include <errno.h>
+#include <sys/file.h>
+
+#include "fuse/caller.h"
+
+/* NOLINTBEGIN(performance-no-int-to-ptr): the kernel hands back what reply.c gave it. */
+
+static struct node *node_of(fuse_req_t req, fuse_ino_t ino)
+{
+    const struct kernel_mount *mount = fuse_req_userdata(req);
+    return ino == FUSE_ROOT_ID ? fs_root(mount->fs) : (struct node *)(uintptr_t)ino;
+}
+
+/* An open file or directory. */
+static void *handle_of(const struct fuse_file_info *info)
+{
+    return info ? (void *)(uintptr_t)info->fh : NULL;
+}
+
+/* NOLINTEND(performance-no-int-to-ptr) */
+
+/* Finding a caller's groups is dear, so a request through a descriptor does without. */
+#define BY_DESCRIPTOR(req) (&(struct fs_caller){.request = (req), .thread = fuse_req_ctx(req)->pid})
+#define BY_PATH(req) (&(struct fs_caller){(req), fuse_req_ctx(req)->pid, caller_cred(req)})
+
+/* Requests through a descriptor have no use for their node id. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
+
+static void on_lookup(fuse_req_t req, fuse_ino_t dir, const char *name)
+{
+    fs_lookup(BY_PATH(req), node_of(req, dir), name);
+}
+
+static void on_forget(fuse_req_t req, fuse_ino_t ino, uint64_t lookups)
+{
+    fs_forget(node_of(req, ino), lookups);
+    fuse_reply_none(req);
+}
+
+/* The kernel passes a descriptor only for a regular file. */
+static void on_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    fs_getattr(info ? BY_DESCRIPTOR(req) : BY_PATH(req), node_of(req, ino), handle_of(info));
+}
+
+static nanos nanos_of(struct timespec time)
+{
+    return min_i64(max_i64(time.tv_sec, -1), INT64_MAX / SECOND - 1) * SECOND + time.tv_nsec;
+}
+
+static struct new_attr new_attr_of(const struct kernel_mount *mount, const struct stat *values,
+                                   int to_set)
+{
+    static const struct {
+        int fuse;
+        unsigned ours;
+    } fields[] = {
+        {FUSE_SET_ATTR_MODE, SET_MODE},
+        {FUSE_SET_ATTR_UID, SET_UID},
+        {FUSE_SET_ATTR_GID, SET_GID},
+        {FUSE_SET_ATTR_SIZE, SET_SIZE},
+        {FUSE_SET_ATTR_ATIME, SET_ATIME},
+        {FUSE_SET_ATTR_MTIME, SET_MTIME},
+        {FUSE_SET_ATTR_ATIME_NOW, SET_ATIME_NOW},
+        {FUSE_SET_ATTR_MTIME_NOW, SET_MTIME_NOW},
+    };
+    struct new_attr set = {.mode = values->st_mode & ALLPERMS,
+                           .uid = idmap_to_server(&mount->uids, values->st_uid),
+                           .gid = idmap_to_server(&mount->gids, values->st_gid),
+                           .size = (uint64_t)values->st_size,
+                           .atime = nanos_of(values->st_atim),
+                           .mtime = nanos_of(values->st_mtim)};
+    for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
+        if (to_set & fields[i].fuse)
+            set.fields |= fields[i].ours;
+    if (set.fields & SET_ATIME_NOW)
+        set.fields &= ~(unsigned)SET_ATIME;
+    /* A truncation stamps the time itself, and needs no right to set it. */
+    if (set.fields & SET_MTIME_NOW)
+        set.fields &= ~(unsigned)(set.fields & SET_SIZE ? SET_MTIME | SET_MTIME_NOW : SET_MTIME);
+    return set;
+}
+
+static void on_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *values, int to_set,
+                       struct fuse_file_info *info)
+{
+    struct new_attr set = new_attr_of(fuse_req_userdata(req), values, to_set);
+    struct open_file *open = set.fields & SET_SIZE ? handle_of(info) : NULL;
+    fs_setattr(open ? BY_DESCRIPTOR(req) : BY_PATH(req), node_of(req, ino), open, &set);
+}
+
+static void on_readlink(fuse_req_t req, fuse_ino_t ino)
+{
+    fs_readlink(BY_PATH(req), node_of(req, ino));
+}
+
+static void on_access(fuse_req_t req, fuse_ino_t ino, int mask)
+{
+    fs_access(BY_PATH(req), node_of(req, ino), mask);
+}
+
+static void on_statfs(fuse_req_t req, fuse_ino_t ino)
+{
+    fs_statfs(BY_PATH(req), node_of(req, ino));
+}
+
+static void on_create(fuse_req_t req, fuse_ino_t dir, const char *name, mode_t mode,
+                      struct fuse_file_info *info)
+{
+    fs_create(BY_PATH(req), node_of(req, dir), name, mode, info->flags);
+}
+
+static void on_mknod(fuse_req_t req, fuse_ino_t dir, const char *name, mode_t mode, dev_t rdev)
+{
+    fs_mknod(BY_PATH(req), node_of(req, dir), name, mode, rdev);
+}
+
+static void on_mkdir(fuse_req_t req, fuse_ino_t dir, const char *name, mode_t mode)
+{
+    fs_mkdir(BY_PATH(req), node_of(req, dir), name, mode);
+}
+
+static void on_symlink(fuse_req_t req, const char *text, fuse_ino_t dir, const char *name)
+{
+    fs_symlink(BY_PATH(req), node_of(req, dir), name, text);
+}
+
+static void on_link(fuse_req_t req, fuse_ino_t ino, fuse_ino_t dir, const char *name)
+{
+    fs_link(BY_PATH(req), node_of(req, dir), name, node_of(req, ino));
+}
+
+static void on_unlink(fuse_req_t req, fuse_ino_t dir, const char *name)
+{
+    fs_unlink(BY_PATH(req), node_of(req, dir), name);
+}
+
+static void on_rmdir(fuse_req_t req, fuse_ino_t dir, const char *name)
+{
+    fs_rmdir(BY_PATH(req), node_of(req, dir), name);
+}
+
+static void on_rename(fuse_req_t req, fuse_ino_t dir, const char *name, fuse_ino_t to_dir,
+                      const char *to_name, unsigned flags)
+{
+    if (flags) /* NFS can neither exchange names nor refuse to replace one. */
+        fuse_reply_err(req, EINVAL);
+    else
+        fs_rename(BY_PATH(req), node_of(req, dir), name, node_of(req, to_dir), to_name);
+}
+
+static void on_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    fs_open(BY_PATH(req), node_of(req, ino), info->flags);
+}
+
+static void on_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    fs_release(handle_of(info));
+    fuse_reply_err(req, 0);
+}
+
+static struct range range_of(off_t offset, size_t size)
+{
+    return (struct range){(uint64_t)offset, (uint64_t)offset + size};
+}
+
+static void on_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
+                    struct fuse_file_info *info)
+{
+    fs_read(BY_DESCRIPTOR(req), handle_of(info), range_of(offset, size), info->flags);
+}
+
+static void on_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t size, off_t offset,
+                     struct fuse_file_info *info)
+{
+    fs_write(BY_DESCRIPTOR(req), handle_of(info),
+             &(struct fs_write){range_of(offset, size), data, info->flags, info->writepage});
+}
+
+static void on_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    fs_flush(BY_DESCRIPTOR(req), handle_of(info), info->lock_owner);
+}
+
+static void on_fsync(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_file_info *info)
+{
+    fs_fsync(BY_DESCRIPTOR(req), handle_of(info));
+}
+
+static void on_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    fs_opendir(BY_PATH(req), node_of(req, ino));
+}
+
+static void on_readdir(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
+                       struct fuse_file_info *info)
+{
+    fs_readdir(BY_DESCRIPTOR(req), handle_of(info), (uint64_t)offset, size, false);
+}
+
+static void on_readdirplus(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
+                           struct fuse_file_info *info)
+{
+    fs_readdir(BY_DESCRIPTOR(req), handle_of(info), (uint64_t)offset, size, true);
+}
+
+static void on_releasedir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+    fs_releasedir(handle_of(info));
+    fuse_reply_err(req, 0);
+}
+
+/* The server makes each change to a directory durable before it answers. */
+static void on_fsyncdir(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_file_info *info)
+{
+    fuse_reply_err(req, 0);
+}
+
+/* libfuse 3.14 calls this holding the request's mutex, so the reply has to come from the loop. */
+static void on_interrupt(fuse_req_t req, void *mount)
+{
+    fs_interrupt(((struct kernel_mount *)mount)->fs, req);
+}
+
+static struct fs_lock lock_of(fuse_req_t req, const struct fuse_file_info *info,
+                              const struct flock *lock)
+{
+    fuse_req_interrupt_func(req, on_interrupt, fuse_req_userdata(req));
+    uint64_t start = (uint64_t)lock->l_start;
+    return (struct fs_lock){
+        .type = lock->l_type == F_UNLCK   ? FS_UNLOCKED
+                : lock->l_type == F_WRLCK ? FS_EXCLUSIVE
+                                          : FS_SHARED,
+        .range = {start, lock->l_len ? start + (uint64_t)lock->l_len : UINT64_MAX},
+        .owner = info->lock_owner,
+        .pid = lock->l_pid};
+}
+
+static void on_getlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info,
+                     struct flock *asked)
+{
+    struct fs_lock lock = lock_of(req, info, asked);
+    fs_getlk(BY_DESCRIPTOR(req), handle_of(info), &lock);
+}
+
+static void on_setlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info,
+                     struct flock *asked, int blocking)
+{
+    struct fs_lock lock = lock_of(req, info, asked);
+    fs_setlk(BY_DESCRIPTOR(req), handle_of(info), &lock, blocking);
+}
+
+static void on_flock(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info, int operation)
+{
+    short type = operation & LOCK_UN ? F_UNLCK : operation & LOCK_EX ? F_WRLCK : F_RDLCK;
+    struct fs_lock lock =
+        lock_of(req, info, &(struct flock){.l_type = type, .l_pid = fuse_req_ctx(req)->pid});
+    fs_flock(BY_DESCRIPTOR(req), handle_of(info), &lock, !(operation & LOCK_NB));
+}
+
+/* NOLINTEND(misc-unused-parameters) */
+
+const struct fuse_lowlevel_ops dispatch_operations = {
+    .lookup = on_lookup,
+    .forget = on_forget,
+    .getattr = on_getattr,
+    .setattr = on_setattr,
+    .readlink = on_readlink,
+    .mknod = on_mknod,
+    .mkdir = on_mkdir,
+    .unlink = on_unlink,
+    .rmdir = on_rmdir,
+    .symlink = on_symlink,
+    .rename = on_rename,
+    .link = on_link,
+    .open = on_open,
+    .read = on_read,
+    .write = on_write,
+    .flush = on_flush,
+    .release = on_release,
+    .fsync = on_fsync,
+    .opendir = on_opendir,
+    .readdir = on_readdir,
+    .readdirplus = on_readdirplus,
+    .releasedir = on_releasedir,
+    .fsyncdir = on_fsyncdir,
+    .statfs = on_statfs,
+    .setxattr = control_setxattr,
+    .getxattr = control_getxattr,
+    .listxattr = control_listxattr,
+    .removexattr = control_removexattr,
+    .access = on_access,
+    .create = on_create,
+    .getlk = on_getlk,
+    .setlk = on_setlk,
+    .flock = on_flock,
+    .ioctl = control_ioctl,
+};

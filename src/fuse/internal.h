@@ -1,0 +1,60 @@
+/* What the files of the adapter share. */
+#pragma once
+
+#include "fuse/compat.h"
+#include "fuse/idmap.h"
+#include "fuse/mount.h"
+#include "fuse/notifier.h"
+
+/* The most that one write brings. The kernel allows no more by default. */
+#define REQUEST_DATA_MAX MIB
+
+struct kernel_mount {
+    struct kernel kernel;
+    struct fs_options options;
+    struct fs_parts parts;
+    struct loop *loop;
+    struct fs *fs;
+    struct idmap uids;
+    struct idmap gids;
+
+    enum mount_state state;
+    struct fuse_session *session;
+    dev_t device;
+    bool attached; /* The kernel can still be answered. */
+    bool may_read_syscalls;
+    struct watch watch;
+    struct fuse_buf incoming;
+    struct notifier notifier;
+
+    unsigned stop_requests;
+    nanos stopped_at;
+    struct timer stop_timer;
+};
+
+static inline struct kernel_mount *mount_of(struct kernel *kernel)
+{
+    return CONTAINER_OF(kernel, struct kernel_mount, kernel);
+}
+
+static inline fuse_ino_t node_id(const struct kernel_mount *mount, const struct node *node)
+{
+    return node == fs_root(mount->fs) ? FUSE_ROOT_ID : (uintptr_t)node;
+}
+
+/* dispatch.c: all but `init`. */
+extern const struct fuse_lowlevel_ops dispatch_operations;
+
+/* reply.c */
+bool reply_send(struct kernel *kernel, void *request, const struct fs_reply *reply);
+size_t reply_entry_size(const char *name, bool plus);
+
+/* control.c */
+void control_getxattr(fuse_req_t req, fuse_ino_t ino, const char *name, size_t size);
+void control_setxattr(fuse_req_t req, fuse_ino_t ino, const char *name, const char *value,
+                      size_t size, int flags);
+void control_listxattr(fuse_req_t req, fuse_ino_t ino, size_t size);
+void control_removexattr(fuse_req_t req, fuse_ino_t ino, const char *name);
+void control_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *argument,
+                   struct fuse_file_info *info, unsigned flags, const void *in, size_t in_size,
+                   size_t out_size);

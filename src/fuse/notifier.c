@@ -1,0 +1,136 @@
+/* The daemon's side. */
+#include "fuse/notifier.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fuse.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+#define RESTART_PAUSE (5 * SECOND)
+
+/* A clone has requests of its own, so those that the daemon has read end with the daemon. */
+static int clone_device(int fuse_fd)
+{
+    int fd = open("/dev/fuse", O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    if (fd >= 0 && ioctl(fd, FUSE_DEV_IOC_CLONE, &(uint32_t){(uint32_t)fuse_fd}) != 0) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+static int spawn(struct notifier *notifier)
+{
+    int ends[2] = {-1, -1};
+    int clone = clone_device(notifier->fuse_fd);
+    bool ready = clone >= 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0;
+    pid_t process = ready ? fork() : -1;
+    if (process == 0)
+        notifier_serve(ends[1], clone, notifier->device);
+    int error = process < 0 ? errno : 0;
+    close(clone);
+    close(ends[1]);
+    if (error)
+        close(ends[0]);
+    notifier->process = error ? 0 : process;
+    notifier->socket = error ? -1 : ends[0];
+    return error;
+}
+
+static void reap(struct notifier *notifier)
+{
+    if (!notifier->process)
+        return;
+    close(notifier->socket);
+    waitpid(notifier->process, NULL, 0);
+    notifier->process = 0;
+    notifier->socket = -1;
+}
+
+static void transmit(const struct notifier *notifier, struct notice *notice)
+{
+    struct notice_message message;
+    memset(&message, 0, sizeof message);
+    message.notice = notice;
+    message.kind = notice->kind;
+    message.node_id = notice->node_id;
+    message.range = notice->range;
+    message.thread = notice->thread;
+    message.inode_number = notice->inode_number;
+    send(notifier->socket, &message, sizeof message,
+         MSG_NOSIGNAL); /* A failure polls as the end. */
+}
+
+/* Somebody has killed it. Notices wait until there is another. */
+static void replace_process(struct timer *timer)
+{
+    struct notifier *notifier = CONTAINER_OF(timer, struct notifier, restart);
+    int error = spawn(notifier);
+    if (error) {
+        log_error("cannot restart the process that drops stale pages: %s", strerror(error));
+        timer_arm(&notifier->loop->timers, timer, monotonic_now() + RESTART_PAUSE);
+        return;
+    }
+    struct notice *notice;
+    TAILQ_FOREACH(notice, &notifier->unfinished, link)
+        transmit(notifier, notice);
+}
+
+static struct pollfd prepare(struct watch *watch)
+{
+    return (struct pollfd){.fd = CONTAINER_OF(watch, struct notifier, watch)->socket,
+                           .events = POLLIN};
+}
+
+static void collect(struct watch *watch, short revents)
+{
+    (void)revents;
+    struct notifier *notifier = CONTAINER_OF(watch, struct notifier, watch);
+    struct notice_message message;
+    ssize_t size = recv(notifier->socket, &message, sizeof message, MSG_DONTWAIT);
+    if (size == sizeof message) {
+        TAILQ_REMOVE(&notifier->unfinished, message.notice, link);
+        message.notice->done(message.notice);
+    } else if (size == 0 || errno != EAGAIN) {
+        reap(notifier);
+        timer_defer(&notifier->loop->timers, &notifier->restart);
+    }
+}
+
+int notifier_start(struct notifier *notifier, struct loop *loop, int fuse_fd, dev_t device)
+{
+    *notifier = (struct notifier){.loop = loop,
+                                  .watch = {prepare, collect},
+                                  .restart.fire = replace_process,
+                                  .fuse_fd = fuse_fd,
+                                  .device = device};
+    TAILQ_INIT(&notifier->unfinished);
+    loop_add(loop, &notifier->watch);
+    return spawn(notifier);
+}
+
+void notifier_send(struct notifier *notifier, struct notice *notice, uint64_t node_id)
+{
+    notice->node_id = node_id;
+    TAILQ_INSERT_TAIL(&notifier->unfinished, notice, link);
+    transmit(notifier, notice);
+}
+
+bool notifier_idle(const struct notifier *notifier)
+{
+    return TAILQ_EMPTY(&notifier->unfinished);
+}
+
+void notifier_stop(struct notifier *notifier)
+{
+    if (!notifier->loop)
+        return;
+    loop_remove(notifier->loop, &notifier->watch);
+    timer_cancel(&notifier->loop->timers, &notifier->restart);
+    reap(notifier);
+}
