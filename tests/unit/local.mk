@@ -25,6 +25,7 @@ unit_tests = \
 	tests/unit/meta/test_attr_cache \
 	tests/unit/nfs/test_replies \
 	tests/unit/nfs/test_resent \
+	tests/unit/rpc/test_record \
 	tests/unit/rpc/test_retry \
 	tests/unit/settings/test_profile \
 	tests/unit/settings/test_tunables \

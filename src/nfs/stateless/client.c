@@ -48,6 +48,7 @@ void nfs_client_submit_as(struct nfs_client *client, struct call *call, enum pro
     sequence->call = call;
     sequence->proc = proc;
     sequence->last = NULL;
+    sequence->attempts = 0;
     sequence->holds_verifier = false;
     if (call->op == OP_OPEN || call->op == OP_CREATE)
         open_start(sequence);

@@ -7,8 +7,8 @@ static void answered(struct nfs_sequence *sequence, int error)
         sequence->client->no_readdirplus = true;
         sequence_send_own(sequence, answered);
     } else if (error == EOPNOTSUPP && sequence->sent.create_verifier) {
-        sequence_send_own(sequence,
-                          answered); /* As GUARDED, for a server with nowhere to keep one. */
+        /* As GUARDED, for a server with nowhere to keep one. */
+        sequence_send_own(sequence, answered);
     } else if (resent_suspected(sequence, error)) {
         resent_examine(sequence, error);
     } else {

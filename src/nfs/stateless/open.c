@@ -1,11 +1,14 @@
 /*
- * Opening, where the server knows nothing of it: ACCESS checks the rights. A CREATE is always
- * GUARDED, as only so does the server tell whose file it is.
+ * Opening, where the server knows nothing of it: ACCESS checks the rights. A CREATE is never
+ * UNCHECKED, as only so does the server tell whose file it is.
  */
 #include <stdlib.h>
 
 #include "base/hash.h"
 #include "nfs/stateless/sequence.h"
+
+/* Others may remove the file each time, but a server that contradicts itself would never stop. */
+enum { ATTEMPTS_MAX = 64 };
 
 struct open_key {
     struct cred cred;
@@ -105,6 +108,8 @@ static void existing_found(struct nfs_sequence *sequence, int error)
 static void ownership_tested(struct nfs_sequence *sequence, int error)
 {
     sequence->call->open.created = !error;
+    if (sequence->sent.rpc.procedure == PROC_SETATTR && sequence->extra.object.has_after)
+        sequence->call->other.after = sequence->extra.object.after;
     if (error)
         check_existing(sequence, error == EPERM || error == EACCES ? 0 : error);
     else
@@ -123,7 +128,9 @@ static void created(struct nfs_sequence *sequence, int error)
     /* NFSv2 gives a file that exists as if it were new, and a resent CREATE may have found one. */
     const struct attr *attr = &call->other.after;
     bool certain = call->open.exclusive || (sequence->client->version == 3 && !sequence->error);
-    if (error || !S_ISREG(attr->mode) || (!certain && attr->size > 0)) {
+    bool looks_new =
+        attr->size == 0 && (attr->mode & ACCESSPERMS) == (call->set.mode & ACCESSPERMS);
+    if (error || !S_ISREG(attr->mode) || !(certain || looks_new)) {
         check_existing(sequence, error);
     } else if (certain || attr->uid == call->cred->uid) {
         ownership_tested(sequence, 0);
@@ -138,6 +145,10 @@ static void created(struct nfs_sequence *sequence, int error)
 void open_start(struct nfs_sequence *sequence)
 {
     struct call *call = sequence->call;
+    if (sequence->attempts++ == ATTEMPTS_MAX) {
+        sequence_finish(sequence, ESTALE);
+        return;
+    }
     sequence->error = 0;
     sequence->last = call->op == OP_OPEN ? checked : created;
     dispatch_start(sequence);

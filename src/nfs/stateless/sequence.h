@@ -18,6 +18,7 @@ struct nfs_sequence {
     sequence_step *last; /* Takes the outcome in place of the caller, if it is set. */
     nanos not_before;    /* No change made by this call bears an earlier time on the server. */
     int error;           /* Stands while further RPCs look into it or tidy up. */
+    unsigned attempts;   /* To create or open. */
     bool holds_verifier; /* The new file still has it for times, and no mode. */
     char temporary[40];  /* The name under which NFSv2 creates exclusively. */
     enum proc extra_proc;

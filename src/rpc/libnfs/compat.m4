@@ -39,7 +39,7 @@ bool_t libnfs_zdr_string(ZDR *zdr, char **text, uint32_t most) { return 0; }
 done
 AC_MSG_RESULT([$nfs_guard])
 AS_IF([test "$nfs_guard" = no],
-    [AC_MSG_WARN([with this libnfs, a malformed reply can crash the daemon: see doc/faults.md])])
+    [AC_MSG_WARN([with this libnfs its engine is not used, and a malformed reply can crash the daemon: see doc/faults.md])])
 
 CPPFLAGS=$nfs_saved_CPPFLAGS
 LIBS=$nfs_saved_LIBS

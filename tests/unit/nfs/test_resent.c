@@ -199,6 +199,30 @@ static void version_2_creates_exclusively_by_a_link(void **state)
     }
 }
 
+static void a_create_ends_though_the_server_contradicts_itself(void **state)
+{
+    start_tcp(NFS_HARD);
+    call = (struct call){.op = OP_CREATE};
+    submit(&call, PROC_CREATE);
+    for (int i = 0; i < 1000 && !finished(&call); i++)
+        answer(last(), last()->proc == PROC_CREATE ? EEXIST : ENOENT);
+    expect(ESTALE, state);
+}
+
+static void version_2_checks_the_rights_to_a_file_that_create_has_found(void **state)
+{
+    for (mode_t found = 0; found <= 0400; found += 0400) {
+        start_version(2, true, (struct rpc_retry_policy){0});
+        call = (struct call){.op = OP_CREATE, .set.mode = 0400, .open.rights = RIGHT_MODIFY};
+        submit(&call, PROC_CREATE);
+        reply_found(PROC_CREATE, &other_handle, made_at(S_IFREG | found, 0));
+        assert_int_equal(call.open.created, found != 0);
+        if (found)
+            open_state_release(call.state);
+        expect(found ? 0 : EACCES, state);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -213,6 +237,8 @@ int main(void)
         TEST(an_exclusive_create_is_completed_from_a_bare_reply),
         TEST(a_server_without_readdirplus_is_asked_for_it_once),
         TEST(version_2_creates_exclusively_by_a_link),
+        TEST(a_create_ends_though_the_server_contradicts_itself),
+        TEST(version_2_checks_the_rights_to_a_file_that_create_has_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

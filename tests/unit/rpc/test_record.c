@@ -1,0 +1,70 @@
+/* What the record writer puts on a stream that takes little at a time. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "nfs/decode.h"
+#include "rpc/record.h"
+
+/* More pieces than one system call takes, and a length that needs padding. */
+enum { PIECES = 701, PIECE_BYTES = 1001, LENGTH = PIECES * PIECE_BYTES };
+
+static void a_withdrawn_call_ends_its_record_and_sends_no_other(void **state)
+{
+    (void)state;
+    static char expected[LENGTH + 3];
+    for (size_t i = 0; i < LENGTH; i++)
+        expected[i] = (char)(i % 251);
+    char *data = memcpy(malloc(LENGTH), expected, LENGTH);
+    struct iovec vectors[PIECES];
+    for (size_t i = 0; i < PIECES; i++)
+        vectors[i] = (struct iovec){data + i * PIECE_BYTES, PIECE_BYTES};
+    struct pieces pieces = {.vectors = vectors, .count = PIECES};
+    struct call call = {.handle = &(struct handle){1, "h"},
+                        .io = {.length = LENGTH, .pieces = &pieces}};
+    struct nfs_call kept, withdrawn;
+    nfs_call_init(&kept, &call, PROC_WRITE, NULL);
+    nfs_call_init(&withdrawn, &call, PROC_WRITE, NULL);
+    struct rpc_endpoint endpoint = {.host = &(struct rpc_host){0}, .program = &nfs3_program};
+    struct record_writer writer = TAILQ_HEAD_INITIALIZER(writer);
+    assert_int_equal(record_queue(&writer, &endpoint, &kept.rpc), 0);
+    for (int copy = 0; copy < 2; copy++)
+        assert_int_equal(record_queue(&writer, &endpoint, &withdrawn.rpc), 0);
+
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){10000}, sizeof(int));
+    struct record_reader reader = {0};
+    size_t records = 0;
+    for (int turn = 0; turn < 10000; turn++) {
+        assert_int_equal(record_write(&writer, ends[0]), 0);
+        if (records == 1 && data) {
+            assert_true(record_withdraw(&writer, &withdrawn.rpc));
+            free(memset(data, 0, LENGTH));
+            data = NULL;
+        }
+        if (record_read(&reader, ends[1]) == 0) {
+            assert_memory_equal(reader.bytes + reader.length - sizeof expected, expected,
+                                sizeof expected);
+            records++;
+        }
+    }
+    assert_int_equal(records, 2);
+    assert_true(TAILQ_EMPTY(&writer));
+    record_reader_free(&reader);
+    close(ends[0]);
+    close(ends[1]);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_withdrawn_call_ends_its_record_and_sends_no_other),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
