@@ -12,4 +12,4 @@ include tests/support/relay/local.mk
 
 # The mount tests need root, so contrib/check runs them and `make check` doesn't.
 EXTRA_DIST += tests/fuzz tests/mount tests/support/fakes tests/support/harness \
-	tests/support/nfs2_server tests/support/rig
+	tests/support/lock_server tests/support/nfs2_server tests/support/rig

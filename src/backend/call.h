@@ -140,7 +140,6 @@ struct lock_request {
      * locks there in a recovery, or reports them lost. */
     bool may_stay_local;
     bool local;
-    bool reclaim;
 };
 
 /* The caller zeroes it, and keeps it and all it points to alive until `done`. */

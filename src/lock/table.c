@@ -4,8 +4,9 @@
 
 bool lock_spares_get(struct lock_spares *spares)
 {
-    spares->locks[0] = malloc(sizeof(struct lock));
-    spares->locks[1] = malloc(sizeof(struct lock));
+    for (size_t i = 0; i < ARRAY_LENGTH(spares->locks); i++)
+        if (!spares->locks[i])
+            spares->locks[i] = malloc(sizeof(struct lock));
     return spares->locks[0] && spares->locks[1];
 }
 
@@ -30,6 +31,14 @@ void lock_table_remove(struct lock_table *table, struct lock *lock)
     TAILQ_REMOVE(table, lock, link);
     open_state_release(lock->state);
     free(lock);
+}
+
+void lock_table_empty(struct lock_table *table)
+{
+    struct lock *lock;
+    struct lock *next;
+    TAILQ_FOREACH_SAFE(lock, table, link, next)
+        lock_table_remove(table, lock);
 }
 
 const struct lock *lock_table_conflict(const struct lock_table *table, const struct lock *wanted,

@@ -26,6 +26,7 @@ struct lock_spares {
     struct lock *locks[2];
 };
 
+/* Fills up spares that are zeroed or partly used. False if memory ran out. */
 bool lock_spares_get(struct lock_spares *spares);
 void lock_spares_free(struct lock_spares *spares);
 
@@ -46,3 +47,4 @@ void lock_table_set(struct lock_table *table, const struct lock *lock, struct lo
 void lock_table_clear(struct lock_table *table, uint64_t owner, struct range range,
                       struct lock_spares *spares);
 void lock_table_remove(struct lock_table *table, struct lock *lock);
+void lock_table_empty(struct lock_table *table);

@@ -6,6 +6,8 @@ libnfsbackend_a_SOURCES = \
 	src/nfs/mount.c \
 	src/nfs/mount_errors.c src/nfs/mount_errors.h \
 	src/nfs/nfs.h \
+	src/nfs/nlm/client.c src/nfs/nlm/client.h \
+	src/nfs/nlm/file.c src/nfs/nlm/file.h \
 	src/nfs/nlm/procedures.c \
 	src/nfs/nlm/recovery.c src/nfs/nlm/recovery.h \
 	src/nfs/nlm/service.c src/nfs/nlm/service.h \

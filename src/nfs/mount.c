@@ -5,7 +5,7 @@
 
 #include "nfs/decode.h"
 #include "nfs/mount_errors.h"
-#include "nfs/nlm/recovery.h"
+#include "nfs/nlm/client.h"
 #include "nfs/stateless/client.h"
 #include "nfs/stateless/mount_protocol.h"
 #include "rpc/call_sync.h"
@@ -17,8 +17,7 @@ _Static_assert((int)NFS_NCONNECT_MAX <= RPC_CONNECTIONS_MAX, "too few connection
 struct nfs_mount {
     struct backend backend;
     struct nfs_client client;
-    struct locker locker;
-    struct nlm_recovery recovery;
+    struct nlm_client locks;
     struct nfs_server server;
     struct rpc_endpoint nfs;
     struct rpc_endpoint mountd;
@@ -32,25 +31,23 @@ static struct nfs_mount *mount_of(struct backend *backend)
 
 static void submit(struct backend *backend, struct call *call)
 {
-    if (op_properties[call->op].locks)
-        nlm_recovery_submit(&mount_of(backend)->recovery, call);
-    else
+    if (!nlm_client_take(&mount_of(backend)->locks, call))
         nfs_client_submit(&mount_of(backend)->client, call);
 }
 
 static void set_listener(struct backend *backend, struct backend_events *events)
 {
-    mount_of(backend)->recovery.events = events;
+    mount_of(backend)->locks.recovery.events = events;
 }
 
 static bool quiet(struct backend *backend)
 {
-    return !mount_of(backend)->recovery.recovering;
+    return nlm_client_quiet(&mount_of(backend)->locks);
 }
 
 static void interrupted(struct rpc_client *rpc)
 {
-    locker_doubt(&CONTAINER_OF(rpc, struct nfs_mount, client.rpc)->locker);
+    nlm_client_nfs_interrupted(&CONTAINER_OF(rpc, struct nfs_mount, client.rpc)->locks);
 }
 
 static void abort_calls(struct backend *backend)
@@ -58,7 +55,7 @@ static void abort_calls(struct backend *backend)
     struct nfs_mount *mount = mount_of(backend);
     mount->gave_up |= !TAILQ_EMPTY(&mount->client.rpc.by_age);
     rpc_client_abort(&mount->client.rpc);
-    rpc_client_abort(&mount->locker.rpc);
+    rpc_client_abort(&mount->locks.service.rpc);
 }
 
 /* A courtesy that keeps showmount right. The daemon's loop has ended by now. */
@@ -75,7 +72,7 @@ static void send_unmount(struct nfs_mount *mount)
 static void destroy(struct backend *backend)
 {
     struct nfs_mount *mount = mount_of(backend);
-    locker_close(&mount->locker);
+    nlm_client_close(&mount->locks);
     nfs_client_close(&mount->client);
     if (!mount->client.rpc.down && !mount->gave_up)
         send_unmount(mount);
@@ -164,8 +161,7 @@ static void begin_serving(struct nfs_mount *mount)
     if (options->recovery == NFS_SOFTERR)
         mount->client.timeout_error = ETIMEDOUT;
     mount->client.rpc.interrupted = interrupted;
-    locker_init(&mount->locker, &mount->client, &mount->server);
-    nlm_recovery_init(&mount->recovery, &mount->locker, &mount->server.host.loop->timers);
+    nlm_client_init(&mount->locks, &mount->client, &mount->server);
     mount->backend = (struct backend){.submit = submit,
                                       .listen = set_listener,
                                       .quiet = quiet,

@@ -21,8 +21,10 @@ unit_tests = \
 	tests/unit/daemon/test_options \
 	tests/unit/filter/test_model \
 	tests/unit/filter/test_model_loss \
+	tests/unit/lock/test_queue \
 	tests/unit/lock/test_table \
 	tests/unit/meta/test_attr_cache \
+	tests/unit/nfs/test_nlm_repair \
 	tests/unit/nfs/test_replies \
 	tests/unit/nfs/test_resent \
 	tests/unit/rpc/test_record \

@@ -2,9 +2,6 @@
 #include "nfs/decode.h"
 #include "nfs/nlm/service.h"
 
-/* Any odd number says that this host is up. No status monitor speaks for us. */
-enum { HOST_STATE = 1 };
-
 static const struct nlm_call *nlm_call_of(const struct rpc_call *rpc)
 {
     return CONTAINER_OF(rpc, const struct nlm_call, sent.rpc);
@@ -20,10 +17,10 @@ static nlm4_lock wire_lock(const struct rpc_call *rpc)
     const struct nlm_call *nlm = nlm_call_of(rpc);
     const struct call *call = call_of(rpc);
     return (nlm4_lock){
-        .caller_name = (char *)nlm->host,
+        .caller_name = (char *)nlm->service->server->host.client_name,
         .fh = {{call->handle->length, (char *)call->handle->bytes}},
         .oh = (char *)nlm->owner_name,
-        .svid = nlm->owner,
+        .svid = nlm->svid,
         .l_offset = call->lock.range.start,
         .l_len = call->lock.range.end > INT64_MAX ? 0 : range_length(call->lock.range),
     };
@@ -35,8 +32,8 @@ static int lock_arguments(const struct rpc_call *rpc, void *arguments)
         .cookie = cookie_of(rpc),
         .exclusive = call_of(rpc)->lock.exclusive,
         .lock = wire_lock(rpc),
-        .reclaim = call_of(rpc)->lock.reclaim,
-        .state = HOST_STATE,
+        .reclaim = nlm_call_of(rpc)->reclaim,
+        .state = nlm_call_of(rpc)->service->host_state,
     };
     return 0;
 }
@@ -64,6 +61,8 @@ static int lock_errno(nlmstat4 status)
         return EAGAIN;
     case NLM4_DENIED_GRACE_PERIOD:
         return EBUSY;
+    case NLM4_STALE_FH:
+        return ESTALE;
     default:
         return ENOLCK;
     }
@@ -94,7 +93,7 @@ static int test_results(struct rpc_call *rpc, const void *results)
     lock->range =
         (struct range){holder->l_offset, to_end ? UINT64_MAX : holder->l_offset + holder->l_len};
     lock->exclusive = holder->exclusive;
-    lock->owner = (holder->svid - nlm_call_of(rpc)->locker->owner_offset) & INT32_MAX;
+    lock->owner = (holder->svid - nlm_call_of(rpc)->service->owner_offset) & INT32_MAX;
     return EAGAIN;
 }
 

@@ -1,208 +1,243 @@
 #include "nfs/nlm/service.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/random.h"
 
-/* A rebooted host resets a connection only when spoken to, and its grace period may be short. */
-#define HEARTBEAT (2 * SECOND)
+/* A starting server may answer NFS before it has registered its lock service. */
+#define FIRST_PATIENCE (3 * SECOND)
+#define RETRY_PAUSE (200 * MILLISECOND)
+/* Later searches hold a lock up for at most this long, and for a tenth of the time in all. */
+#define LATER_WAIT (250 * MILLISECOND)
+#define LATER_PAUSE_MIN (100 * MILLISECOND)
+
+static bool read_start(const char *path, void *bytes, size_t size)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t count = read(fd, bytes, size);
+    close(fd);
+    return count > 0;
+}
+
+/*
+ * FreeBSD and illumos take a LOCK with another NSM state than the host's last for a reboot, and
+ * drop all its locks. illumos knows a host by its address, so no other name would help: we must say
+ * what the kernel's client says. statd's file is last boot's until sm-notify has run. Before that
+ * we say 0, which FreeBSD ignores.
+ */
+static int32_t read_host_state(void)
+{
+    char text[16] = "";
+    int32_t state = 0;
+    if (read_start("/proc/sys/fs/nfs/nsm_local_state", text, sizeof text - 1))
+        state = (int32_t)strtol(text, NULL, 10);
+    if (!state && access("/run/sm-notify.pid", F_OK) == 0)
+        read_start("/var/lib/nfs/state", &state, sizeof state);
+    return state;
+}
 
 static void lock_done(struct rpc_call *rpc, int outcome)
 {
     struct nlm_call *nlm = CONTAINER_OF(rpc, struct nlm_call, sent.rpc);
-    struct call *call = call_of(rpc);
-    bool refused = outcome == RPC_DENIED || outcome == EOPNOTSUPP;
-    call->error = refused ? ENOLCK : nfs_client_errno(nlm->locker->client, outcome);
-    free(nlm);
-    call->done(call);
+    if (outcome == RPC_DENIED || outcome == EOPNOTSUPP)
+        outcome = ENOLCK;
+    nlm->call.error = outcome == ETIMEDOUT ? outcome : nfs_client_errno(nlm->service->nfs, outcome);
+    nlm->call.done(&nlm->call);
 }
 
-static void send_lock_call(struct locker *locker, struct call *call)
+static void commit_done(struct call *call)
 {
-    struct nlm_call *nlm = malloc(sizeof *nlm);
-    if (!nlm) {
-        nfs_client_finish_unsent(locker->client, call, ENOMEM);
+    struct nlm_call *nlm = CONTAINER_OF(call, struct nlm_call, call);
+    const struct nfs_client *nfs = nlm->service->nfs;
+    if (call->error == nfs->timeout_error && nfs->rpc.down)
+        call->error = ETIMEDOUT;
+    nlm->done(call);
+}
+
+void nlm_service_send(struct nlm_service *service, struct nlm_call *nlm)
+{
+    struct call *call = &nlm->call;
+    nlm->service = service;
+    call->submitted = timers_now(service->timers);
+    if (call->op == OP_COMMIT) {
+        nlm->done = call->done;
+        call->done = commit_done;
+        nfs_client_submit(service->nfs, call);
         return;
     }
-    *nlm = (struct nlm_call){
-        .locker = locker,
-        .owner = (call->lock.owner + locker->owner_offset) & INT32_MAX,
-        .host = locker->endpoint.host->client_name,
-    };
-    snprintf(nlm->owner_name, sizeof nlm->owner_name, "%" PRIu32, nlm->owner);
+    if (call->op == OP_LOCK && !service->host_state)
+        service->host_state = read_host_state();
+    nlm->svid = (call->lock.owner + service->owner_offset) & INT32_MAX;
+    snprintf(nlm->owner_name, sizeof nlm->owner_name, "%" PRIu32, nlm->svid);
     nfs_call_init(&nlm->sent, call, call_proc(call), lock_done);
-    rpc_client_submit(&locker->rpc, &nlm->sent.rpc);
-}
-
-static void ping(struct locker *locker, void (*done)(struct rpc_call *rpc, int outcome))
-{
-    nfs_call_init(&locker->ping, &locker->ping_call, PROC_NULL, done);
-    rpc_client_submit(&locker->rpc, &locker->ping.rpc);
-}
-
-static void end_search(struct locker *locker, int error)
-{
-    locker->state = error ? LOCKER_UNKNOWN : LOCKER_FOUND;
-    struct call *call;
-    while ((call = TAILQ_FIRST(&locker->waiting))) {
-        TAILQ_REMOVE(&locker->waiting, call, link);
-        if (error)
-            nfs_client_finish_unsent(locker->client, call, error);
-        else
-            send_lock_call(locker, call);
-    }
+    rpc_client_submit(&service->rpc, &nlm->sent.rpc);
 }
 
 static void interrupted(struct rpc_client *rpc)
 {
-    locker_doubt(CONTAINER_OF(rpc, struct locker, rpc));
+    struct nlm_service *service = CONTAINER_OF(rpc, struct nlm_service, rpc);
+    if (service->presence == NLM_FOUND)
+        service->interrupted(service);
 }
 
-static void note_search_outcome(struct rpc_call *rpc, int outcome)
+static void open_client(struct nlm_service *service, enum nfs_transport transport)
 {
-    struct locker *locker = CONTAINER_OF(rpc, struct locker, ping.rpc);
-    locker->search_outcome = outcome;
-    timer_defer(locker->rpc.timers, &locker->search);
+    const struct rpc_host *host = &service->server->host;
+    struct rpc_retry_policy policy = rpc_one_attempt(host, transport == NFS_UDP);
+    portmap_endpoint_init(&service->endpoint, host, &nlm4_program, transport == NFS_UDP, 0);
+    rpc_client_init(&service->rpc, &policy, &service->endpoint.dialer, service->timers);
+    nfs_count_side_calls(&service->rpc, service->nfs->stats);
+    service->rpc.interrupted = interrupted;
 }
 
-static void open_client(struct locker *locker, const struct nfs_server *server,
-                        enum nfs_transport transport)
+static void end_search(struct nlm_service *service, int error)
 {
-    struct rpc_retry_policy policy = rpc_one_attempt(&server->host, transport == NFS_UDP);
-    portmap_endpoint_init(&locker->endpoint, &server->host, &nlm4_program, transport == NFS_UDP, 0);
-    rpc_client_init(&locker->rpc, &policy, &locker->endpoint.dialer, &server->host.loop->timers);
-    nfs_count_side_calls(&locker->rpc, locker->client->stats);
-    locker->rpc.interrupted = interrupted;
+    nanos now = timers_now(service->timers);
+    nanos waited = min_i64(now - service->search_began, LATER_WAIT);
+    bool first = service->give_up_at != 0;
+    service->next_search = now + max_i64(first ? 0 : 10 * waited, LATER_PAUSE_MIN);
+    service->searching = false;
+    timer_cancel(service->timers, &service->wait_limit);
+    service->searched(service, service->presence == NLM_UNKNOWN ? error : 0);
 }
 
-static void search_over(struct locker *locker, enum nfs_transport transport)
+static void judge_ping(struct timer *timer);
+
+/* A client cannot be closed from its own callback. */
+static void pinged(struct rpc_call *rpc, int outcome)
 {
-    if (locker->client->rpc.aborted) {
-        end_search(locker, ESHUTDOWN);
+    struct nlm_service *service = CONTAINER_OF(rpc, struct nlm_service, ping.rpc);
+    service->outcome = outcome;
+    service->step.fire = judge_ping;
+    timer_defer(service->timers, &service->step);
+}
+
+static void ping_over(struct nlm_service *service, enum nfs_transport transport)
+{
+    service->ping_call = (struct call){0};
+    nfs_call_init(&service->ping, &service->ping_call, PROC_NULL, pinged);
+    if (service->nfs->rpc.aborted) {
+        pinged(&service->ping.rpc, ESHUTDOWN);
         return;
     }
-    rpc_client_close(&locker->rpc);
-    open_client(locker, nfs_server_of(&locker->endpoint), transport);
-    ping(locker, note_search_outcome);
+    rpc_client_close(&service->rpc);
+    open_client(service, transport);
+    rpc_client_submit(&service->rpc, &service->ping.rpc);
 }
 
-static void server_answered(struct call *call)
+/* TCP comes first even on a UDP mount, as the loss of a connection shows a restart soonest. */
+static void ping(struct timer *timer)
 {
-    struct locker *locker = CONTAINER_OF(call, struct locker, nfs_ping);
-    locker->server_was_up = true;
-    if (call->error)
-        end_search(locker, call->error);
-    else
-        search_over(locker, NFS_TCP);
+    ping_over(CONTAINER_OF(timer, struct nlm_service, step), NFS_TCP);
 }
 
-static void settle(struct locker *locker)
+static void ping_after(struct nlm_service *service, nanos pause)
 {
-    struct rpc_retry_policy policy = locker->client->rpc.policy;
-    policy.server = locker->title;
+    service->step.fire = ping;
+    timer_arm(service->timers, &service->step, timers_now(service->timers) + pause);
+}
+
+static void nfs_answered(struct call *call)
+{
+    struct nlm_service *service = CONTAINER_OF(call, struct nlm_service, ping_call);
+    if (call->error) {
+        end_search(service, call->error);
+        return;
+    }
+    /* A server that went down meanwhile gets its time anew. */
+    nanos now = timers_now(service->timers);
+    if (!service->give_up_at || now - call->submitted > FIRST_PATIENCE / 2)
+        service->give_up_at = now + FIRST_PATIENCE;
+    ping_after(service, RETRY_PAUSE);
+}
+
+static void adopt_mount_policy(struct nlm_service *service)
+{
+    const struct rpc_client *nfs = &service->nfs->rpc;
+    struct rpc_retry_policy policy = nfs->policy;
+    policy.server = service->title;
     policy.connections = 1;
-    if (!locker->endpoint.dialer.datagrams && locker->client->rpc.dialer->datagrams)
-        policy.timeo = max_i64(policy.timeo, locker->rpc.policy.timeo);
-    rpc_client_set_policy(&locker->rpc, &policy);
-    end_search(locker, 0);
+    if (!service->endpoint.dialer.datagrams && nfs->dialer->datagrams)
+        policy.timeo = max_i64(policy.timeo, service->rpc.policy.timeo);
+    rpc_client_set_policy(&service->rpc, &policy);
 }
 
-/* TCP comes first even on a UDP mount, as the loss of a connection is what reveals a restart. */
-static void continue_search(struct timer *timer)
+static void judge_ping(struct timer *timer)
 {
-    struct locker *locker = CONTAINER_OF(timer, struct locker, search);
-    int outcome = locker->search_outcome;
-    bool absent = outcome == RPC_UNREGISTERED || portmapper_failed(&locker->endpoint, outcome);
+    struct nlm_service *service = CONTAINER_OF(timer, struct nlm_service, step);
+    int outcome = service->outcome;
+    nanos now = timers_now(service->timers);
+    /* Asked for version 4, a portmapper gives the port of an older one. */
+    bool absent = outcome == RPC_UNREGISTERED || outcome == RPC_NO_VERSION ||
+                  portmapper_failed(&service->endpoint, outcome);
     if (!outcome) {
-        settle(locker);
-    } else if (!locker->server_was_up) {
+        service->presence = NLM_FOUND;
+        adopt_mount_policy(service);
+        end_search(service, 0);
+    } else if (absent && !service->endpoint.dialer.datagrams &&
+               service->nfs->rpc.dialer->datagrams) {
+        ping_over(service, NFS_UDP);
+    } else if (service->presence == NLM_ABSENT || outcome == ESHUTDOWN) {
+        end_search(service, outcome);
+    } else if (!service->give_up_at || now < service->give_up_at) {
         /* A server that is merely down must not pass for one without locks. */
-        locker->nfs_ping = (struct call){.done = server_answered};
-        nfs_client_submit_as(locker->client, &locker->nfs_ping, PROC_NULL);
-    } else if (absent && !locker->endpoint.dialer.datagrams &&
-               locker->client->rpc.dialer->datagrams) {
-        search_over(locker, NFS_UDP);
+        service->ping_call = (struct call){.done = nfs_answered, .submitted = now};
+        nfs_client_submit_as(service->nfs, &service->ping_call, PROC_NULL);
+    } else if (absent) {
+        service->presence = NLM_ABSENT;
+        end_search(service, 0);
     } else {
-        if (!absent && outcome != ESHUTDOWN)
-            log_error("cannot lock on server %s, port %u: %s", locker->title, locker->endpoint.port,
-                      rpc_status_text(outcome));
-        end_search(locker, absent ? EPROTONOSUPPORT : ENOLCK);
+        log_error("cannot lock on server %s, port %u: %s", service->title, service->endpoint.port,
+                  rpc_status_text(outcome));
+        end_search(service, ENOLCK);
     }
 }
 
-void locker_submit(struct locker *locker, struct call *call)
+static void stop_waiting(struct timer *timer)
 {
-    if (locker->state == LOCKER_FOUND) {
-        send_lock_call(locker, call);
-        return;
+    struct nlm_service *service = CONTAINER_OF(timer, struct nlm_service, wait_limit);
+    service->searched(service, 0);
+}
+
+bool nlm_service_search(struct nlm_service *service)
+{
+    nanos now = timers_now(service->timers);
+    bool unknown = service->presence == NLM_UNKNOWN;
+    if (!service->searching && (unknown || now >= service->next_search)) {
+        service->searching = true;
+        service->search_began = now;
+        service->give_up_at = 0;
+        if (!unknown)
+            timer_arm(service->timers, &service->wait_limit, now + LATER_WAIT);
+        ping_after(service, 0);
     }
-    TAILQ_INSERT_TAIL(&locker->waiting, call, link);
-    if (locker->state == LOCKER_UNKNOWN) {
-        locker->state = LOCKER_SEARCHING;
-        locker->server_was_up = false;
-        search_over(locker, NFS_TCP);
-    }
+    return unknown || timer_armed(&service->wait_limit);
 }
 
-static void schedule_heartbeat(struct locker *locker)
+void nlm_service_init(struct nlm_service *service, struct nfs_client *nfs,
+                      const struct nfs_server *server)
 {
-    struct timers *timers = locker->rpc.timers;
-    if (locker->watcher && !locker->pinging && !timer_armed(&locker->heartbeat))
-        timer_arm(timers, &locker->heartbeat, timers_now(timers) + HEARTBEAT);
-}
-
-static void heartbeat_done(struct rpc_call *rpc, int outcome)
-{
-    struct locker *locker = CONTAINER_OF(rpc, struct locker, ping.rpc);
-    locker->pinging = false;
-    if (outcome == ESHUTDOWN)
-        return;
-    /* Over UDP, a silence is all that a restart may show. */
-    if (outcome || (locker->endpoint.dialer.datagrams && rpc->timeouts > 1))
-        locker_doubt(locker);
-    schedule_heartbeat(locker);
-}
-
-static void beat(struct timer *timer)
-{
-    struct locker *locker = CONTAINER_OF(timer, struct locker, heartbeat);
-    if (!locker->watcher || locker->state != LOCKER_FOUND)
-        return;
-    locker->pinging = true;
-    ping(locker, heartbeat_done);
-}
-
-void locker_watch(struct locker *locker, struct lock_watcher *watcher)
-{
-    locker->watcher = watcher;
-    schedule_heartbeat(locker);
-}
-
-void locker_doubt(struct locker *locker)
-{
-    if (locker->watcher)
-        locker->watcher->in_doubt(locker->watcher);
-}
-
-void locker_init(struct locker *locker, struct nfs_client *client, const struct nfs_server *server)
-{
-    *locker = (struct locker){
-        .client = client,
+    *service = (struct nlm_service){
+        .nfs = nfs,
+        .server = server,
+        .timers = nfs->rpc.timers,
         .owner_offset = (uint32_t)random_u64(),
-        .search.fire = continue_search,
-        .heartbeat.fire = beat,
+        .wait_limit.fire = stop_waiting,
     };
-    TAILQ_INIT(&locker->waiting);
-    snprintf(locker->title, sizeof locker->title, "%s (locks)", server->options.host);
-    open_client(locker, server, NFS_TCP);
+    snprintf(service->title, sizeof service->title, "%s (locks)", server->options.host);
+    open_client(service, NFS_TCP);
 }
 
-void locker_close(struct locker *locker)
+void nlm_service_close(struct nlm_service *service)
 {
-    timer_cancel(locker->rpc.timers, &locker->search);
-    timer_cancel(locker->rpc.timers, &locker->heartbeat);
-    rpc_client_close(&locker->rpc);
+    timer_cancel(service->timers, &service->step);
+    timer_cancel(service->timers, &service->wait_limit);
+    rpc_client_close(&service->rpc);
 }

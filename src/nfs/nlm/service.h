@@ -1,51 +1,58 @@
-/* The lock calls, on a connection of their own to a service that is looked for at first use. */
+/* The server's lock service: looking for it, and calls to it on a connection of their own. */
 #pragma once
 
 #include "nfs/server.h"
 #include "nfs/stateless/client.h"
 
-struct lock_watcher {
-    void (*in_doubt)(struct lock_watcher *watcher);
-};
+/* NLM_FOUND is for good: a service that then goes away is in an outage. */
+enum nlm_presence { NLM_UNKNOWN, NLM_ABSENT, NLM_FOUND };
 
-enum locker_state { LOCKER_UNKNOWN, LOCKER_SEARCHING, LOCKER_FOUND };
+struct nlm_service {
+    /* From the loop: calls need wait no longer. An error leaves the presence unknown. */
+    void (*searched)(struct nlm_service *service, int error);
+    void (*interrupted)(struct nlm_service *service); /* Its connection was lost. */
 
-struct locker {
-    struct nfs_client *client;
+    struct nfs_client *nfs;
+    const struct nfs_server *server;
+    struct timers *timers;
     struct rpc_endpoint endpoint;
     struct rpc_client rpc;
     char title[300]; /* For the log. */
     /* Servers tell owners apart by host and number, and this host has other mounts. */
     uint32_t owner_offset;
+    int32_t host_state; /* This machine's NSM state. */
 
-    enum locker_state state;
-    struct call_queue waiting; /* For the search. */
-    struct timer search;
-    int search_outcome;
-    bool server_was_up; /* NFS has answered since the search began. */
-    struct call nfs_ping;
-
-    struct lock_watcher *watcher;
-    struct timer heartbeat;
+    enum nlm_presence presence;
+    bool searching;
+    int outcome; /* Of the search's last NULL call. */
+    nanos search_began;
+    nanos give_up_at; /* 0 until NFS has answered during the search. */
+    nanos next_search;
+    struct timer step;
+    struct timer wait_limit;
     struct nfs_call ping;
     struct call ping_call;
-    bool pinging;
 };
 
-/* What procedures.c needs beside the call. */
 struct nlm_call {
+    struct call call; /* A lock call or a COMMIT. Its sender sets this and `reclaim`. */
+    bool reclaim;
+
+    struct nlm_service *service;
+    void (*done)(struct call *call);
     struct nfs_call sent;
-    struct locker *locker;
-    uint32_t owner;
-    const char *host;
+    uint32_t svid;
     char owner_name[16];
 };
 
 extern const struct rpc_program nlm4_program;
 
-void locker_init(struct locker *locker, struct nfs_client *client, const struct nfs_server *server);
-void locker_submit(struct locker *locker, struct call *call);
-void locker_watch(struct locker *locker, struct lock_watcher *watcher);
-/* A connection to the server was lost. */
-void locker_doubt(struct locker *locker);
-void locker_close(struct locker *locker);
+/* Leaves the two callbacks to the caller. */
+void nlm_service_init(struct nlm_service *service, struct nfs_client *nfs,
+                      const struct nfs_server *server);
+/* Searches for a service not yet found, if that is due. True if calls should wait for `searched`.
+ */
+bool nlm_service_search(struct nlm_service *service);
+/* Once it is found. A soft timeout is always ETIMEDOUT here. */
+void nlm_service_send(struct nlm_service *service, struct nlm_call *nlm);
+void nlm_service_close(struct nlm_service *service);

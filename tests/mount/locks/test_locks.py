@@ -9,7 +9,7 @@ import struct
 from fcntl import F_RDLCK, F_UNLCK, F_WRLCK
 
 import pytest
-from harness.locker import FLOCK, Locker, flock_struct, is_free, lock
+from harness.locker import FLOCK, flock_struct, is_free, lock
 from harness.tools import fails_with, run, wait_until
 
 pytestmark = pytest.mark.v3
@@ -18,25 +18,6 @@ once = pytest.mark.once
 own_server = pytest.mark.own_server
 
 GRACE = 3
-
-
-@pytest.fixture
-def locking(pytestconfig, server):
-    if not pytestconfig.option.outside_server:
-        server.reconfigure(locks=True)
-
-
-@pytest.fixture
-def locker(mount):
-    made = []
-
-    def make(path):
-        made.append(Locker(path))
-        return made[-1]
-
-    yield make
-    for each in made:
-        each.kill()
 
 
 @pytest.fixture
@@ -227,8 +208,10 @@ def test_a_lock_survives_a_lost_connection(locking, relay, mount, locker, kind):
     first(lock, "posix", kind)
     if kind == F_RDLCK:
         locker(cut / "file")(lock, "posix", kind)
+    connects = cut.stats()["server.connects"]
     relay.command("cut")
-    wait_until(lambda: cut.stats()["rpc.lock.calls"] > 2)
+    os.statvfs(cut)
+    assert cut.stats()["server.connects"] > connects
     assert first(os.pwrite, b"mine", 0) == 4
     first(os.fsync)
     assert not second(is_free)

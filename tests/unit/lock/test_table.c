@@ -55,7 +55,7 @@ static void locks_split_merge_and_conflict_byte_by_byte(void **state)
                          conflicts(model, &lock));
         if (kind != FREE && conflicts(model, &lock))
             continue;
-        struct lock_spares spares;
+        struct lock_spares spares = {0};
         assert_true(lock_spares_get(&spares));
         if (kind == FREE)
             lock_table_clear(&locks, lock.owner, lock.range, &spares);
