@@ -15,6 +15,7 @@
 /* Later searches hold a lock up for at most this long, and for a tenth of the time in all. */
 #define LATER_WAIT (250 * MILLISECOND)
 #define LATER_PAUSE_MIN (100 * MILLISECOND)
+#define MAJOR_MAX (60 * SECOND) /* Over UDP, from nfs(5). */
 
 static bool read_start(const char *path, void *bytes, size_t size)
 {
@@ -164,8 +165,12 @@ static void adopt_mount_policy(struct nlm_service *service)
     struct rpc_retry_policy policy = nfs->policy;
     policy.server = service->title;
     policy.connections = 1;
-    if (!service->endpoint.dialer.datagrams && nfs->dialer->datagrams)
-        policy.timeo = max_i64(policy.timeo, service->rpc.policy.timeo);
+    /* A datagram's timeouts double and a stream's do not. The major timeout stays the mount's. */
+    if (!service->endpoint.dialer.datagrams && nfs->dialer->datagrams) {
+        nanos major = min_i64(policy.timeo, MAJOR_MAX) << min_u64(policy.retrans, 10);
+        policy.timeo = min_i64(major, MAJOR_MAX) / ((nanos)policy.retrans + 1);
+        policy.timeo = max_i64(policy.timeo, nfs->policy.timeo);
+    }
     rpc_client_set_policy(&service->rpc, &policy);
 }
 

@@ -21,6 +21,11 @@ def lock_range(fd, kind, start, length):
     fcntl.fcntl(fd, fcntl.F_SETLK, flock_struct(kind, start, length))
 
 
+def freeze(process):
+    process.send_signal(signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
+
+
 def assert_kept(holder, mnt):
     """A lock call on any file waits for the end of a recovery."""
     with open(mnt / "other", "w") as other:
@@ -85,7 +90,7 @@ def test_another_clients_shared_lock_does_not_hide_a_restart(server, locking, mo
     mnt = mount()
     holder = locker(mnt / "file")
     holder(lock, "posix", F_RDLCK)
-    mnt.process.send_signal(signal.SIGSTOP)
+    freeze(mnt.process)
     server.restart()
     locker(mount() / "file")(lock, "posix", F_RDLCK)
     mnt.process.send_signal(signal.SIGCONT)
@@ -96,7 +101,7 @@ def test_an_upgrade_sent_to_a_restarted_server_does_not_hide_it(server, locking,
     mnt = mount()
     holder = locker(mnt / "file")
     holder(lock, "posix", F_RDLCK)
-    server.process.send_signal(signal.SIGSTOP)
+    freeze(server.process)
     holder.begin(lock, "posix", F_WRLCK)
     assert not holder.pipe.poll(0.1)
     server.restart()
@@ -155,7 +160,7 @@ def test_a_call_that_times_out_leaves_no_lock(server, locking, mount, locker, ki
     first(lock, "posix", F_WRLCK)
     if kind == F_WRLCK:
         first(lock, "posix", F_UNLCK)
-    server.process.send_signal(signal.SIGSTOP)
+    freeze(server.process)
     with fails_with(errno.EIO):
         first(lock, "posix", kind)
     time.sleep(2)
