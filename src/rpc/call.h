@@ -20,8 +20,7 @@ struct rpc_call {
     const struct pieces *payload;
     char *receive;
     uint32_t length;
-    bool
-        changes; /* A second execution could undo a later call, so the server must see it as one. */
+    bool changes; /* A second execution could undo a later call. */
     enum retransmit_class timer_class;
     void (*done)(struct rpc_call *call, int outcome); /* From the loop. */
 

@@ -1,5 +1,4 @@
-/* When a major timeout of nfs(5) is due, and what the log says about a server that does not answer.
- */
+/* When a major timeout of nfs(5) is due, and what the log says about a silent server. */
 #include "base/log.h"
 #include "rpc/internal.h"
 

@@ -32,8 +32,10 @@ static void close_state(struct open_state *state)
 int open_give_state(struct nfs_client *client, struct call *call, const struct handle *handle)
 {
     const struct cred *cred = call->cred;
-    struct open_key key = {.cred = {cred->uid, cred->gid, cred->group_count, {0}}};
-    memcpy(key.cred.groups, cred->groups, cred->group_count * sizeof cred->groups[0]);
+    struct open_key key;
+    memset(&key, 0, sizeof key);
+    memcpy(&key.cred, cred,
+           offsetof(struct cred, groups) + cred->group_count * sizeof cred->groups[0]);
     handle_copy(&key.handle, handle);
     unsigned key_size = (unsigned)(offsetof(struct open_key, handle) + handle_size(handle));
 

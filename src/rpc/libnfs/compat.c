@@ -183,12 +183,11 @@ bool libnfs_take_read3(const READ3resok *result, char *buffer)
 
 /* What follows replaces functions of the library, in the way that checked_xdr.c explains. */
 
-int rpc_add_fragment(struct rpc_context *rpc, char *bytes, uint32_t size);
+int rpc_add_fragment(struct rpc_context *rpc, const char *bytes, uint32_t size);
 
 /* Versions 4 and 5 collect fragments without bound, and 7 leaves a READ's buffer unfilled. Version
  * 6 fails before it gets here. */
-int rpc_add_fragment(struct rpc_context *rpc, char *bytes,
-                     uint32_t size) /* NOLINT: its signature. */
+int rpc_add_fragment(struct rpc_context *rpc, const char *bytes, uint32_t size)
 {
     (void)rpc;
     (void)bytes;
@@ -199,22 +198,21 @@ int rpc_add_fragment(struct rpc_context *rpc, char *bytes,
 
 /* Never fails, as version 6 would then follow a null pointer after a READ. The library would pass
  * on the outcome only in words. */
-bool_t libnfs_zdr_replymsg(struct rpc_context *rpc, ZDR *zdr,
-                           struct rpc_msg *message) /* NOLINT: our names. */
+bool_t libnfs_zdr_replymsg(struct rpc_context *rpc, ZDR *zdrs, struct rpc_msg *msg)
 {
     (void)rpc;
-    struct accepted_reply *reply = &message->body.rbody.reply.areply;
+    struct accepted_reply *reply = &msg->body.rbody.reply.areply;
     void *results = reply->reply_data.results.where;
-    int outcome = message_reply_header(zdr);
-    if (!outcome && !reply->reply_data.results.proc(zdr, results))
+    int outcome = message_reply_header(zdrs);
+    if (!outcome && !reply->reply_data.results.proc(zdrs, results))
         outcome = RPC_MALFORMED;
 #ifdef LIBNFS_API_V2
     if (reply->reply_data.results.proc == (zdrproc_t)(void (*)(void))zdr_READ3res_zero_copy)
-        outcome = check_read(zdr, results, outcome);
+        outcome = check_read(zdrs, results, outcome);
 #endif
     seen.outcome = outcome;
-    message->direction = REPLY;
-    message->body.rbody.stat = MSG_ACCEPTED;
+    msg->direction = REPLY;
+    msg->body.rbody.stat = MSG_ACCEPTED;
     reply->stat = outcome ? SYSTEM_ERR : SUCCESS;
     return true;
 }

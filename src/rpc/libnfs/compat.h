@@ -32,11 +32,9 @@ const char *libnfs_version(void);
 /* Null if memory is short. The library's own timeouts and reconnection stay off. */
 struct rpc_context *libnfs_context(void);
 
-/* rpc_service. False if the context has failed, or has met a reply that it cannot be trusted with.
- */
+/* rpc_service. False if it has failed, or has met a reply that it can't be trusted with. */
 bool libnfs_service(struct rpc_context *rpc, int revents);
-/* For a callback's status: 0 with results, RPC_UNREADABLE without a reply, or what the reply says.
- */
+/* In a callback: 0 with results, RPC_UNREADABLE without a reply, or what the reply says. */
 int libnfs_outcome(int status);
 /* Closes the socket. Calls back each of `calls` as failed, unless its reply was cut short. */
 void libnfs_destroy(struct rpc_context *rpc, struct rpc_call_queue *calls);

@@ -56,7 +56,11 @@ static void replied(struct rpc_context *rpc, int status, void *results, void *co
     if (!outcome)
         outcome = rpc_procedure_of(tcp->endpoint->program, call)->decode(call, results);
     let_go(call);
+    /* The call goes to the library again, where the reply to a copy could meet it half sent. */
+    bool copy_may_follow = outcome == RPC_MALFORMED && call->resent && call->payload;
     rpc_connection_replied(connection, call, outcome);
+    if (copy_may_follow)
+        rpc_connection_failed(connection, ECONNRESET);
 }
 
 static int send_call(struct rpc_transport *transport, struct rpc_call *call)
