@@ -6,6 +6,8 @@
 
 #include "fuse/internal.h"
 
+#define UNKNOWN_INODE UINT32_MAX
+
 enum { STAT_BLOCK = 512, STATFS_BLOCK = 4096 };
 
 static struct timespec timespec_of(nanos time)
@@ -97,6 +99,8 @@ static int send_listing(const struct kernel_mount *mount, fuse_req_t req,
         const char *name = entries[i].name;
         off_t next = (off_t)entries[i].position;
         struct fuse_entry_param entry = entry_of(mount, &entries[i].entry);
+        if (entry.attr.st_ino == 0)
+            entry.attr.st_ino = UNKNOWN_INODE; /* readdir(3) hides an entry with 0. */
         used += plus ? fuse_add_direntry_plus(req, buffer + used, size - used, name, &entry, next)
                      : fuse_add_direntry(req, buffer + used, size - used, name, &entry.attr, next);
     }
