@@ -27,6 +27,7 @@ def pytest_addoption(parser):
         metavar="DIRECTORY",
         help="use the server that already exports DIRECTORY on 127.0.0.1",
     )
+    parser.addoption("--rclone", action="store_true", help="also test against rclone's server")
     parser.addoption("--shard", default="1/1", metavar="K/N", help="run every Nth test")
     parser.addoption("--time-limit", type=int, default=180, help="seconds for each test")
     parser.addoption("--cuts", type=int, default=60, help="connections cut in the soak")
@@ -54,6 +55,7 @@ def pytest_collection_modifyitems(config, items):
         "own_server": not option.outside_server,
         "unsanitized": not is_sanitized(option.build),
         "kernel_client": bool(option.outside_server),
+        "rclone": option.rclone,
         "once": (option.vers, option.proto) == (3, "tcp"),
     }
     shard, shards = map(int, option.shard.split("/"))
