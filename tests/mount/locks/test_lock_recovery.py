@@ -64,6 +64,7 @@ def test_a_lock_shared_with_another_mount_survives_a_reset(locking, relay, mount
 @pytest.mark.parametrize("hides_holders", [False, True])
 def test_a_shared_lock_survives_a_reset_of_the_lock_connection(lockd, mount, locker, hides_holders):
     lockd("register")
+    lockd("set", "refuses_late_reclaims", True)
     lockd("set", "hides_holders", hides_holders)
     mounts = mount(), mount()
     holders = [locker(each / "file") for each in mounts]
@@ -78,6 +79,7 @@ def test_a_shared_lock_survives_a_reset_of_the_lock_connection(lockd, mount, loc
 @once
 def test_a_shared_lock_survives_a_reset_of_both_connections(lockd, relay, mount, locker):
     lockd("register")
+    lockd("set", "refuses_late_reclaims", True)
     cut = mount(via=relay)
     holders = locker(mount() / "file"), locker(cut / "file")
     for holder in holders:
