@@ -51,7 +51,7 @@ static void check_results(const struct call *call, enum proc proc)
 static void try_nfs(const struct rpc_program *program, enum proc proc, const uint8_t *data,
                     size_t size)
 {
-    static struct locker locker;
+    static struct nlm_service service;
     struct server_limits limits;
     struct call call = {0};
     char *buffer = malloc(ASKED);
@@ -59,7 +59,7 @@ static void try_nfs(const struct rpc_program *program, enum proc proc, const uin
         call.io = (struct io){.length = ASKED, .data = buffer};
     if (proc == PROC_TESTLOCK)
         call.lock.range.end = 1;
-    struct nlm_call nlm = {.locker = &locker};
+    struct nlm_call nlm = {.service = &service};
     nfs_call_init(&nlm.sent, &call, proc, NULL);
     nlm.sent.limits = &limits;
     int outcome = decode(program, &nlm.sent.rpc, data, size);

@@ -28,8 +28,8 @@ static int decode(const struct rpc_program *program, enum proc proc, const uint3
     call = (struct call){0};
     if (proc == PROC_READ || proc == PROC_WRITE)
         call.io = (struct io){.length = ASKED, .data = buffer};
-    static struct locker locker;
-    struct nlm_call nlm = {.locker = &locker};
+    static struct nlm_service service;
+    struct nlm_call nlm = {.service = &service};
     nfs_call_init(&nlm.sent, &call, proc, NULL);
     nlm.sent.limits = &limits;
     int outcome =
