@@ -33,8 +33,6 @@ bool cache_overdrawn(const struct cache *cache);
 /* Waits with the held writers, for memory alone. The wait also ends when some writes
  * may be admitted again, so ask anew. */
 void cache_throttle(struct cache *cache, struct waiter *waiter);
-/* When a READ, WRITE or COMMIT last finished. */
-nanos cache_last_progress(const struct cache *cache);
 /* All that was written is committed or lost. */
 bool cache_settled(const struct cache *cache);
 /* It is settled, and has no call in flight and nothing left to do. */

@@ -87,11 +87,6 @@ void cache_destroy(struct cache *cache)
     free(cache);
 }
 
-nanos cache_last_progress(const struct cache *cache)
-{
-    return cache->store.last_progress;
-}
-
 bool cache_settled(const struct cache *cache)
 {
     return TAILQ_EMPTY(&cache->write.written);

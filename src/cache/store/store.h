@@ -62,7 +62,6 @@ struct cache_store {
     bool advances_repaid;
 
     unsigned calls;
-    nanos last_progress;
     struct flight {
         struct depth depth;
         uint64_t bytes;

@@ -13,8 +13,7 @@ void file_submit(struct cached_file *file, struct call *call)
     call->cred = &call->state->cred;
     call->handle = file->handle;
     call->submitted = timers_now(cache->timers);
-    if (cache->store.calls++ == 0)
-        cache->store.last_progress = call->submitted;
+    cache->store.calls++;
     cache->backend->submit(cache->backend, call);
 }
 
@@ -22,7 +21,6 @@ void file_call_over(struct cached_file *file)
 {
     struct cache *cache = file->cache;
     cache->store.calls--;
-    cache->store.last_progress = timers_now(cache->timers);
     cache_wake(cache);
     file_release(file);
 }
