@@ -219,18 +219,24 @@ static void defer(struct writing *writing, const char *data)
     writing->op.when_abandoned = drop_deferred;
 }
 
+/* The kernel does not say who has stored into a page, but it is likely to be an opener. */
+static bool holds_up_the_dying(const struct fs_op *op)
+{
+    struct kernel *kernel = op->fs->kernel;
+    const struct open_file *open;
+    LIST_FOREACH(open, &op->node->open->files, link)
+        if (open->writable && open->mappable &&
+            kernel->caller_state(kernel, open->opener) == CALLER_DYING)
+            return true;
+    return kernel->caller_state(kernel, op->caller) == CALLER_DYING;
+}
+
 /* A process cannot die until its mapped pages are written back. The data is kept. */
 static bool release_dying_mapper(struct fs_op *op)
 {
     struct writing *writing = writing_of(op);
     struct open_node *open_node = op->node->open;
-    struct kernel *kernel = op->fs->kernel;
-    const struct open_file *open;
-    LIST_FOREACH(open, &open_node->files, link)
-        if (open->writable && open->mappable &&
-            kernel->caller_state(kernel, open->opener) == CALLER_DYING)
-            break;
-    if (!open)
+    if (!holds_up_the_dying(op))
         return false;
     writing->owed = writing->deferred;
     open_node->writes_owed += writing->owed;

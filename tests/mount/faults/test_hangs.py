@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import threading
-import time
 
 import pytest
 from harness.application import Application
@@ -220,28 +219,29 @@ def map_whole(path, size):
     return len(mappings[-1][:])
 
 
-def store(data, then_sync):
-    mappings[-1][:] = data
-    if then_sync:
-        mappings[-1].flush()
+def store(data):
+    for at in range(0, len(data), 4096):
+        mappings[-1][at : at + 4096] = data[at : at + 4096]
 
 
-@pytest.mark.parametrize("then_sync", [False, True])
-def test_a_process_that_stores_into_a_mapping_can_be_killed(server, relay, mount, app, then_sync):
-    data = noise(16 * MIB)
+@pytest.mark.parametrize("size", [4 * MIB, 24 * MIB])
+def test_a_process_that_stores_into_a_mapping_can_be_killed(server, relay, mount, app, size):
+    data = noise(size)
     mnt = mount("cache_size=1M,actimeo=3600", via=relay)
-    app.call(map_whole, mnt / "f", len(data))
-    relay.command("freeze")
-    try:
-        app.begin(store, data, then_sync)
-        wait_until(lambda: app.done() or mnt.stats()["app.write.calls"])
-        time.sleep(0.5)
-        stored = app.done() or then_sync
-        app.process.kill()
-        wait_until(lambda: app.process.exitcode is not None, 10)
-    finally:
-        relay.command("thaw")
-    seen = (mnt / "f").read_bytes()
+    app.call(map_whole, mnt / "f", size)
+    with opened(mnt / "f", os.O_RDONLY) as fd:
+        relay.command("freeze")
+        try:
+            app.begin(store, data)
+            stored = app.done(5)
+            # As the kernel's flusher would, another starts the write-back.
+            background(os.posix_fadvise, fd, 0, 0, os.POSIX_FADV_DONTNEED)
+            wait_until(lambda: mnt.stats()["cache.writers_held"])
+            app.process.kill()
+            wait_until(lambda: app.process.exitcode is not None, 10)
+        finally:
+            relay.command("thaw")
+        seen = os.pread(fd, size, 0)
     mnt.unmount()
     same((server.dir / "f").read_bytes(), seen)
-    assert seen[:4096] == data[:4096] and (seen == data or then_sync or not stored)
+    same(seen if stored else seen[:4096], data if stored else data[:4096])
