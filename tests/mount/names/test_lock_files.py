@@ -29,18 +29,19 @@ MAKERS = {
 @each_mount
 def test_a_name_is_free_as_soon_as_it_is_removed(mount, options):
     one, two = mount("lookupcache=none"), mount(options)
-    (one / "source").touch()
     for pause in 0, 1.1:  # Before and after the kernel's own entries have expired.
-        for name, make in MAKERS.items():
-            make(one / name)
+        names = {way: f"{way}-{pause}/lock" for way in MAKERS}
+        for name in names.values():
+            (one / name).parent.mkdir()
+            (one / name).with_name("source").touch()
+        for way, name in names.items():
+            MAKERS[way](one / name)
             with fails_with(errno.EEXIST, errno.EADDRINUSE):
-                make(two / name)
+                MAKERS[way](two / name)
         time.sleep(pause)
-        for name, make in MAKERS.items():
-            remove = os.rmdir if name == "mkdir" else os.unlink
-            remove(one / name)
-            make(two / name)
-            remove(two / name)
+        for way, name in names.items():
+            (os.rmdir if way == "mkdir" else os.unlink)(one / name)
+            MAKERS[way](two / name)
 
 
 @each_mount

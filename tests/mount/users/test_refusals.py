@@ -18,8 +18,9 @@ def become(user):
     os.setuid(user.uid)
 
 
-@pytest.mark.parametrize("mode", [0, 0o200, 0o400])
-def test_creating_anothers_new_file_is_checked(server, mount, app, mode):
+@pytest.mark.parametrize("flags", [os.O_RDONLY, os.O_RDWR])
+@pytest.mark.parametrize("mode", [0, 0o200])
+def test_creating_anothers_new_file_is_checked(server, mount, app, mode, flags):
     other = mount("allow_other")
     other.path.chmod(0o777)
     mnt = mount("allow_other,actimeo=60")
@@ -27,7 +28,7 @@ def test_creating_anothers_new_file_is_checked(server, mount, app, mode):
     assert not app.call(os.path.exists, mnt / "f")
     ALICE.do((other / "f").touch, mode)
     with fails_with(errno.EACCES):
-        app.open(mnt / "f", os.O_RDWR | os.O_CREAT, mode)
+        app.open(mnt / "f", flags | os.O_CREAT, mode)
 
 
 @pytest.mark.own_server
