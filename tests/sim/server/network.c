@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "sim.h"
+#include "../sim.h"
 
 struct fake_transport {
     struct rpc_transport transport;

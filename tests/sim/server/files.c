@@ -1,7 +1,7 @@
 /* A server that keeps NFSv3's promises and no more. */
 #include <sys/stat.h>
 
-#include "sim.h"
+#include "../sim.h"
 
 enum { SECTOR = 512 };
 
