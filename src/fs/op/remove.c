@@ -257,7 +257,13 @@ static void target_linked(struct fs_op *op)
 {
     struct removal *removal = removal_of(op);
     const struct place *to = &removal->to;
-    if (!op->call.error) {
+    /* Another client has replaced it, and what has its name now is not ours to move. */
+    bool gone = op->call.error == ESTALE || op->call.error == ENOENT;
+    if (gone) {
+        silly_discard(removal->silly);
+        removal->silly = NULL;
+    }
+    if (gone || !op->call.error) {
         send_rename(op);
         return;
     }
