@@ -103,9 +103,10 @@ static void outdated(struct notice *notice)
 {
     struct page_drop *drop = CONTAINER_OF(notice, struct page_drop, notice);
     struct node *node = notice->node;
-    if (drop->again) {
+    /* Even while stopping, as it may be the one that has mapped pages written back. */
+    if (drop->again && pages_in_use(node)) {
         drop->again = false;
-        kernel_drop_pages(node, WHOLE_FILE, notice);
+        notify(node, notice);
         return;
     }
     waiters_wake(node->meta->timers, &drop->waiters);
