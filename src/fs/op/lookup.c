@@ -102,7 +102,11 @@ static void looked_up(struct fs_op *op)
 {
     bool retrying = ((struct lookup *)op)->retrying;
     struct node *child = op->other = lookup_conclude(op, op->node);
-    if (!child) {
+    /* It was replaced before the attributes that the server had left out could be fetched. */
+    bool replaced = op->call.error == ESTALE && op->call.found.length > 0;
+    if (replaced && ++((struct lookup *)op)->attempts < ATTEMPTS_MAX) {
+        ask_server(op);
+    } else if (!child) {
         refuse(op, op->call.error);
     } else if (retrying && node_is_file(child) && (op->open = open_create(child, &op->cred))) {
         open_for_retry(op);
