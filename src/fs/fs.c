@@ -30,7 +30,7 @@ static void follow_settings(struct tuning_listener *listener)
     if (fs->blksize == fs->tuning->values.blksize)
         return;
     fs->blksize = fs->tuning->values.blksize;
-    for (const struct node *node = fs->meta.nodes; node; node = node->hh.next)
+    for (struct node *node = fs->meta.nodes; node; node = node->hh.next)
         kernel_expire_attrs(node);
 }
 

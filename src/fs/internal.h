@@ -50,7 +50,6 @@ struct fs {
 /* Only kernel_cache.c touches it. */
 struct kernel_use {
     uint64_t least_size; /* A write below this is no append, whatever its flags. */
-    bool size_in_doubt;  /* The kernel ignores attributes that cross with a notice. */
     unsigned paged_opens;
     unsigned mappable_opens;
     unsigned dirtying_opens; /* Mappable and writable. */

@@ -7,6 +7,9 @@
 #define ENTRY_TIME SECOND
 /* It rounds that up to its clock's tick. */
 #define KERNEL_TICKS (30 * MILLISECOND)
+/* Longer than a request takes to reach us, plus the time that the kernel takes to act on a reply.
+ */
+#define CROSSING_TIME (100 * MILLISECOND)
 
 struct page_drop {
     struct notice notice;
@@ -27,12 +30,23 @@ static bool attrs_may_be_cached(const struct node *node)
            !(node->open && node->open->kernel.direct_opens) && !node->barred;
 }
 
+/* The kernel ignores the attributes in a reply if it has taken others, even older ones, or a
+ * notice since it made the request. */
+static bool reply_may_cross(const struct node *node)
+{
+    return node->kernel.dropping ||
+           node->kernel.disturbed_at > node->attrs.confirmed - CROSSING_TIME;
+}
+
 struct kernel_attr kernel_attr(struct node *node)
 {
     struct attr attr = node_attr(node);
     attr.fileid = number_of(node);
     attr.nlink -= node->open && node->open->silly && attr.nlink > 0;
+    if (attr.size != node->kernel.size)
+        node->kernel.size_crossed = node->resized_elsewhere && reply_may_cross(node);
     node->kernel.size = attr.size;
+    node->kernel.disturbed_at = fs_now(fs_of(node));
     return (struct kernel_attr){attr, attrs_may_be_cached(node) ? node_time_left(node) : 0};
 }
 
@@ -61,9 +75,10 @@ static struct kernel *kernel_of(const struct node *node)
     return fs->state < FS_DETACHED && (node->lookups || node == fs->meta.root) ? fs->kernel : NULL;
 }
 
-void kernel_expire_attrs(const struct node *node)
+void kernel_expire_attrs(struct node *node)
 {
     struct kernel *kernel = kernel_of(node);
+    node->kernel.disturbed_at = fs_now(fs_of(node));
     if (kernel)
         kernel->expire_attrs(kernel, node);
 }
@@ -83,6 +98,7 @@ static void notify(struct node *node, struct notice *notice)
 {
     struct fs *fs = fs_of(node);
     notice->node = node;
+    node->kernel.disturbed_at = fs_now(fs);
     fs->kernel->notify(fs->kernel, notice);
 }
 
@@ -142,10 +158,9 @@ bool kernel_await_outdating(struct node *node, struct waiter *waiter)
 
 static void doubt_size(struct node *node)
 {
-    if (node->open) {
+    node->kernel.size_in_doubt = true;
+    if (node->open)
         node->open->kernel.least_size = 0;
-        node->open->kernel.size_in_doubt = true;
-    }
 }
 
 void kernel_note_change(struct node *node, bool resized, enum kernel_news news)
@@ -154,7 +169,7 @@ void kernel_note_change(struct node *node, bool resized, enum kernel_news news)
     doubt_size(node);
     /* Told of a new size, the kernel drops its pages itself; a notice would make it ignore the
      * reply. */
-    if (news == KERNEL_IS_TOLD && (resized || !pages_in_use(node)))
+    if (news == KERNEL_IS_TOLD && (resized || !(pages_in_use(node) || reply_may_cross(node))))
         kernel_doubt_pages(node);
     else
         kernel_outdate(node);
@@ -169,20 +184,19 @@ void kernel_note_truncation(struct node *node, enum kernel_news news)
 
 bool kernel_mistakes_size(struct node *node)
 {
-    bool mistaken = node->kernel.size != node_attr(node).size;
+    bool mistaken = node->kernel.size_crossed || node->kernel.size != node_attr(node).size;
     node->resized_elsewhere |= mistaken;
     return mistaken;
 }
 
 void kernel_correct_size(struct node *node, pid_t thread, struct notice *notice)
 {
-    struct kernel_use *use = &node->open->kernel;
-    bool in_doubt = use->size_in_doubt || kernel_mistakes_size(node);
+    bool in_doubt = node->kernel.size_in_doubt || kernel_mistakes_size(node);
     if (!in_doubt || !thread || fs_of(node)->state != FS_SERVING) {
         notice->done(notice);
         return;
     }
-    use->size_in_doubt = false;
+    node->kernel.size_in_doubt = node->kernel.size_crossed = false;
     notice->kind = NOTICE_FETCH_ATTRS;
     notice->thread = thread;
     notice->inode_number = number_of(node);
@@ -222,8 +236,10 @@ struct kernel_open kernel_open(struct open_file *open, int flags)
     open->pages_version = node->kernel.pages_version;
     count_open(open, 1);
 
-    if (open->direct)
+    if (open->direct || node->kernel.size_crossed)
         kernel_expire_attrs(node);
+    node->kernel.size_in_doubt |= node->kernel.size_crossed;
+    node->kernel.size_crossed = false;
     uint64_t size = node_attr(node).size;
     if (!node->resized_elsewhere && node->kernel.size == size)
         node->open->kernel.least_size = size;
@@ -285,7 +301,7 @@ void kernel_end_write(struct node *node, struct kernel_write *write, bool told)
 {
     kernel_unshield(write);
     if (write->displaced) {
-        node->open->kernel.size_in_doubt = true;
+        node->kernel.size_in_doubt = true;
         kernel_outdate(node);
     } else if (told) {
         struct kernel_use *use = &node->open->kernel;

@@ -18,7 +18,7 @@ struct kernel_entry kernel_entry(struct node *dir, struct node *child);
 /* Until then, paths may lead through the directory without a lookup. */
 nanos kernel_entries_expire(const struct node *dir);
 
-void kernel_expire_attrs(const struct node *node);
+void kernel_expire_attrs(struct node *node);
 /* Its pages go at the next open. */
 void kernel_doubt_pages(struct node *node);
 /* The attributes expire now; the pages go soon if they are in use, else at the next open. */

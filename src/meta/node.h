@@ -43,6 +43,9 @@ struct kernel_copy {
     uint32_t pages_version; /* Moves whenever its pages may have gone stale... */
     uint32_t pages_dropped; /* ...and this follows once it has dropped them. */
     struct page_drop *dropping;
+    nanos disturbed_at; /* When it was last told attributes, or to expire them. */
+    bool size_crossed;  /* It may have ignored the reply that gave it `size`. */
+    bool size_in_doubt; /* Since a change, it has not been seen to have the size. */
 };
 
 struct node {
