@@ -1,18 +1,27 @@
-/* Applications that use the cache as the filesystem does, and the model that they are held to. */
-#include <inttypes.h>
-#include <stdlib.h>
+/*
+ * One client's cache, used as the filesystem uses it, with large files and a crash every few calls.
+ * Each byte that is read or acknowledged is compared with a model.
+ */
+#include "cache/cache.h"
+#include "nfs/stateless/client.h"
+#include "server/network.h"
+#include "server/server.h"
 
-#include "sim.h"
+enum { FILES = 3, OPERATIONS = 300 };
 
 /* One file. A writer, a reader and a caller of fsync work on it at once. */
-struct open_file {
+struct app_file {
     size_t index;
+    struct object *object;
     struct attr_cache attrs;
     struct cached_file *file;
     struct reader *reader;
 
-    struct image model;
-    uint32_t changed_by[FILE_BYTES_MAX]; /* The step that last set each byte. */
+    struct {
+        uint64_t size;
+        char *bytes;
+    } model;
+    uint32_t *changed_by; /* The step that last set each byte. */
     uint32_t resized_by;
     uint32_t acknowledged; /* An fsync has vouched for all steps up to this. */
 
@@ -35,15 +44,15 @@ struct open_file {
 
 static struct open_state users[] = {{.cred.uid = 1, .references = 1},
                                     {.cred.uid = 2, .references = 1}};
-static struct open_file files[FILES];
-static struct backend *backend;
+static struct app_file files[FILES];
+static struct nfs_client client;
 static struct tuning tuning;
 static struct cache *cache;
 static uint64_t extent; /* How large this seed's files grow. */
 static uint32_t step;
 static unsigned operations_left;
 
-static void compare(const struct open_file *open, const char *where, uint64_t offset,
+static void compare(const struct app_file *open, const char *where, uint64_t offset,
                     const char *bytes, uint64_t length, uint32_t up_to_step)
 {
     totals->checked_bytes += length;
@@ -56,47 +65,46 @@ static void compare(const struct open_file *open, const char *where, uint64_t of
                       open->model.bytes[at]);
 }
 
-static void check_disk(const struct open_file *open)
+static void check_disk(const struct app_file *open)
 {
-    const struct image *disk = server_disk(open->index);
+    const struct image *disk = &open->object->disk;
     compare(open, "the disk", 0, disk->bytes, open->model.size, open->acknowledged);
     if (open->resized_by <= open->acknowledged && disk->size != open->model.size)
         fail_seed("file %zu: the disk has %" PRIu64 " bytes for %" PRIu64, open->index, disk->size,
                   open->model.size);
 }
 
-void app_check_acknowledged(void)
+/* Every byte that an fsync has acknowledged must be on the server's disk. */
+static void check_acknowledged(void)
 {
     for (size_t i = 0; i < FILES; i++)
         check_disk(&files[i]);
 }
 
-static void mark(struct open_file *open, struct range range, uint32_t by)
+static void mark(struct app_file *open, struct range range, uint32_t by)
 {
     for (uint64_t at = range.start; at < range.end; at++)
         open->changed_by[at] = by;
 }
 
-static void think(struct open_file *open)
+static void think(struct app_file *open)
 {
     arm_after(&open->writer, one_in(3) ? (nanos)draw_scaled(200000) * MICROSECOND : 0);
 }
 
 static void writer_released(struct waiter *waiter)
 {
-    think(CONTAINER_OF(waiter, struct open_file, writer_wait));
+    think(CONTAINER_OF(waiter, struct app_file, writer_wait));
 }
 
-static void write_some(struct open_file *open)
+static void write_some(struct app_file *open)
 {
     uint64_t offset = open->write_position;
     if (offset >= extent || one_in(3))
         offset = one_in(2) ? draw(extent) : offset - min_u64(offset, 1 + draw_scaled(8192));
     uint64_t length = min_u64(1 + draw_scaled(extent / 2), extent - offset);
     char *bytes = open->model.bytes + offset;
-    uint64_t noise = draw(UINT64_MAX);
-    for (uint64_t i = 0; i < length; i++)
-        bytes[i] = (char)((noise + i) * (noise | 1) >> 24);
+    fill(bytes, length, draw(UINT64_MAX));
     mark(open, (struct range){offset, offset + length}, step);
     open->write_position = offset + length;
     if (offset + length > open->model.size) {
@@ -115,7 +123,7 @@ static void write_some(struct open_file *open)
 }
 
 /* What the truncation touches is unknown until it is answered. */
-static void mark_truncation(struct open_file *open, uint32_t by)
+static void mark_truncation(struct app_file *open, uint32_t by)
 {
     mark(open, (struct range){open->truncate.set.size, open->model.size}, by);
     open->resized_by = by;
@@ -123,7 +131,7 @@ static void mark_truncation(struct open_file *open, uint32_t by)
 
 static void truncated(struct call *call)
 {
-    struct open_file *open = call->context;
+    struct app_file *open = call->context;
     uint64_t size = call->set.size;
     if (call->error)
         fail_seed("truncate: %s", strerror(call->error));
@@ -143,7 +151,7 @@ static void truncated(struct call *call)
 
 static void flushed_for_truncation(struct waiter *waiter)
 {
-    struct open_file *open = CONTAINER_OF(waiter, struct open_file, writer_wait);
+    struct app_file *open = CONTAINER_OF(waiter, struct app_file, writer_wait);
     open->truncate = (struct call){
         .op = OP_SETATTR,
         .cred = &users->cred,
@@ -156,12 +164,12 @@ static void flushed_for_truncation(struct waiter *waiter)
     mark_truncation(open, UINT32_MAX);
     file_pause(open->file);
     attrs_begin_change(&open->attrs);
-    backend->submit(backend, &open->truncate);
+    nfs_client_submit(&client, &open->truncate);
 }
 
 static void read_arrived(void *context, int error, const struct iovec *pieces, size_t count)
 {
-    struct open_file *open = context;
+    struct app_file *open = context;
     uint64_t offset = open->read_range.start;
     if (error)
         fail_seed("read: %s", strerror(error));
@@ -173,7 +181,7 @@ static void read_arrived(void *context, int error, const struct iovec *pieces, s
     open->reading = false;
 }
 
-static void start_read(struct open_file *open)
+static void start_read(struct app_file *open)
 {
     uint64_t offset = open->read_range.end;
     if (offset >= open->model.size || one_in(4))
@@ -186,13 +194,13 @@ static void start_read(struct open_file *open)
 
 static void synced(struct waiter *waiter)
 {
-    struct open_file *open = CONTAINER_OF(waiter, struct open_file, sync_wait);
+    struct app_file *open = CONTAINER_OF(waiter, struct app_file, sync_wait);
     open->acknowledged = (uint32_t)max_u64(open->acknowledged, open->sync_since);
     open->syncing = false;
     check_disk(open);
 }
 
-static void start_fsync(struct open_file *open)
+static void start_fsync(struct app_file *open)
 {
     open->sync_since = step;
     open->syncing = true;
@@ -200,34 +208,18 @@ static void start_fsync(struct open_file *open)
     file_flush(open->file, &open->sync_wait);
 }
 
-static void retune(struct tunables *values)
-{
-    static const uint64_t sizes[] = {512, 1234, 4096, 8192, 49152, MIB};
-    size_t smallest = extent > 64 * KIB ? 2 : 0; /* Keeps the number of RPCs in bounds. */
-    values->rsize = sizes[smallest + draw(ARRAY_LENGTH(sizes) - smallest)];
-    values->wsize = sizes[smallest + draw(ARRAY_LENGTH(sizes) - smallest)];
-    values->readahead = one_in(2) ? AUTO : draw_scaled(extent);
-    values->rcluster = (enum auto_switch)draw(3);
-    values->wcluster = one_in(2) ? WCLUSTER_ON : (enum wcluster)draw(3);
-    values->rdepth = one_in(2) ? AUTO : 1 + draw_scaled(64);
-    values->wdepth = one_in(2) ? AUTO : 1 + draw_scaled(64);
-    values->stable = one_in(4) ? (enum stable)draw(3) : STABLE_OFF;
-    values->cache_size = one_in(4) ? 256 * MIB : MIB;
-    values->dirty_age = (nanos)draw_scaled(5000) * MILLISECOND;
-}
-
 static void retune_live(void)
 {
     struct tunables values = tuning.values;
     struct error error;
-    retune(&values);
+    draw_tunables(&values, extent);
     if (!tuning_apply(&tuning, &values, &error))
         fail_seed("%s", error.text);
     totals->retunes++;
 }
 
 /* All but writing and truncating goes on in the background. */
-static void start_background(struct open_file *open, uint64_t choice)
+static void start_background(struct app_file *open, uint64_t choice)
 {
     if (choice < 30 && !open->reading)
         start_read(open);
@@ -242,7 +234,7 @@ static void start_background(struct open_file *open, uint64_t choice)
     think(open);
 }
 
-static void wind_down(struct open_file *open)
+static void wind_down(struct app_file *open)
 {
     open->closed = !open->syncing;
     if (open->closed)
@@ -253,7 +245,7 @@ static void wind_down(struct open_file *open)
 
 static void operate(struct timer *timer)
 {
-    struct open_file *open = CONTAINER_OF(timer, struct open_file, writer);
+    struct app_file *open = CONTAINER_OF(timer, struct app_file, writer);
     if (file_attr(open->file).size != open->model.size)
         fail_seed("file %zu has size %" PRIu64 " for %" PRIu64, open->index,
                   file_attr(open->file).size, open->model.size);
@@ -288,15 +280,19 @@ static void ignore_idle(void *owner, bool empty)
 
 static void lost(void *owner, struct range range, int error)
 {
-    fail_seed("file %zu lost %" PRIu64 " bytes: %s", ((struct open_file *)owner)->index,
+    fail_seed("file %zu lost %" PRIu64 " bytes: %s", ((struct app_file *)owner)->index,
               range_length(range), strerror(error));
 }
 
-static void open_file(struct open_file *open, size_t index)
+static void open_app_file(struct app_file *open, size_t index)
 {
-    struct attr attr = server_attr(index);
-    open->index = index;
-    open->handle = (struct handle){1, {(uint8_t)index}};
+    *open = (struct app_file){.index = index,
+                              .object = object_create(S_IFREG, 0),
+                              .model.bytes = calloc(extent, 1),
+                              .changed_by = calloc(extent, sizeof *open->changed_by)};
+    open->object->tick = draw_tick();
+    open->handle = object_handle(open->object);
+    struct attr attr = open->object->attr;
     attrs_init(&open->attrs, &attr, timers.fake_now);
     open->file = file_create(cache, &open->handle, &open->attrs, open);
     open->reader = reader_create(open->file, users);
@@ -304,42 +300,69 @@ static void open_file(struct open_file *open, size_t index)
     think(open);
 }
 
-void app_start(struct backend *server, struct stats *stats, unsigned operations)
+static void submit(struct backend *backend, struct call *call)
+{
+    (void)backend;
+    nfs_client_submit(&client, call);
+}
+
+static void start(struct stats *stats)
 {
     static const struct file_events events = {ignore_outdated, lost, ignore_idle};
     static const struct server_limits limits = {MIB, MIB, MIB, MIB, INT64_MAX, 255};
+    static struct backend backend = {.submit = submit};
+    bool datagrams = one_in(4);
+    struct rpc_retry_policy policy = draw_policy(datagrams);
+    server_start();
+    network_start(&(struct fault_plan){
+        .lossy = datagrams, .spacing = 30, .crashes = UINT32_MAX, .crashed = check_acknowledged});
+    nfs_client_init(&client, 3, &policy, network_dialer(0, datagrams), &timers, stats);
+
     struct tunables asked = tunables_default();
-    memset(files, 0, sizeof files);
-    backend = server;
     extent = one_in(8) ? FILE_BYTES_MAX : 4 * KIB << draw(5);
     step = 0;
-    operations_left = operations;
-    retune(&asked);
+    operations_left = OPERATIONS;
+    draw_tunables(&asked, extent);
     tuning_init(&tuning, &asked, &limits);
-    cache = cache_create(backend, &timers, &tuning, stats, &events);
+    cache = cache_create(&backend, &timers, &tuning, stats, &events);
     for (size_t i = 0; i < FILES; i++)
-        open_file(&files[i], i);
+        open_app_file(&files[i], i);
 }
 
-bool app_winding_down(void)
+/* All operations are over, and a last fsync of each file too. */
+static bool finished(void)
 {
-    return operations_left == 0;
-}
-
-bool app_finished(void)
-{
-    for (const struct open_file *open = files; open < files + FILES; open++)
+    for (const struct app_file *open = files; open < files + FILES; open++)
         if (!open->closed || open->syncing || open->reading)
             return false;
     return cache_quiet(cache);
 }
 
-void app_stop(void)
+void run_cache_scenario(void)
 {
-    for (struct open_file *open = files; open < files + FILES; open++) {
+    static struct stats stats;
+    stats_init(&stats, timers.fake_now);
+    start(&stats);
+    while (!finished()) {
+        if (!advance())
+            fail_seed("stalled with %" PRIu64 " calls unfinished", stats.now.rpcs_in_flight);
+        if (operations_left == 0)
+            network_heal();
+    }
+    network_stop();
+    server_crash();
+    check_acknowledged();
+
+    for (struct app_file *open = files; open < files + FILES; open++) {
         reader_destroy(open->reader);
         file_release(open->file);
         file_destroy(open->file);
+        free(open->model.bytes);
+        free(open->changed_by);
     }
     cache_destroy(cache);
+    nfs_client_close(&client);
+    if (stats.now.rpcs_in_flight || stats.now.cache_bytes)
+        fail_seed("calls or memory are left over");
+    totals->rewritten_bytes += stats.count.rewritten_bytes;
 }

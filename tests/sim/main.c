@@ -1,7 +1,8 @@
-/* Usage: simulation [SEEDS [FIRST]]. A failure names its seed, and the same seed repeats it. */
-#include <inttypes.h>
+/*
+ * Usage: simulation [SEEDS [FIRST]]. A failure names its seed, and the same seed repeats it. With
+ * SIM_TRACE set, each of the kernels' requests and the server's calls is printed.
+ */
 #include <stdarg.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,7 +12,7 @@
 
 #define DEADLINE (INT64_C(24 * 3600) * SECOND) /* On the fake clock. */
 
-enum { DEFAULT_SEEDS = 200, OPERATIONS = 300, REAL_SECONDS_PER_SEED = 120 };
+enum { DEFAULT_SEEDS = 200, REAL_SECONDS_PER_SEED = 120 };
 
 /* Shared with a parent, which can name the seed however the child dies. */
 struct progress {
@@ -23,15 +24,11 @@ struct progress {
 struct timers timers;
 struct totals *totals;
 static uint64_t generator;
-static struct nfs_client client;
+static bool tracing;
 
-/* SplitMix64. */
 uint64_t draw(uint64_t bound)
 {
-    uint64_t bits = generator += UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return (bits ^ bits >> 31) % bound;
+    return random_next(&generator) % bound;
 }
 
 bool one_in(uint64_t odds)
@@ -45,76 +42,133 @@ uint64_t draw_scaled(uint64_t most)
     return draw((most >> draw(digits)) + 1);
 }
 
+void fill(char *bytes, uint64_t length, uint64_t noise)
+{
+    for (uint64_t at = 0; at < length; at += sizeof noise) {
+        uint64_t word = random_next(&noise);
+        if (length - at >= sizeof word)
+            memcpy(bytes + at, &word, sizeof word);
+        else
+            memcpy(bytes + at, &word, length - at);
+    }
+}
+
+void draw_tunables(struct tunables *values, uint64_t extent)
+{
+    static const uint64_t sizes[] = {512, 1234, 4096, 8192, 49152, MIB};
+    size_t smallest = extent > 64 * KIB ? 2 : 0; /* Keeps the number of RPCs in bounds. */
+    values->rsize = sizes[smallest + draw(ARRAY_LENGTH(sizes) - smallest)];
+    values->wsize = sizes[smallest + draw(ARRAY_LENGTH(sizes) - smallest)];
+    values->readahead = one_in(2) ? AUTO : draw_scaled(extent);
+    values->rcluster = (enum auto_switch)draw(3);
+    values->wcluster = one_in(2) ? WCLUSTER_ON : (enum wcluster)draw(3);
+    values->rdepth = one_in(2) ? AUTO : 1 + draw_scaled(64);
+    values->wdepth = one_in(2) ? AUTO : 1 + draw_scaled(64);
+    values->stable = one_in(4) ? (enum stable)draw(3) : STABLE_OFF;
+    values->cache_size = one_in(4) ? 256 * MIB : MIB;
+    values->dirty_age = (nanos)draw_scaled(5000) * MILLISECOND;
+}
+
+struct rpc_retry_policy draw_policy(bool datagrams)
+{
+    struct rpc_retry_policy policy = {.server = "simulated"};
+    policy.timeo = (nanos)(1 + draw(20)) * 100 * MILLISECOND;
+    policy.retrans = (unsigned)draw(4);
+    policy.connections = datagrams || one_in(2) ? 1 : 1 + (unsigned)draw(4);
+    return policy;
+}
+
 void arm_after(struct timer *timer, nanos delay)
 {
     timer_arm(&timers, timer, timers.fake_now + delay);
+}
+
+bool advance(void)
+{
+    nanos due = timers_next_due(&timers);
+    if (due > DEADLINE)
+        return false;
+    timers.fake_now = max_i64(timers.fake_now, due);
+    timers_run(&timers);
+    return true;
+}
+
+static void print_line(const char *format, va_list arguments)
+{
+    printf("at %.6f s: ", (double)timers.fake_now / SECOND);
+    vprintf(format, arguments);
+    puts("");
+    fflush(stdout);
 }
 
 void fail_seed(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    printf("at %.6f s: ", (double)timers.fake_now / SECOND);
-    vprintf(format, arguments);
+    print_line(format, arguments);
     va_end(arguments);
-    puts("");
-    fflush(stdout);
     _exit(1);
 }
 
-static void submit(struct backend *backend, struct call *call)
+void trace(const char *format, ...)
 {
-    (void)backend;
-    nfs_client_submit(&client, call);
+    if (!tracing)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(format, arguments);
+    va_end(arguments);
 }
 
-static void run_seed(uint64_t seed)
+static void run_scenario(void (*scenario)(void), uint64_t seed)
 {
-    static struct stats stats;
     generator = seed;
     random_seed(seed);
     timers = (struct timers){.fake = true, .fake_now = SECOND};
-    stats_init(&stats, timers.fake_now);
-    bool datagrams = one_in(4);
-    struct rpc_retry_policy policy = {
-        .server = "simulated",
-        .timeo = (nanos)(1 + draw(20)) * 100 * MILLISECOND,
-        .retrans = (unsigned)draw(4),
-        .connections = datagrams || one_in(2) ? 1 : 1 + (unsigned)draw(4),
-    };
-    server_start();
-    nfs_client_init(&client, 3, &policy, network_start(datagrams), &timers, &stats);
-    struct backend backend = {.submit = submit};
-    app_start(&backend, &stats, OPERATIONS);
-
-    while (!app_finished()) {
-        nanos due = timers_next_due(&timers);
-        if (due > DEADLINE)
-            fail_seed("stalled with %" PRIu64 " calls unfinished", stats.now.rpcs_in_flight);
-        timers_advance(&timers, due);
-        if (app_winding_down())
-            network_heal();
-    }
-    network_stop();
-    server_crash();
-    app_check_acknowledged();
-    app_stop();
-    nfs_client_close(&client);
-    if (stats.now.rpcs_in_flight || stats.now.cache_bytes || timers_next_due(&timers) != NEVER)
-        fail_seed("calls, memory or timers are left over");
-    totals->rewritten_bytes += stats.count.rewritten_bytes;
+    scenario();
+    if (timers_next_due(&timers) != NEVER)
+        fail_seed("a timer is left over");
 }
 
 static void run_seeds(struct progress *progress, uint64_t first, uint64_t count)
 {
     /* The log would tell of every outage. Sanitizers write to the descriptor, and still show. */
-    stderr = fopen("/dev/null", "w");
+    tracing = getenv("SIM_TRACE");
+    stderr = tracing ? stdout : fopen("/dev/null", "w");
     progress->running = true;
     for (progress->seed = first; progress->seed < first + count; progress->seed++) {
         alarm(REAL_SECONDS_PER_SEED);
-        run_seed(progress->seed);
+        run_scenario(run_cache_scenario, progress->seed);
+        run_scenario(run_fs_scenario, progress->seed);
     }
     progress->running = false;
+}
+
+static void print_totals(uint64_t seeds)
+{
+    const struct {
+        uint64_t count;
+        const char *name;
+    } rows[] = {
+        {totals->operations, "cache operations"},
+        {totals->requests, "kernel requests"},
+        {totals->transmissions, "transmissions"},
+        {totals->late_duplicates, "late duplicates"},
+        {totals->cuts, "cuts"},
+        {totals->crashes, "crashes"},
+        {totals->kills, "kills"},
+        {totals->locks, "locks"},
+        {totals->reclaims, "reclaims"},
+        {totals->refused_writes, "refused writes"},
+        {totals->truncates, "truncates"},
+        {totals->retunes, "retunes"},
+        {totals->rewritten_bytes / MIB, "MiB rewritten"},
+        {totals->checked_bytes / MIB, "MiB checked"},
+    };
+    printf("%" PRIu64 " seeds passed", seeds);
+    for (size_t i = 0; i < ARRAY_LENGTH(rows); i++)
+        printf("%s %" PRIu64 " %s", i ? "," : ":", rows[i].count, rows[i].name);
+    puts("");
 }
 
 int main(int argc, char **argv)
@@ -145,11 +199,6 @@ int main(int argc, char **argv)
                argv[0], progress->seed);
     if (status != 0)
         return 1;
-    printf("%" PRIu64 " seeds passed: %" PRIu64 " operations, %" PRIu64 " transmissions, %" PRIu64
-           " late duplicates, %" PRIu64 " cuts, %" PRIu64 " crashes, %" PRIu64
-           " truncates, %" PRIu64 " retunes, %" PRIu64 " MiB rewritten, %" PRIu64 " MiB checked\n",
-           count, totals->operations, totals->transmissions, totals->late_duplicates, totals->cuts,
-           totals->crashes, totals->truncates, totals->retunes, totals->rewritten_bytes / MIB,
-           totals->checked_bytes / MIB);
+    print_totals(count);
     return 0;
 }

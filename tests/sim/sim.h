@@ -1,17 +1,26 @@
 /*
- * A seeded simulation on a fake clock. The cache and the retry layer are the real ones:
+ * A seeded simulation on a fake clock. Each seed runs two scenarios, in which all but the ends is
+ * the real code:
  *
- *     app.c -> cache -> nfs -> rpc -> network.c -> server.c
+ *     cache_scenario.c  ->  cache      -> nfs -> rpc -> server/
+ *     model/ -> kernel/ ->  fs, twice  -> nfs -> rpc -> server/
  */
 #pragma once
 
-#include "cache/cache.h"
-#include "nfs/stateless/client.h"
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
-enum { FILES = 3, FILE_BYTES_MAX = 640 * 1024 };
+#include "base/timer.h"
+#include "rpc/client.h"
+#include "settings/table.h"
+
+enum { CLIENTS = 2, FILE_BYTES_MAX = 640 * 1024 };
 
 struct totals {
-    uint64_t operations;
+    uint64_t operations; /* On the cache. */
+    uint64_t requests;   /* From the kernels. */
     uint64_t checked_bytes;
     uint64_t transmissions;
     uint64_t late_duplicates; /* Copies that met their first still running. */
@@ -20,50 +29,32 @@ struct totals {
     uint64_t truncates;
     uint64_t retunes;
     uint64_t rewritten_bytes;
+    uint64_t kills;
+    uint64_t locks; /* Those under which the data was checked. */
+    uint64_t reclaims;
+    uint64_t refused_writes;
 };
 
 extern struct timers timers;
 extern struct totals *totals;
-
-/* main.c */
 
 /* From 0 to one below `bound`. */
 uint64_t draw(uint64_t bound);
 bool one_in(uint64_t odds);
 /* Up to `most`, with small values as likely as large ones by their number of digits. */
 uint64_t draw_scaled(uint64_t most);
+/* Bytes that depend on `noise` and their place alone. */
+void fill(char *bytes, uint64_t length, uint64_t noise);
+/* For files of up to `extent` bytes. */
+void draw_tunables(struct tunables *values, uint64_t extent);
+struct rpc_retry_policy draw_policy(bool datagrams);
+
 void arm_after(struct timer *timer, nanos delay);
+/* Fires the next timers. False if the scenario has taken too long to be making progress. */
+bool advance(void);
 _Noreturn void fail_seed(const char *format, ...) PRINTF_LIKE(1);
+/* Prints a line if SIM_TRACE is set in the environment. */
+void trace(const char *format, ...) PRINTF_LIKE(1);
 
-/* server.c */
-
-struct image {
-    uint64_t size;
-    char bytes[FILE_BYTES_MAX]; /* Zero beyond `size`. */
-};
-
-void server_start(void);
-struct attr server_attr(size_t file);
-const struct image *server_disk(size_t file);
-/* Runs a copy of a call, whose buffer the caller supplies. Returns the outcome. */
-int server_execute(struct call *call);
-/* Any part of what was not yet stable is lost, and the verifier changes. */
-void server_crash(void);
-
-/* network.c */
-
-struct rpc_dialer *network_start(bool datagrams);
-/* Ends the faults. */
-void network_heal(void);
-/* Drops the copies that are still under way. */
-void network_stop(void);
-
-/* app.c */
-
-void app_start(struct backend *server, struct stats *stats, unsigned operations);
-/* All operations are over, and a last fsync of each file too. */
-bool app_finished(void);
-bool app_winding_down(void);
-/* Every byte that an fsync has acknowledged must be on the server's disk. */
-void app_check_acknowledged(void);
-void app_stop(void);
+void run_cache_scenario(void);
+void run_fs_scenario(void);

@@ -6,14 +6,21 @@
  * nfs-ganesha, a duplicate cache knows a change by source port and XID: it drops a copy of one that
  * is running, and repeats the reply of one that has run. Any other copy runs again.
  */
-#include <stdlib.h>
+#include "network.h"
 
 #include "base/hash.h"
-#include "../sim.h"
+#include "nfs/nlm/service.h"
+#include "server.h"
+
+struct fake_dialer {
+    struct rpc_dialer dialer;
+    unsigned client;
+};
 
 struct fake_transport {
     struct rpc_transport transport;
     struct timer timer; /* Opens it, and later ends its congestion. */
+    const struct fake_dialer *way;
     uint16_t port;
     bool silent;
     TAILQ_ENTRY(fake_transport) all;
@@ -26,12 +33,12 @@ struct message {
     struct fake_transport *via; /* Null once that is closed or cut. */
     uint64_t key;               /* The source port and the XID. */
     enum stage stage;
-    struct call call;
-    struct handle handle;
+    bool changes;
+    struct server_call sent;
     int outcome;
     struct timer timer;
     TAILQ_ENTRY(message) all;
-    char data[];
+    _Alignas(struct listed) char data[];
 };
 
 struct cached_reply {
@@ -46,7 +53,8 @@ static TAILQ_HEAD(, message) messages = TAILQ_HEAD_INITIALIZER(messages);
 static struct cached_reply *duplicate_cache;
 static uint16_t last_port;
 static TAILQ_HEAD(, fake_transport) transports = TAILQ_HEAD_INITIALIZER(transports);
-static struct rpc_dialer dialer;
+static struct fake_dialer dialers[CLIENTS][2]; /* The second for datagrams. */
+static struct fault_plan plan;
 static struct timer fault_timer;
 static bool faulty;
 static nanos down_until;
@@ -54,9 +62,14 @@ static uint64_t transmissions_at_last; /* At the last cut or crash. */
 static nanos latency;
 static uint64_t mishap_odds; /* For each message. */
 
+static bool is_listing(enum proc proc)
+{
+    return proc == PROC_READDIR || proc == PROC_READDIRPLUS;
+}
+
 static nanos some_delay(void)
 {
-    return 1 + (nanos)draw((uint64_t)(one_in(20) ? 20 * latency : latency));
+    return 1 + (nanos)draw((uint64_t)(faulty && one_in(20) ? 20 * latency : latency));
 }
 
 static bool mishap(void)
@@ -97,30 +110,61 @@ static void forget_everything(void)
     }
 }
 
+static void take_listing(struct listing *listing, const struct message *message)
+{
+    const struct listed *listed = (const void *)message->data;
+    *listing = message->sent.call.listing;
+    listing->entries = malloc(listing->count * (sizeof *listing->entries + NAME_BYTES) + 1);
+    char *names = (char *)(listing->entries + listing->count);
+    for (size_t i = 0; i < listing->count; i++) {
+        listing->entries[i] = listed[i].entry;
+        listing->entries[i].name = strcpy(names + i * NAME_BYTES, listed[i].name);
+    }
+}
+
+static void take_results(struct call *call, const struct message *message, int outcome)
+{
+    const struct call *reply = &message->sent.call;
+    const struct io *io = &reply->io;
+    enum proc proc = message->sent.proc;
+    call->object = reply->object;
+    call->other = reply->other;
+    if (proc == PROC_TESTLOCK && outcome == EAGAIN)
+        call->lock = reply->lock;
+    if (outcome)
+        return;
+    if (proc == PROC_READ || proc == PROC_WRITE || proc == PROC_COMMIT) {
+        call->io.count = io->count;
+        call->io.eof = io->eof;
+        call->io.committed = io->committed;
+        call->io.verifier = io->verifier;
+    }
+    if (proc == PROC_READ)
+        memcpy(call->io.data, message->data, io->count);
+    else if (is_listing(proc))
+        take_listing(&call->listing, message);
+    else if (proc == PROC_ACCESS)
+        call->rights = reply->rights;
+    else if (proc == PROC_LOOKUP || proc == PROC_CREATE || proc == PROC_MKDIR)
+        call->found = reply->found;
+}
+
 static void deliver(const struct message *message)
 {
     struct rpc_connection *connection = message->via->transport.connection;
     struct rpc_call *rpc = rpc_connection_find(connection, (uint32_t)message->key);
     if (!rpc)
         return;
-    struct call *call = call_of(rpc);
-    const struct io *io = &message->call.io;
     int outcome = message->outcome;
     if (!outcome && rpc->bad_replies < 2 && mishap())
         outcome = RPC_MALFORMED;
-    if (call->op == OP_READ) /* libnfs 6 fills the buffer before it knows. */
-        memset(call->io.data, '?', call->io.length);
-    if (!outcome)
-        call->object = message->call.object;
-    if (!outcome && call->op != OP_SETATTR) {
-        call->io.count = io->count;
-        call->io.eof = io->eof;
-        call->io.committed = io->committed;
-        call->io.verifier = io->verifier;
-        if (call->op == OP_READ)
-            memcpy(call->io.data, message->data, io->count);
-    }
+    if (rpc->receive) /* libnfs 6 fills the buffer before it knows. */
+        memset(rpc->receive, '?', rpc->length);
+    if (outcome != RPC_MALFORMED && outcome != RPC_LATER)
+        take_results(call_of(rpc), message, outcome);
+    trace("client %u: reply %08x arrives", message->sent.client, rpc->xid);
     rpc_connection_replied(connection, rpc, outcome);
+    timers.fake_now++; /* Whoever it has woken runs later, as on a real clock. */
 }
 
 static struct cached_reply *find_cached(const struct message *message)
@@ -146,27 +190,33 @@ static void reach_server(struct message *message)
     }
     if (cached) {
         message->outcome = cached->outcome;
-        message->call = cached->call;
+        message->sent.call = cached->call;
         send_back(message);
         return;
     }
-    if (op_properties[message->call.op].changes) {
+    if (message->changes) {
         cached = malloc(sizeof *cached);
         *cached = (struct cached_reply){.key = message->key, .running = true};
         HASH_ADD(hh, duplicate_cache, key, sizeof cached->key, cached);
     }
     message->stage = RUNNING;
-    arm_after(&message->timer, faulty && one_in(30) ? (nanos)draw_scaled(5000) * MILLISECOND : 0);
+    arm_after(&message->timer,
+              faulty && one_in(plan.spacing) ? (nanos)draw_scaled(5000) * MILLISECOND : 0);
 }
 
 static void execute(struct message *message)
 {
-    message->outcome = mishap() ? RPC_LATER : server_execute(&message->call);
+    const struct server_call *sent = &message->sent;
+    bool later = sent->proc < PROC_LOCK && mishap();
+    message->outcome = later ? RPC_LATER : server_execute(&message->sent, message->data);
+    trace("client %u: call %08x, %s %d %s %s, gives %d", sent->client, (uint32_t)message->key,
+          proc_name(sent->proc), sent->handle.bytes[0], sent->name, sent->to_name,
+          message->outcome);
     struct cached_reply *cached = find_cached(message);
     if (cached) {
         cached->running = false;
         cached->outcome = message->outcome;
-        cached->call = message->call;
+        cached->call = message->sent.call;
     }
     if (message->via)
         send_back(message);
@@ -194,19 +244,40 @@ static struct fake_transport *fake_of(struct rpc_transport *transport)
     return CONTAINER_OF(transport, struct fake_transport, transport);
 }
 
+/* The call may be gone by the time its copy runs. */
+static void copy_arguments(struct server_call *sent, const struct rpc_call *rpc)
+{
+    const struct call *call = call_of(rpc);
+    enum proc proc = sent->proc = rpc->procedure;
+    sent->call = *call;
+    sent->call.object = sent->call.other = (struct change_info){0};
+    sent->submitted = rpc->submitted;
+    sent->uid = call->cred->uid;
+    sent->create_verifier = nfs_call_of(rpc)->create_verifier;
+    sent->reclaim = proc == PROC_LOCK && CONTAINER_OF(rpc, struct nlm_call, sent.rpc)->reclaim;
+    handle_copy(&sent->handle, call->handle);
+    if (proc == PROC_LOOKUP || (proc >= PROC_CREATE && proc <= PROC_RENAME))
+        strcpy(sent->name, call->name);
+    if (proc == PROC_RENAME || proc == PROC_LINK) {
+        handle_copy(&sent->to_dir, call->to_dir);
+        strcpy(sent->to_name, call->to_name);
+    }
+}
+
 static int send_call(struct rpc_transport *transport, struct rpc_call *rpc)
 {
-    struct message *message = malloc(sizeof *message + rpc->length);
+    struct fake_transport *fake = fake_of(transport);
+    size_t room = is_listing(rpc->procedure) ? LISTED_MAX * sizeof(struct listed) : rpc->length;
+    struct message *message = malloc(sizeof *message + room);
     *message = (struct message){
-        .via = fake_of(transport),
-        .key = (uint64_t)fake_of(transport)->port << 32 | rpc->xid,
-        .call = *call_of(rpc),
+        .via = fake,
+        .key = (uint64_t)fake->port << 32 | rpc->xid,
+        .changes = rpc->changes && rpc->procedure != PROC_COMMIT,
+        .sent.client = fake->way->client,
         .timer.fire = step,
     };
-    handle_copy(&message->handle, message->call.handle);
-    message->call.handle = &message->handle;
-    if (rpc->length)
-        message->call.io.data = message->data;
+    if (rpc->procedure != PROC_NULL)
+        copy_arguments(&message->sent, rpc);
     if (rpc->payload)
         pieces_copy(rpc->payload, message->data);
     TAILQ_INSERT_TAIL(&messages, message, all);
@@ -243,7 +314,7 @@ static void close_transport(struct rpc_transport *transport)
 static void answer_dial(struct timer *timer)
 {
     struct fake_transport *fake = CONTAINER_OF(timer, struct fake_transport, timer);
-    if (dialer.datagrams || timers.fake_now >= down_until)
+    if (fake->way->dialer.datagrams || timers.fake_now >= down_until)
         rpc_connection_opened(fake->transport.connection);
     else if (one_in(2))
         rpc_connection_failed(fake->transport.connection, ECONNREFUSED);
@@ -252,12 +323,12 @@ static void answer_dial(struct timer *timer)
 static struct rpc_transport *dial(struct rpc_dialer *base, struct rpc_connection *connection,
                                   bool doubtful)
 {
-    (void)base;
     (void)doubtful;
     if (!connection->source_port)
         connection->source_port = ++last_port;
     struct fake_transport *fake = malloc(sizeof *fake);
     *fake = (struct fake_transport){
+        .way = CONTAINER_OF(base, struct fake_dialer, dialer),
         .port = connection->source_port,
         .transport = {.connection = connection,
                       .send = send_call,
@@ -275,23 +346,25 @@ static void cut(struct fake_transport *fake)
 {
     discard_travelling(fake);
     if (one_in(4))
-        fake->silent = !dialer.datagrams;
+        fake->silent = !fake->way->dialer.datagrams;
     else
         rpc_connection_failed(fake->transport.connection, ECONNRESET);
 }
 
 static void strike(struct timer *timer)
 {
-    arm_after(timer, 1 + (nanos)draw((uint64_t)(30 * latency)));
+    arm_after(timer, 1 + (nanos)draw(plan.spacing * (uint64_t)latency));
     /* An idle client would suffer them by the thousand, to no purpose. */
     if (totals->transmissions == transmissions_at_last || timers.fake_now < down_until)
         return;
     transmissions_at_last = totals->transmissions;
-    bool crash = one_in(3);
+    bool crash = plan.crashes && one_in(3);
+    trace("%s", crash ? "the server crashes" : "connections are cut");
     if (crash) {
+        plan.crashes--;
         forget_everything();
         server_crash();
-        app_check_acknowledged();
+        plan.crashed();
         down_until = timers.fake_now + (nanos)draw_scaled(10000) * MILLISECOND;
         totals->crashes++;
     }
@@ -304,24 +377,38 @@ static void strike(struct timer *timer)
     }
 }
 
-struct rpc_dialer *network_start(bool datagrams)
+struct rpc_dialer *network_dialer(unsigned client, bool datagrams)
 {
-    dialer = (struct rpc_dialer){.dial = dial, .datagrams = datagrams};
+    struct fake_dialer *way = &dialers[client][datagrams];
+    *way = (struct fake_dialer){{.dial = dial, .datagrams = datagrams}, client};
+    return &way->dialer;
+}
+
+void network_start(const struct fault_plan *faults)
+{
+    plan = *faults;
     faulty = true;
     last_port = 0;
     down_until = 0;
     transmissions_at_last = totals->transmissions;
     latency = (nanos)(1 + draw(20)) * MILLISECOND;
-    mishap_odds = (datagrams ? 10 : 100) << draw(5);
+    mishap_odds = (plan.lossy ? plan.spacing / 3 : 3 * plan.spacing) << draw(5);
     fault_timer.fire = strike;
     arm_after(&fault_timer, latency);
-    return &dialer;
 }
 
 void network_heal(void)
 {
     faulty = false;
     timer_cancel(&timers, &fault_timer);
+}
+
+void network_mend_silences(void)
+{
+    struct fake_transport *fake;
+    TAILQ_FOREACH(fake, &transports, all)
+        if (fake->silent)
+            rpc_connection_failed(fake->transport.connection, ECONNRESET);
 }
 
 void network_stop(void)
