@@ -102,7 +102,7 @@ static bool plan_cells(struct reproduction *run, struct error *error)
 
 static bool measure(struct reproduction *run, struct error *error)
 {
-    struct runner *runner = runner_open(&run->report.mount, 0, error);
+    struct runner *runner = runner_open(&run->report.mount, &run->report.choice, 0, error);
     if (!runner)
         return false;
     settings_put(runner_preparation(runner), "profile", "none");

@@ -1,6 +1,3 @@
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/timer.h"
 #include "ctl/command.h"
 #include "ctl/measure/runner.h"
@@ -34,8 +31,6 @@ static bool take_option(struct sweep *sweep, int option, const char *value, stru
         return grid_add_block_sizes(&sweep->grid, value, error);
     case 'S':
         return grid_add_axis(&sweep->grid, value, error);
-    case 'w':
-        return grid_add_workloads(&sweep->grid, value, error);
     case 't':
         return parse_time_option(value, &sweep->time, error);
     case 'r':
@@ -47,7 +42,8 @@ static bool take_option(struct sweep *sweep, int option, const char *value, stru
                 sweep->grid.file_size <= MIB * GIB) ||
                error_set(error, "bad --file-size '%.64s': use a size such as 512M", value);
     default:
-        return outputs_take(&sweep->outputs, option, value);
+        return outputs_take(&sweep->outputs, option, value) ||
+               workload_choice_take(&sweep->grid.choice, option, value, error);
     }
 }
 
@@ -57,24 +53,19 @@ static bool parse_sweep(int argc, char **argv, struct sweep *sweep, struct error
         {"sizes", required_argument, NULL, 's'},
         {"bs", required_argument, NULL, 'b'},
         {"set", required_argument, NULL, 'S'},
-        {"workload", required_argument, NULL, 'w'},
         {"time", required_argument, NULL, 't'},
         {"repeats", required_argument, NULL, 'r'},
         {"file-size", required_argument, NULL, 'f'},
+        WORKLOAD_OPTIONS,
         OUTPUT_OPTIONS,
         {0},
     };
-    int ours = 1;
-    while (ours < argc && strcmp(argv[ours], "--") != 0)
-        ours++;
-    if (ours == argc - 1)
-        return error_set(error, "a command must follow --");
-    if (ours < argc)
-        sweep->grid.command = argv + ours + 1;
-    for (int option; (option = next_option(ours, argv, options)) != -1;)
+    if (!workload_choice_take_command(&sweep->grid.choice, &argc, argv, error))
+        return false;
+    for (int option; (option = next_option(argc, argv, options)) != -1;)
         if (!take_option(sweep, option, optarg, error))
             return false;
-    if (ours - optind != 1)
+    if (argc - optind != 1)
         return error_set(error, "sweep needs one path inside a mount; a command goes after --");
     sweep->path = argv[optind];
     return true;
@@ -85,7 +76,9 @@ static bool measure(const struct sweep *sweep, struct report *report, struct err
     const struct measurement_list *cells = &report->cells;
     nanos time = sweep->time ? sweep->time : TIME_PER_CELL * (nanos)cells->count;
     /* Where the user sets the length of a run, only the user can tell how long is too long. */
-    bool bounded = sweep->time || !(sweep->grid.command || sweep->grid.file_size);
+    const struct workload_choice *choice = &sweep->grid.choice;
+    bool bounded = sweep->time || (workload_choice_is_streams(choice) && !choice->prepare &&
+                                   !sweep->grid.file_size);
     struct run_plan plan = {
         .repeats = (size_t)sweep->repeats,
         .run_time =
@@ -93,7 +86,7 @@ static bool measure(const struct sweep *sweep, struct report *report, struct err
         .deadline = bounded ? report->started + time : 0,
         .is_all = true,
     };
-    struct runner *runner = runner_open(&report->mount, bounded ? time : 0, error);
+    struct runner *runner = runner_open(&report->mount, choice, bounded ? time : 0, error);
     if (!runner)
         return false;
     bool measured = runner_measure(runner, cells->items, cells->count, &plan, error);
@@ -110,6 +103,7 @@ static bool run_sweep(struct sweep *sweep, struct error *error)
     if (ok && !measurements_best(report.cells.items, report.cells.count))
         ok = error_set(error, interrupted() ? "interrupted" : "no run ended in time: raise --time");
     if (ok) {
+        report.choice = sweep->grid.choice;
         sweep_view(&sweep->grid, &report);
         ok = report_write(&report, error);
     }

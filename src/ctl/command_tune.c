@@ -59,7 +59,7 @@ static bool measure(const struct tune *tune, struct report *report, struct tune_
                     struct error *error)
 {
     const struct mount *mount = &report->mount;
-    struct runner *runner = runner_open(mount, tune->time, error);
+    struct runner *runner = runner_open(mount, &report->choice, tune->time, error);
     if (!runner)
         return false;
     for (enum direction direction = READING; direction <= WRITING; direction++)

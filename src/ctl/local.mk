@@ -15,9 +15,12 @@ libctl_a_SOURCES = \
 	src/ctl/measure/runner.c src/ctl/measure/runner.h \
 	src/ctl/measure/runner_private.h \
 	src/ctl/measure/scratch.c src/ctl/measure/scratch.h \
+	src/ctl/measure/small_files.c src/ctl/measure/small_files.h \
+	src/ctl/measure/task.c src/ctl/measure/task.h \
 	src/ctl/measure/trial.c \
 	src/ctl/measure/user_command.c src/ctl/measure/user_command.h \
 	src/ctl/measure/workload.c src/ctl/measure/workload.h \
+	src/ctl/measure/workload_choice.c src/ctl/measure/workload_choice.h \
 	src/ctl/mount/distribution.c src/ctl/mount/distribution.h \
 	src/ctl/mount/mount.c src/ctl/mount/mount.h \
 	src/ctl/mount/setting_list.c src/ctl/mount/setting_list.h \

@@ -15,6 +15,12 @@
     "  --json FILE, --csv FILE, --html FILE\n"                                                     \
     "                     save the results; - is standard output\n"
 
+#define WORKLOAD_HELP                                                                              \
+    "  --workload LIST    read, write, rewrite, randread, randwrite, copy, smallfiles;\n"          \
+    "                     default read,write\n"                                                    \
+    "  --prepare COMMAND  a line for the shell, run untimed before each run\n"                     \
+    "  --warm             keep the client's caches from run to run\n"
+
 static const struct subcommand commands[] = {
     {"list", command_list, "[--json]", "Show the nfschunkfs mounts", ""},
     {"get", command_get, "PATH [NAME...] [--json]", "Show all settings, or the values of some", ""},
@@ -28,8 +34,7 @@ static const struct subcommand commands[] = {
     {"sweep", command_sweep, "PATH [OPTION]... [-- COMMAND...]", "Measure a grid of settings",
      "  --sizes LIST       rsize and wsize; default 4k..1M, within the server's limits\n"
      "  --bs LIST          the application's block sizes; default 128k\n"
-     "  --set NAME=LIST    a further setting to vary; may be repeated\n"
-     "  --workload LIST    read, write, rewrite, randread, randwrite, copy; default read,write\n"
+     "  --set NAME=LIST    a further setting to vary; may be repeated\n" WORKLOAD_HELP
      "  --time DURATION    the bound on the whole sweep; default 2s for each cell\n"
      "  --repeats N        runs of each cell, if time allows; default 7\n"
      "  --file-size SIZE   bytes in each run; by default runs are sized to fit the "

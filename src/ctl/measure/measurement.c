@@ -18,6 +18,7 @@ static const struct {
     [WORKLOAD_RANDREAD] = {"randread", {true, false}},
     [WORKLOAD_RANDWRITE] = {"randwrite", {false, true}},
     [WORKLOAD_COPY] = {"copy", {true, true}},
+    [WORKLOAD_SMALLFILES] = {"smallfiles", {true, true}},
     [WORKLOAD_COMMAND] = {"command", {true, true}},
 };
 
@@ -45,6 +46,11 @@ const char *workload_name(enum workload workload)
     return workloads[workload].name;
 }
 
+bool workload_is_stream(enum workload workload)
+{
+    return workload < WORKLOAD_SMALLFILES;
+}
+
 bool workload_uses(enum workload workload, enum direction direction)
 {
     return workloads[workload].uses[direction];
@@ -69,7 +75,7 @@ struct estimate measurement_rate(const struct measurement *cell)
 {
     double rates[RUNS_MAX];
     for (size_t i = 0; i < cell->run_count; i++) {
-        double work = cell->workload == WORKLOAD_COMMAND ? 1 : (double)cell->runs[i].bytes;
+        double work = !workload_is_stream(cell->workload) ? 1 : (double)cell->runs[i].bytes;
         rates[i] = work / to_seconds(cell->runs[i].elapsed);
     }
     return estimate_median(rates, cell->run_count);
@@ -116,6 +122,12 @@ bool measurement_sizes_differ(const struct measurement *cell)
     return false;
 }
 
+double measurement_calls(const struct measurement *cell, enum proc proc)
+{
+    return (double)snapshot_get(&cell->traffic, "rpc.%s.calls", proc_name(proc)) /
+           (double)max_u64(cell->run_count, 1);
+}
+
 bool measurement_is_modelled(const struct measurement *cell)
 {
     return snapshot_get(&cell->traffic, "model.on") != 0;
@@ -123,8 +135,8 @@ bool measurement_is_modelled(const struct measurement *cell)
 
 struct unit_text measurement_figure(const struct measurement *cell)
 {
-    return cell->workload == WORKLOAD_COMMAND ? format_seconds(measurement_seconds(cell).median)
-                                              : format_rate(measurement_rate(cell).median);
+    return !workload_is_stream(cell->workload) ? format_seconds(measurement_seconds(cell).median)
+                                               : format_rate(measurement_rate(cell).median);
 }
 
 struct measurement *measurements_best(struct measurement *const *cells, size_t count)

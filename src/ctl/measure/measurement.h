@@ -5,6 +5,7 @@
 #include "ctl/mount/setting_list.h"
 #include "ctl/mount/snapshot.h"
 #include "stats/counters.h"
+#include "stats/proc.h"
 
 enum workload {
     WORKLOAD_READ,
@@ -13,12 +14,13 @@ enum workload {
     WORKLOAD_RANDREAD,
     WORKLOAD_RANDWRITE,
     WORKLOAD_COPY,
+    WORKLOAD_SMALLFILES, /* From here on they are tasks: see task.h. */
     WORKLOAD_COMMAND,
 };
 enum { WORKLOADS = WORKLOAD_COMMAND + 1, RUNS_MAX = 99 };
 
 struct run {
-    uint64_t bytes; /* Of the file, counted once; 0 for a command. */
+    uint64_t bytes; /* Of the file, counted once; 0 for a task. */
     nanos elapsed;
 };
 
@@ -73,13 +75,15 @@ struct measurement *measurements_add(struct measurement_list *cells, enum worklo
 void measurements_free(struct measurement_list *cells);
 
 const char *workload_name(enum workload workload);
+/* Whether it moves blocks of one large file, and so has a rate. The others have only a time. */
+bool workload_is_stream(enum workload workload);
 bool workload_uses(enum workload workload, enum direction direction);
 /* "read" or "write", "rsize" or "wsize", "rdepth" or "wdepth". */
 const char *direction_name(enum direction direction);
 const char *direction_size_name(enum direction direction);
 const char *direction_depth_name(enum direction direction);
 
-/* Bytes a second; for a command, runs a second. Higher is better for both. */
+/* Bytes a second; for a task, runs a second. Higher is better for both. */
 struct estimate measurement_rate(const struct measurement *cell);
 struct estimate measurement_seconds(const struct measurement *cell);
 /* The sum of its runs, an unfinished one included. */
@@ -90,8 +94,10 @@ double measurement_overall_rate(const struct measurement *cell);
 uint64_t measurement_rpc_size(const struct measurement *cell);
 /* Whether the RPCs had other sizes than those set, beyond the last one of each run. */
 bool measurement_sizes_differ(const struct measurement *cell);
+/* The mean number of calls in a run. */
+double measurement_calls(const struct measurement *cell, enum proc proc);
 bool measurement_is_modelled(const struct measurement *cell);
-/* The median rate, or a command's median time. */
+/* The median rate, or a task's median time. */
 struct unit_text measurement_figure(const struct measurement *cell);
 
 /* The one with the highest median. Null if none was measured. */

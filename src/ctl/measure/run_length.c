@@ -66,7 +66,7 @@ static double growth_after_pilot(struct run earlier, struct run run, nanos run_t
 bool runs_record(struct measurement *cell, struct run run, nanos run_time, bool longest_possible)
 {
     bool sized_by_us =
-        cell->workload != WORKLOAD_COMMAND && (!cell->file_size || run.bytes < cell->file_size);
+        workload_is_stream(cell->workload) && (!cell->file_size || run.bytes < cell->file_size);
     if (sized_by_us && !cell->run_count && !cell->run_bytes) {
         double share = (double)run.elapsed / (double)run_time;
         double growth = share < 1 ? growth_after_pilot(cell->pilot, run, run_time) : 1 / share;
@@ -131,7 +131,7 @@ bool runs_was_disturbed(const struct measurement *cell, struct run run,
     if (snapshot_get(traffic, "server.outages") || snapshot_get(traffic, "server.connects"))
         return true;
     enum workload workload = cell->workload;
-    if (workload == WORKLOAD_COMMAND) /* Its own I/O looks like anyone's. */
+    if (!workload_is_stream(workload)) /* Its own I/O looks like anyone's. */
         return false;
     uint64_t files = workload == WORKLOAD_COPY ? 2 : 1;
     uint64_t written = workload_uses(workload, WRITING) ? run.bytes : 0;

@@ -42,7 +42,8 @@ static bool begin(struct runner *runner, struct error *error)
                                  runner->scratch.directory, error);
 }
 
-struct runner *runner_open(const struct mount *mount, nanos time, struct error *error)
+struct runner *runner_open(const struct mount *mount, const struct workload_choice *choice,
+                           nanos time, struct error *error)
 {
     /* A second runner would take the first one's settings for those to restore. */
     if (flock(mount->root, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
@@ -51,6 +52,7 @@ struct runner *runner_open(const struct mount *mount, nanos time, struct error *
     }
     struct runner *runner = allocate(sizeof *runner);
     runner->mount = mount;
+    runner->choice = choice;
     runner->preparation_left = time ? time / PREPARATION_SHARE : NEVER;
     if (!begin(runner, error)) {
         flock(mount->root, LOCK_UN);
@@ -68,6 +70,8 @@ struct runner *runner_open(const struct mount *mount, nanos time, struct error *
 bool runner_close(struct runner *runner, struct error *error)
 {
     progress_clear(&runner->progress);
+    for (size_t i = 0; i < WORKLOADS; i++)
+        task_close(&runner->tasks[i]);
     bool ok = restore_on_exit_finish(&runner->restore, error);
     flock(runner->mount->root, LOCK_UN);
     payload_free(&runner->payload);
@@ -96,6 +100,10 @@ static bool check_cell(struct runner *runner, struct measurement *cell, struct e
             return error_set(error, "%s is shorter than %s", scratch->existing,
                              format_size(cell->file_size).text);
     }
+    struct task *task = &runner->tasks[cell->workload];
+    if (!workload_is_stream(cell->workload) && !task->run &&
+        !task_open(task, cell->workload, runner->choice, error))
+        return false;
     struct setting_list in_force;
     if (!trial_apply(runner, &cell->settings, &in_force, error))
         return false;

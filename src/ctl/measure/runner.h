@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "ctl/measure/measurement.h"
+#include "ctl/measure/workload_choice.h"
 #include "ctl/mount/mount.h"
 
 struct run_plan {
@@ -20,7 +20,8 @@ struct runner;
  * `time` is how long the runner is meant to take, for the progress bar; with 0 the bar counts
  * runs. If the mount's path names a file, workloads read that file, and none may write.
  */
-struct runner *runner_open(const struct mount *mount, nanos time, struct error *error);
+struct runner *runner_open(const struct mount *mount, const struct workload_choice *choice,
+                           nanos time, struct error *error);
 /*
  * Restores the settings, removes the scratch files and frees the runner. `error` is left
  * alone on success.

@@ -4,6 +4,7 @@
 #include "ctl/measure/restore_on_exit.h"
 #include "ctl/measure/runner.h"
 #include "ctl/measure/scratch.h"
+#include "ctl/measure/task.h"
 #include "ctl/render/progress.h"
 
 struct source_file {
@@ -13,6 +14,9 @@ struct source_file {
 
 struct runner {
     const struct mount *mount;
+    const struct workload_choice *choice;
+    struct task tasks[WORKLOADS]; /* Each is opened with its first cell. */
+    bool warmed[WORKLOADS];       /* The task has run once. */
     struct setting_list original; /* The live settings at the start. */
     struct setting_list preparation;
     struct restore_on_exit restore;

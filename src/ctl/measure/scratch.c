@@ -1,8 +1,8 @@
 #include "ctl/measure/scratch.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -23,6 +23,8 @@
 #define PIECE_GROWTH 4
 /* A file that was just closed can linger under a temporary name, until the mount hears of it. */
 #define REMOVE_PATIENCE (5 * SECOND)
+
+enum { OPEN_FOLDERS_MAX = 16 };
 
 bool scratch_init(struct scratch *scratch, const struct mount *mount, struct error *error)
 {
@@ -56,30 +58,28 @@ bool scratch_make(struct scratch *scratch, struct error *error)
     return true;
 }
 
-static void remove_files(const char *directory)
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
-    int fd = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    if (!listing)
-        return;
-    for (const struct dirent *entry; (entry = readdir(listing));)
-        if (entry->d_name[0] != '.')
-            unlinkat(fd, entry->d_name, 0);
-    closedir(listing);
+    (void)status;
+    (void)kind;
+    if (place->level && strncmp(path + place->base, ".nfs", 4) != 0)
+        remove(path);
+    return 0;
 }
 
 bool scratch_remove(const char *directory, struct error *error)
 {
     if (!*directory || (access(directory, F_OK) != 0 && errno == ENOENT))
         return true;
-    remove_files(directory);
-    nanos deadline = monotonic_now() + REMOVE_PATIENCE;
-    while (rmdir(directory) != 0) {
-        if (errno != ENOTEMPTY || monotonic_now() > deadline)
+    for (nanos deadline = 0;; usleep(10000)) {
+        nftw(directory, remove_entry, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+        if (rmdir(directory) == 0)
+            return true;
+        if (errno != ENOTEMPTY || (deadline && monotonic_now() > deadline))
             return error_set(error, "cannot remove %s: %s", directory, strerror(errno));
-        usleep(10000);
+        if (!deadline)
+            deadline = monotonic_now() + REMOVE_PATIENCE;
     }
-    return true;
 }
 
 struct scratch_path scratch_source(const struct scratch *scratch, uint64_t file_size)
@@ -96,6 +96,13 @@ struct scratch_path scratch_target(const struct scratch *scratch)
 {
     struct scratch_path path;
     snprintf(path.text, sizeof path.text, "%s/target", scratch->directory);
+    return path;
+}
+
+struct scratch_path scratch_folder(const struct scratch *scratch, const char *name)
+{
+    struct scratch_path path;
+    snprintf(path.text, sizeof path.text, "%s/%.16s", scratch->directory, name);
     return path;
 }
 

@@ -25,6 +25,8 @@ bool scratch_remove(const char *directory, struct error *error);
 /* The file that cells of that file_size read, where 0 is one that grows as needed. */
 struct scratch_path scratch_source(const struct scratch *scratch, uint64_t file_size);
 struct scratch_path scratch_target(const struct scratch *scratch);
+/* The folder of a task; the caller makes it. */
+struct scratch_path scratch_folder(const struct scratch *scratch, const char *name);
 
 /* Extends a file toward `wanted` bytes until the deadline. `size` is its length, before and after.
  */

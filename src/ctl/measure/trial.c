@@ -1,9 +1,12 @@
+#include <errno.h>
 #include <math.h>
+#include <string.h>
+#include <sys/stat.h>
 
 #include "base/timer.h"
 #include "ctl/measure/run_length.h"
 #include "ctl/measure/runner_private.h"
-#include "ctl/measure/workload.h"
+#include "ctl/measure/user_command.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/interrupt.h"
 
@@ -89,6 +92,26 @@ static bool place_in_source(struct runner *runner, struct workload_job *job, uin
     return true;
 }
 
+/* What a task needs in its folder, and then the user's own preparation. */
+static enum run_outcome prepare(const struct runner *runner, const struct workload_job *job,
+                                struct error *error)
+{
+    const struct task *task = &runner->tasks[job->cell->workload];
+    const char *line = runner->choice->prepare;
+    struct setting_list in_force;
+    if ((task->prepare || line) && !trial_apply(runner, &runner->preparation, &in_force, error))
+        return RUN_FAILED;
+    if (task->prepare && mkdir(job->folder, 0700) != 0 && errno != EEXIST) {
+        error_set(error, "cannot make %s: %s", job->folder, strerror(errno));
+        return RUN_FAILED;
+    }
+    if (task->prepare && !task->prepare(task->context, job, error))
+        return interrupted() ? RUN_CUT_SHORT : RUN_FAILED;
+    return line ? user_command_run((char *[]){(char *)"/bin/sh", (char *)"-c", (char *)line, NULL},
+                                   "the command of --prepare", job, error)
+                : RUN_COMPLETE;
+}
+
 static bool put_in_force(const struct runner *runner, const struct workload_job *job,
                          struct setting_list *in_force, struct error *error)
 {
@@ -102,7 +125,7 @@ static bool put_in_force(const struct runner *runner, const struct workload_job 
         if (!mount_set(runner->mount, &sequential, error))
             return false;
     }
-    return mount_action(runner->mount, "drop_caches", error);
+    return runner->choice->warm || mount_action(runner->mount, "drop_caches", error);
 }
 
 static bool is_idle(const struct snapshot *stats)
@@ -129,6 +152,18 @@ struct observation {
     bool disturbed;
 };
 
+static enum run_outcome run_timed(const struct runner *runner, const struct workload_job *job,
+                                  struct run *run, struct error *error)
+{
+    const struct task *task = &runner->tasks[job->cell->workload];
+    if (!task->run)
+        return workload_run(job, run, error);
+    nanos started = monotonic_now();
+    enum run_outcome outcome = task->run(task->context, job, error);
+    *run = (struct run){.elapsed = max_i64(monotonic_now() - started, 1)};
+    return outcome;
+}
+
 static enum run_outcome observe(const struct runner *runner, const struct workload_job *job,
                                 struct observation *seen, struct error *error)
 {
@@ -139,7 +174,7 @@ static enum run_outcome observe(const struct runner *runner, const struct worklo
     struct snapshot after = {0};
     enum run_outcome outcome = RUN_FAILED;
     if (put_in_force(runner, job, &settings_before, error) && settle(mount, &before, error))
-        outcome = workload_run(job, &seen->run, error);
+        outcome = run_timed(runner, job, &seen->run, error);
     if (outcome == RUN_COMPLETE &&
         !(mount_stats(mount, &after, error) && mount_settings(mount, &settings_after, error)))
         outcome = RUN_FAILED;
@@ -182,10 +217,17 @@ static enum trial run_job(struct runner *runner, struct measurement *cell,
 {
     nanos started = monotonic_now();
     struct observation seen = {0};
-    enum run_outcome outcome = observe(runner, job, &seen, error);
+    enum run_outcome outcome = prepare(runner, job, error);
+    if (outcome == RUN_COMPLETE)
+        outcome = observe(runner, job, &seen, error);
     if (outcome != RUN_COMPLETE)
         return outcome == RUN_FAILED ? TRIAL_FAILED : TRIAL_NO_TIME;
     cell->overhead = monotonic_now() - started - seen.run.elapsed;
+    if (runner->choice->warm && !job->bytes && !runner->warmed[cell->workload]) {
+        runner->warmed[cell->workload] = true; /* This run only filled the caches. */
+        snapshot_free(&seen.traffic);
+        return TRIAL_PILOT;
+    }
     learn_of_link(runner, cell->workload, &seen);
     bool pooling = runner->lossy && job->bytes && !cell->file_size && !cell->run_bytes;
     bool counted = pooling ? runs_pool(cell, seen.run, run_time)
@@ -214,15 +256,17 @@ enum trial trial_run(struct runner *runner, struct measurement *cell, const stru
     uint64_t file_size = needs_pilot && asked < limit ? 0 : cell->file_size;
     struct scratch_path source = scratch_source(&runner->scratch, file_size);
     struct scratch_path target = scratch_target(&runner->scratch);
+    struct scratch_path folder = scratch_folder(&runner->scratch, workload_name(cell->workload));
     struct workload_job job = {
         .cell = cell,
         .source = source.text,
         .target = target.text,
+        .folder = folder.text,
         .bytes = file_size ? file_size : asked,
         .deadline = plan->deadline,
         .payload = &runner->payload,
     };
-    if (cell->workload == WORKLOAD_COMMAND)
+    if (!workload_is_stream(cell->workload))
         job.bytes = 0;
     if (!fits(runner, &job))
         return TRIAL_NO_TIME;

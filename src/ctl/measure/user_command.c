@@ -17,7 +17,7 @@
 #define GRACE SECOND
 
 /* In a process group of its own, with no input, and with its output out of the report's way. */
-static int spawn(const struct measurement *cell, pid_t *pid)
+static int spawn(char *const *words, const struct measurement *cell, pid_t *pid)
 {
     char block_size[24];
     snprintf(block_size, sizeof block_size, "%" PRIu64, cell->block_size);
@@ -32,7 +32,7 @@ static int spawn(const struct measurement *cell, pid_t *pid)
     sigemptyset(&none);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-    int cause = posix_spawnp(pid, cell->command[0], &files, &attributes, cell->command, environ);
+    int cause = posix_spawnp(pid, words[0], &files, &attributes, words, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     return cause;
@@ -51,34 +51,32 @@ static bool await_exit(pid_t pid, const sigset_t *child_signal, nanos deadline, 
     return true;
 }
 
-static enum run_outcome judge_exit(const char *program, int status, struct error *error)
+static enum run_outcome judge_exit(const char *name, int status, struct error *error)
 {
     if (WIFSIGNALED(status))
-        error_set(error, "%s died of a signal: %s", program, strsignal(WTERMSIG(status)));
+        error_set(error, "%s died of a signal: %s", name, strsignal(WTERMSIG(status)));
     else if (WEXITSTATUS(status))
-        error_set(error, "%s failed with exit status %d", program, WEXITSTATUS(status));
+        error_set(error, "%s failed with exit status %d", name, WEXITSTATUS(status));
     return status ? RUN_FAILED : RUN_COMPLETE;
 }
 
-enum run_outcome user_command_run(const struct workload_job *job, struct run *run,
-                                  struct error *error)
+enum run_outcome user_command_run(char *const *words, const char *name,
+                                  const struct workload_job *job, struct error *error)
 {
-    const char *program = job->cell->command[0];
     sigset_t child_signal;
     sigset_t old;
     sigemptyset(&child_signal);
     sigaddset(&child_signal, SIGCHLD);
     pthread_sigmask(SIG_BLOCK, &child_signal, &old);
     enum run_outcome outcome = RUN_CUT_SHORT;
-    nanos started = monotonic_now();
     pid_t pid;
     int status = 0;
-    int cause = spawn(job->cell, &pid);
+    int cause = spawn(words, job->cell, &pid);
     if (cause) {
-        error_set(error, "cannot run %s: %s", program, strerror(cause));
+        error_set(error, "cannot run %s: %s", name, strerror(cause));
         outcome = RUN_FAILED;
     } else if (await_exit(pid, &child_signal, job->deadline, true, &status)) {
-        outcome = judge_exit(program, status, error);
+        outcome = judge_exit(name, status, error);
     } else {
         kill(-pid, SIGTERM);
         bool ended = await_exit(pid, &child_signal, monotonic_now() + GRACE, false, &status);
@@ -86,7 +84,6 @@ enum run_outcome user_command_run(const struct workload_job *job, struct run *ru
         if (!ended)
             waitpid(pid, &status, 0);
     }
-    run->elapsed = monotonic_now() - started;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     return outcome;
 }

@@ -8,7 +8,6 @@
 
 #include "base/random.h"
 #include "base/timer.h"
-#include "ctl/measure/user_command.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/interrupt.h"
 
@@ -21,7 +20,7 @@ struct workload_files {
 
 bool workload_needs_source(enum workload workload)
 {
-    return workload != WORKLOAD_WRITE && workload != WORKLOAD_COMMAND;
+    return workload != WORKLOAD_WRITE && workload_is_stream(workload);
 }
 
 bool workload_needs_target(enum workload workload)
@@ -110,8 +109,6 @@ static enum run_outcome move_blocks(const struct workload_job *job,
 enum run_outcome workload_run(const struct workload_job *job, struct run *run, struct error *error)
 {
     *run = (struct run){.bytes = job->bytes};
-    if (job->cell->workload == WORKLOAD_COMMAND)
-        return user_command_run(job, run, error);
     struct workload_files files = {-1, -1, allocate((size_t)job->cell->block_size)};
     enum run_outcome outcome = RUN_FAILED;
     bool opened = open_files(job, &files, error);

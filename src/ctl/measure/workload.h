@@ -8,6 +8,7 @@ struct workload_job {
     const struct measurement *cell;
     const char *source; /* The file that exists already. */
     const char *target; /* The file that is written from empty. */
+    const char *folder; /* A task's own, in the scratch directory. */
     uint64_t from;      /* The part of the source to use; a random workload picks blocks in it. */
     uint64_t to;
     uint64_t bytes;
@@ -21,7 +22,8 @@ bool workload_needs_source(enum workload workload);
 bool workload_needs_target(enum workload workload);
 bool workload_is_random(enum workload workload);
 
-/* The time runs from after open until the server has committed the data, and through close. */
+/* A stream. The time runs from after open until the server has committed the data, and through
+ * close. */
 enum run_outcome workload_run(const struct workload_job *job, struct run *run, struct error *error);
 
 /* Visits each number below `count` once, in a scrambled order. */

@@ -5,12 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/measure/workload.h"
+#include "ctl/measure/small_files.h"
 #include "ctl/mount/distribution.h"
+#include "ctl/render/escape.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/format.h"
 
-enum { FIT_CURVE_POINTS = 24, MOST_SIZE_ROWS = 14, FEWEST_RPCS = 3 };
+enum { FIT_CURVE_POINTS = 24, MOST_SIZE_ROWS = 14, FEWEST_RPCS = 3, MOST_PROCEDURES = 3 };
 
 void view_model_warning(struct document *document, const char *profile)
 {
@@ -48,7 +49,7 @@ void view_sizes(struct document *document, const char *caption, const struct sna
 
 static struct estimate figure_of(const struct measurement *cell)
 {
-    return cell->workload == WORKLOAD_COMMAND ? measurement_seconds(cell) : measurement_rate(cell);
+    return !workload_is_stream(cell->workload) ? measurement_seconds(cell) : measurement_rate(cell);
 }
 
 struct table_entry *view_figure(struct table *table, const struct measurement *cell,
@@ -71,7 +72,61 @@ static void add_interval(struct table *table, const struct measurement *cell)
                   100 * (figure.high / figure.median - 1));
 }
 
-void view_wire(struct table *table, const struct measurement *cell)
+char *view_workload(const struct measurement *cell)
+{
+    static const char *const titles[WORKLOADS] = {
+        [WORKLOAD_READ] = "Sequential read",   [WORKLOAD_WRITE] = "Sequential write",
+        [WORKLOAD_REWRITE] = "Rewrite",        [WORKLOAD_RANDREAD] = "Random read",
+        [WORKLOAD_RANDWRITE] = "Random write", [WORKLOAD_COPY] = "Copy",
+    };
+    if (cell->workload == WORKLOAD_SMALLFILES)
+        return text_printf("Small files: %d listed, read, copied and removed", SMALL_FILES);
+    if (!cell->command)
+        return text_printf("%s", titles[cell->workload]);
+    char *command = escape_command(cell->command);
+    char *title = text_printf("Command: %s", command);
+    free(command);
+    return title;
+}
+
+double view_all_calls(const struct measurement *cell)
+{
+    return (double)snapshot_total(&cell->traffic, "calls") / (double)max_u64(cell->run_count, 1);
+}
+
+char *view_calls(const struct measurement *cell, size_t most)
+{
+    double calls[PROC_COUNT];
+    for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++)
+        calls[proc] = measurement_calls(cell, proc);
+    char *text = allocate(1);
+    for (size_t shown = 0; shown <= most; shown++) {
+        enum proc top = PROC_NULL;
+        for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++)
+            if (calls[proc] > calls[top])
+                top = proc;
+        if (calls[top] <= 0)
+            break;
+        if (shown == most)
+            text_append(&text, ", ", "...");
+        else
+            text_append(&text, ", ", "%s %.0f", proc_name(top), ceil(calls[top]));
+        calls[top] = 0;
+    }
+    return text;
+}
+
+static char *procedures_seen(const struct measurement *cell)
+{
+    char *calls = view_calls(cell, MOST_PROCEDURES);
+    if (!*calls)
+        return calls;
+    char *seen = text_printf("%.0f: %s", view_all_calls(cell), calls);
+    free(calls);
+    return seen;
+}
+
+static char *sizes_seen(const struct measurement *cell)
 {
     char *seen = allocate(1);
     bool both = workload_uses(cell->workload, READING) && workload_uses(cell->workload, WRITING);
@@ -84,6 +139,12 @@ void view_wire(struct table *table, const struct measurement *cell)
         text_append(&seen, "; ", "%s%s%s", both ? name : "", both ? " " : "", summary);
         free(summary);
     }
+    return seen;
+}
+
+void view_wire(struct table *table, const struct measurement *cell)
+{
+    char *seen = workload_is_stream(cell->workload) ? sizes_seen(cell) : procedures_seen(cell);
     table_add(table, "%s", *seen || !cell->run_count ? seen : "none");
     table_add(table, "%.0" PRIu64, snapshot_retransmissions(&cell->traffic)); /* Empty for 0. */
     free(seen);
@@ -92,7 +153,7 @@ void view_wire(struct table *table, const struct measurement *cell)
 /* With so few, a run is mostly the filling and the draining of the pipeline. */
 static bool has_few_rpcs(const struct measurement *cell)
 {
-    return cell->run_count && !cell->command && !cell->file_size &&
+    return cell->run_count && workload_is_stream(cell->workload) && !cell->file_size &&
            !workload_is_random(cell->workload) &&
            measurement_total(cell).bytes / cell->run_count <
                FEWEST_RPCS * measurement_rpc_size(cell);
@@ -140,7 +201,7 @@ void view_cells(struct document *document, struct measurement *const *cells, siz
                 const struct measurement *best)
 {
     const struct measurement *fastest = measurements_best(cells, count);
-    bool timed = count && cells[0]->workload == WORKLOAD_COMMAND;
+    bool timed = count && !workload_is_stream(cells[0]->workload);
     struct table *table = document_table(document, "", "rlrrrlrl");
     table_add_each(table, (const char *[]){"size", "with", timed ? "time" : "rate", "interval",
                                            "runs", "RPCs seen", "retrans", "", NULL});

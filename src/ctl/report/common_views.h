@@ -11,10 +11,16 @@ void view_model_warning(struct document *document, const char *profile);
 void view_sizes(struct document *document, const char *caption, const struct snapshot *traffic,
                 enum direction direction);
 
-/* A cell's rate, or a command's time, shaded against the best rate. */
+/* A cell's rate, or a task's time, shaded against the best rate. */
 struct table_entry *view_figure(struct table *table, const struct measurement *cell,
                                 double best_rate);
-/* Two entries: the RPC sizes that were seen, and the retransmissions. */
+/* The mean number of RPCs in a run. */
+double view_all_calls(const struct measurement *cell);
+/* The same by procedure, the `most` commonest first: "lookup 40, read 20". Free it. */
+char *view_calls(const struct measurement *cell, size_t most);
+/* What a workload is called in a heading. Free it. */
+char *view_workload(const struct measurement *cell);
+/* Two entries: the RPC sizes that were seen, or a task's procedures, and the retransmissions. */
 void view_wire(struct table *table, const struct measurement *cell);
 /* A row for each cell. `best` may be null. */
 void view_cells(struct document *document, struct measurement *const *cells, size_t count,

@@ -5,6 +5,7 @@
 
 #include "ctl/mount/distribution.h"
 #include "ctl/render/escape.h"
+#include "ctl/report/common_views.h"
 
 static void print_text(const char *text, FILE *out)
 {
@@ -32,7 +33,8 @@ static void print_row(const struct report *report, const struct measurement *cel
     fprintf(out, "%s,%" PRIu64 ",%" PRIu64 ",%" PRIu64, workload_name(cell->workload),
             cell->rpc_size[READING], cell->rpc_size[WRITING], cell->block_size);
     print_and_free(settings_join(&cell->settings, " "), out);
-    print_estimate(cell->command ? (struct estimate){0} : measurement_rate(cell), out);
+    print_estimate(
+        !workload_is_stream(cell->workload) ? (struct estimate){0} : measurement_rate(cell), out);
     print_estimate(measurement_seconds(cell), out);
     fprintf(out, ",%.4f,%zu", measurement_rate(cell).confidence, cell->run_count);
     print_and_free(sizes_summary(&cell->traffic, "read"), out);
@@ -46,6 +48,8 @@ static void print_row(const struct report *report, const struct measurement *cel
     print_and_free(escape_command(cell->command ? cell->command : (char *[]){NULL}), out);
     print_text(report->mount.source, out);
     print_text(report->mount.point, out);
+    fprintf(out, ",%.9g", view_all_calls(cell));
+    print_and_free(view_calls(cell, PROC_COUNT), out);
     fputc('\n', out);
 }
 
@@ -55,7 +59,8 @@ void report_print_csv(const struct report *report, FILE *out)
           "bytes_per_second,bytes_per_second_low,bytes_per_second_high,"
           "seconds,seconds_low,seconds_high,confidence,runs,read_sizes_seen,write_sizes_seen,"
           "sizes_differ,disturbed_runs,retransmissions,model_on,"
-          "reference_bytes_per_second,reference_note,label,command,source,mountpoint\n",
+          "reference_bytes_per_second,reference_note,label,command,source,mountpoint,"
+          "rpcs_per_run,procedures\n",
           out);
     for (size_t i = 0; i < report->cells.count; i++)
         print_row(report, report->cells.items[i], out);

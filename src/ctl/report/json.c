@@ -75,6 +75,15 @@ static void put_number(json_t *object, const char *key, uint64_t value)
     json_object_set_new(object, key, json_integer((json_int_t)value));
 }
 
+static json_t *calls_to_json(const struct measurement *cell)
+{
+    json_t *object = json_object();
+    for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++)
+        if (measurement_calls(cell, proc) > 0)
+            json_object_set_new(object, proc_name(proc), json_real(measurement_calls(cell, proc)));
+    return object;
+}
+
 static json_t *measurement_to_json(const struct measurement *cell)
 {
     json_t *object = json_pack("{ss}", "workload", workload_name(cell->workload));
@@ -87,13 +96,16 @@ static json_t *measurement_to_json(const struct measurement *cell)
     put_number(object, "block_size", cell->block_size);
     json_object_set_new(object, "settings", settings_to_json(&cell->settings));
     json_object_set_new(object, "bytes_per_second",
-                        cell->command ? json_null() : estimate_to_json(measurement_rate(cell)));
+                        !workload_is_stream(cell->workload)
+                            ? json_null()
+                            : estimate_to_json(measurement_rate(cell)));
     json_object_set_new(object, "seconds", estimate_to_json(measurement_seconds(cell)));
     json_object_set_new(object, "runs", runs_to_json(cell));
     json_object_set_new(object, "rpc_sizes", sizes_to_json(&cell->traffic, "rpc"));
     json_object_set_new(object, "app_sizes", sizes_to_json(&cell->traffic, "app"));
     json_object_set_new(object, "sizes_differ", json_boolean(measurement_sizes_differ(cell)));
     put_number(object, "disturbed_runs", cell->disturbed_runs);
+    json_object_set_new(object, "rpcs_per_run", calls_to_json(cell));
     put_number(object, "commits", snapshot_get(&cell->traffic, "rpc.commit.calls"));
     put_number(object, "retransmissions", snapshot_retransmissions(&cell->traffic));
     json_object_set_new(object, "model_on", json_boolean(measurement_is_modelled(cell)));
@@ -116,6 +128,9 @@ void report_print_json(const struct report *report, FILE *out)
     json_object_set_new(root, "elapsed_seconds", json_real(to_seconds(report->elapsed)));
     json_object_set_new(root, "interrupted", json_boolean(report->interrupted));
     json_object_set_new(root, "model_on", json_boolean(report->model_on));
+    json_object_set_new(root, "warm", json_boolean(report->choice.warm));
+    if (report->choice.prepare)
+        json_object_set_new(root, "prepare", escape_json(report->choice.prepare));
     json_object_set_new(root, "mount", mount_to_json(&report->mount, &report->settings));
     json_object_set(root, "findings", report->findings);
     json_object_set_new(root, "cells", cells);

@@ -98,7 +98,7 @@ static bool file_limited_runs(const struct report *report)
         return false;
     for (size_t i = 0; i < report->cells.count; i++) {
         const struct measurement *cell = report->cells.items[i];
-        if (!cell->command && !cell->file_size && cell->run_count &&
+        if (workload_is_stream(cell->workload) && !cell->file_size && cell->run_count &&
             cell->runs[0].bytes + measurement_rpc_size(cell) > (uint64_t)status.st_size)
             return true;
     }
@@ -122,13 +122,15 @@ static void add_opening(struct report *report, const char *profile)
     STAILQ_CONCAT(&report->document.blocks, &opening.blocks);
 }
 
-static void add_method(struct document *document)
+static void add_method(struct document *document, const struct workload_choice *choice)
 {
     document->html_only = false;
     document_add(document, BLOCK_PARAGRAPH,
-                 "The client's caches were dropped before each run, and a write's time includes "
-                 "its COMMIT. The server's cache is not controlled: reads may come from its "
-                 "memory.");
+                 "The client's caches were %s, and a write's time includes its COMMIT. The "
+                 "server's cache is not controlled: reads may come from its memory.",
+                 choice->warm ? "kept from run to run" : "dropped before each run");
+    if (choice->prepare)
+        document_add(document, BLOCK_PARAGRAPH, "Before each run, untimed: %s", choice->prepare);
     document->html_only = true;
     document_add(document, BLOCK_PARAGRAPH,
                  "The data is incompressible. Repeats of different cells are interleaved. A figure "
@@ -183,7 +185,7 @@ bool report_write(struct report *report, struct error *error)
             profile = NULL;
     }
     add_opening(report, profile);
-    add_method(&report->document);
+    add_method(&report->document, &report->choice);
     add_settings(report);
 
     /* Files come first: a reader of the text may go away, and take this process with it. */

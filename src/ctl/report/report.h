@@ -4,7 +4,7 @@
 #include <getopt.h>
 #include <sys/utsname.h>
 
-#include "ctl/measure/measurement.h"
+#include "ctl/measure/workload_choice.h"
 #include "ctl/mount/mount.h"
 #include "ctl/render/document.h"
 
@@ -33,6 +33,7 @@ bool outputs_take(struct outputs *outputs, int option, const char *argument);
 struct report {
     const char *kind; /* The command's name. */
     struct outputs outputs;
+    struct workload_choice choice; /* The command sets it, if it takes one. */
     struct mount mount;
     struct setting_list settings; /* As the mount had them at the start. */
     struct utsname system;

@@ -111,28 +111,6 @@ bool grid_add_block_sizes(struct grid *grid, const char *list, struct error *err
     return add_sizes(&grid->block_sizes, list, 1, BLOCK_SIZE_MAX, error);
 }
 
-/* WORKLOAD_COMMAND if no other has that name. */
-static enum workload workload_named(const char *name)
-{
-    enum workload workload = WORKLOAD_READ;
-    while (workload < WORKLOAD_COMMAND && strcmp(name, workload_name(workload)) != 0)
-        workload++;
-    return workload;
-}
-
-bool grid_add_workloads(struct grid *grid, const char *list, struct error *error)
-{
-    if (!split_list(&grid->workloads, list, error))
-        return false;
-    for (size_t i = 0; i < grid->workloads.count; i++)
-        if (workload_named(grid->workloads.items[i]) == WORKLOAD_COMMAND)
-            return error_set(error,
-                             "unknown workload '%.64s': use read, write, rewrite, randread, "
-                             "randwrite or copy, or give a command after --",
-                             grid->workloads.items[i]);
-    return true;
-}
-
 bool grid_add_axis(struct grid *grid, const char *assignment, struct error *error)
 {
     const char *equals = strchr(assignment, '=');
@@ -204,8 +182,8 @@ static void add_row(struct grid *grid, enum workload workload, const struct sett
         cell->block_size = size_of(block_size);
         cell->label = **label ? *label : NULL;
         if (workload == WORKLOAD_COMMAND)
-            cell->command = grid->command;
-        else
+            cell->command = grid->choice.command;
+        if (workload_is_stream(workload))
             cell->file_size = grid->file_size;
     }
 }
@@ -246,19 +224,17 @@ bool grid_build(struct grid *grid, const struct setting_list *mounted, bool only
     }
     if (!grid->block_sizes.count)
         words_add(&grid->block_sizes, "128k");
-    if (!grid->workloads.count && !grid->command)
-        split_list(&grid->workloads, only_reads ? "read" : "read,write", error);
-    for (size_t i = 0; i < grid->workloads.count; i++)
-        if (!add_section(grid, workload_named(grid->workloads.items[i]), cells, error))
+    workload_choice_finish(&grid->choice, only_reads);
+    for (size_t i = 0; i < grid->choice.count; i++)
+        if (!add_section(grid, grid->choice.workloads[i], cells, error))
             return false;
-    return !grid->command || add_section(grid, WORKLOAD_COMMAND, cells, error);
+    return true;
 }
 
 void grid_free(struct grid *grid)
 {
     words_free(&grid->sizes);
     words_free(&grid->block_sizes);
-    words_free(&grid->workloads);
     words_free(&grid->labels);
     for (size_t i = 0; i < grid->axis_count; i++) {
         free(grid->axes[i].name);

@@ -1,7 +1,7 @@
 /* What a sweep varies, and the cells that follow from it. */
 #pragma once
 
-#include "ctl/measure/measurement.h"
+#include "ctl/measure/workload_choice.h"
 
 enum { GRID_CELLS_MAX = 5000 };
 
@@ -29,10 +29,9 @@ struct section {
 struct grid {
     struct words sizes;
     struct words block_sizes;
-    struct words workloads;
+    struct workload_choice choice;
     struct setting_axis *axes;
     size_t axis_count;
-    char *const *command;
     uint64_t file_size;
 
     struct section sections[WORKLOADS];
@@ -43,7 +42,6 @@ struct grid {
 /* Each takes the argument of its option, and adds to what earlier ones gave. */
 bool grid_add_sizes(struct grid *grid, const char *list, struct error *error);
 bool grid_add_block_sizes(struct grid *grid, const char *list, struct error *error);
-bool grid_add_workloads(struct grid *grid, const char *list, struct error *error);
 bool grid_add_axis(struct grid *grid, const char *assignment, struct error *error);
 
 /* Fills in the defaults that suit the mount's settings, and makes the cells and sections. */

@@ -6,7 +6,6 @@
 
 #include "ctl/measure/workload.h"
 #include "ctl/mount/distribution.h"
-#include "ctl/render/escape.h"
 #include "ctl/report/common_views.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/format.h"
@@ -38,22 +37,12 @@ static char *describe(const struct measurement *cell)
 
 static void add_heading(struct document *document, const struct section_results *results)
 {
-    static const char *const titles[WORKLOADS] = {
-        [WORKLOAD_READ] = "Sequential read",   [WORKLOAD_WRITE] = "Sequential write",
-        [WORKLOAD_REWRITE] = "Rewrite",        [WORKLOAD_RANDREAD] = "Random read",
-        [WORKLOAD_RANDWRITE] = "Random write", [WORKLOAD_COPY] = "Copy",
-    };
     const struct measurement *cell = results->cells[0];
-    if (cell->command) {
-        char *command = escape_command(cell->command);
-        document_add(document, BLOCK_HEADING, "Command: %s", command);
-        free(command);
-    } else if (results->section->block_sizes == 1) {
-        document_add(document, BLOCK_HEADING, "%s, in blocks of %s", titles[cell->workload],
-                     format_size(cell->block_size).text);
-    } else {
-        document_add(document, BLOCK_HEADING, "%s", titles[cell->workload]);
-    }
+    char *title = view_workload(cell);
+    if (workload_is_stream(cell->workload) && results->section->block_sizes == 1)
+        text_append(&title, ", ", "in blocks of %s", format_size(cell->block_size).text);
+    document_add(document, BLOCK_HEADING, "%s", title);
+    free(title);
 }
 
 /* Adds the verdict to the document, and returns it for the JSON. */
@@ -114,8 +103,8 @@ static void warn_of_short_runs(struct document *document, const struct measureme
 {
     double round_trip = latency_of_opening(&best->traffic);
     double round_trips = round_trip > 0 ? measurement_seconds(best).median / round_trip : INFINITY;
-    if (!best->command && !best->file_size && !workload_is_random(best->workload) &&
-        round_trips < FEWEST_ROUND_TRIPS)
+    if (workload_is_stream(best->workload) && !best->file_size &&
+        !workload_is_random(best->workload) && round_trips < FEWEST_ROUND_TRIPS)
         document_add(document, BLOCK_WARNING,
                      "A run lasted only about %.0f round trips, so a long stream will be faster "
                      "than shown. More --time makes the runs longer.",
@@ -164,7 +153,7 @@ static void add_maps(struct document *document, const struct section_results *re
 
 static void add_curves(struct document *document, const struct section_results *results)
 {
-    bool timed = results->section->workload == WORKLOAD_COMMAND;
+    bool timed = !workload_is_stream(results->section->workload);
     struct chart *chart = NULL;
     for (size_t row = 0; row < results->rows; row++) {
         if (row % MOST_CURVES == 0)
@@ -186,7 +175,7 @@ static void add_fit(struct document *document, const struct section_results *res
                     json_t *finding)
 {
     const struct section *section = results->section;
-    if (section->workload == WORKLOAD_COMMAND || workload_is_random(section->workload))
+    if (!workload_is_stream(section->workload) || workload_is_random(section->workload))
         return;
     size_t best = 0;
     while (results->cells[best] != results->best)
@@ -210,6 +199,15 @@ static void add_fit(struct document *document, const struct section_results *res
         json_object_set_new(finding, "seconds_per_byte", json_real(fit.slope));
     }
     free(sizes);
+}
+
+static void add_procedures(struct document *document, const struct measurement *best)
+{
+    char *calls = view_calls(best, PROC_COUNT);
+    if (*calls && !workload_is_stream(best->workload))
+        document_add(document, BLOCK_PARAGRAPH, "The RPCs of a run in the fastest cell: %s.",
+                     calls);
+    free(calls);
 }
 
 static void add_histograms(struct document *document, const struct section_results *results)
@@ -250,6 +248,7 @@ void sweep_view(const struct grid *grid, struct report *report)
         add_maps(document, &results);
         add_curves(document, &results);
         view_cells(document, results.cells, results.count, results.best);
+        add_procedures(document, results.best);
         add_fit(document, &results, finding);
         add_histograms(document, &results);
     }

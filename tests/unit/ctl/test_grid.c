@@ -67,11 +67,16 @@ static void sizes_are_sorted_and_merged_whatever_their_spelling(void **state)
     clear();
 }
 
+static bool add_workloads(struct grid *to, const char *list, struct error *failure)
+{
+    return workload_choice_take(&to->choice, OPTION_WORKLOAD, list, failure);
+}
+
 static void a_setting_multiplies_only_the_workloads_that_it_bears_on(void **state)
 {
     (void)state;
     assert_true(grid_add_sizes(&grid, "4k", &error) &&
-                grid_add_workloads(&grid, "read,write,copy", &error) &&
+                add_workloads(&grid, "read,write,copy", &error) &&
                 grid_add_axis(&grid, "rdepth=512..1024", &error) &&
                 grid_add_axis(&grid, "stable=off,data,file", &error));
     assert_true(build("", false));
@@ -95,7 +100,7 @@ static void bad_lists_are_refused_with_their_cause(void **state)
         {grid_add_sizes, "8k..4k", "bad range"},
         {grid_add_sizes, "512..18446744073709551615", "from 512 to 1M"},
         {grid_add_block_sizes, "0", "from 1 to 64M"},
-        {grid_add_workloads, "command", "unknown workload"},
+        {add_workloads, "command", "unknown workload"},
         {grid_add_axis, "rdepth", "NAME=LIST"},
         {grid_add_axis, "rsize=4k", "--sizes"},
         {grid_add_axis, "action=reset_stats", "not a setting"},
