@@ -44,6 +44,12 @@ libctl_a_SOURCES = \
 	src/ctl/stats/view.c \
 	src/ctl/sweep/grid.c src/ctl/sweep/grid.h \
 	src/ctl/sweep/view.c src/ctl/sweep/view.h \
+	src/ctl/trace/format.c src/ctl/trace/format.h \
+	src/ctl/trace/index.c src/ctl/trace/index.h \
+	src/ctl/trace/perform.c src/ctl/trace/perform.h \
+	src/ctl/trace/prepare.c src/ctl/trace/prepare.h \
+	src/ctl/trace/replay.c src/ctl/trace/replay.h \
+	src/ctl/trace/schedule.c src/ctl/trace/schedule.h \
 	src/ctl/tune/advice.c src/ctl/tune/advice.h \
 	src/ctl/tune/candidate.c src/ctl/tune/candidate.h \
 	src/ctl/tune/diagnosis.c src/ctl/tune/diagnosis.h \
