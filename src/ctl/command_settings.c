@@ -116,6 +116,8 @@ int command_set(int argc, char **argv)
                                         : usage_error("%s", error.text);
     struct mount mount;
     bool ok = mount_open(&mount, argv[optind], &error) && mount_set(&mount, &settings, &error);
+    if (ok && error.text[0])
+        log_warning("%s", error.text);
     mount_close(&mount);
     return exit_status(ok, &error);
 }

@@ -25,8 +25,11 @@ static const struct subcommand commands[] = {
     {"list", command_list, "[--json]", "Show the nfschunkfs mounts", ""},
     {"get", command_get, "PATH [NAME...] [--json]", "Show all settings, or the values of some", ""},
     {"set", command_set, "PATH NAME=VALUE...", "Change settings, all or none",
+     "  NAME=default        The value that a mount without options has\n"
+     "  model=off           Turn the model of a link and a server off\n"
      "  action=reset_stats  Zero the statistics\n"
-     "  action=drop_caches  Forget cached data\n"},
+     "  action=drop_caches  Forget cached data, names, attributes and rights\n"
+     "  action=drop_data    Forget cached data alone\n"},
     {"stats", command_stats, "[PATH] [INTERVAL [COUNT]] [OPTION]", "Show what goes on the wire",
      "  --json        one object a line\n"
      "  --prometheus  Prometheus's text format\n"

@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mount.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/mount_table.h"
 #include "settings/control.h"
 #include "settings/profile.h"
@@ -64,7 +66,18 @@ static bool retune(const char *directory, const struct options *options, struct 
     }
     if (fd >= 0)
         close(fd);
+    if (!request.error && request.text[0])
+        log_warning("%s", request.text);
     return !request.error || error_set(error, "cannot retune %s: %.256s", directory, request.text);
+}
+
+/* A mount whose daemon has gone, or lets nobody else in, can still be made read-only. */
+static bool check_fixed_options(const char *directory, const struct option_values *values,
+                                struct error *error)
+{
+    char settings[CONTROL_VALUE_MAX + 1] = "";
+    return getxattr(directory, CONTROL_PREFIX "settings", settings, CONTROL_VALUE_MAX) < 0 ||
+           option_table_check_remount(values, settings, error);
 }
 
 bool mountpoint_remount(const struct mount_config *config, struct error *error)
@@ -75,6 +88,8 @@ bool mountpoint_remount(const struct mount_config *config, struct error *error)
     if (!mount_table_has(directory, NULL))
         return error_set(error, "%s is not an nfschunkfs mount; leave out remount", directory);
     const struct option_values *values = &config->options.values;
+    if (!check_fixed_options(directory, values, error))
+        return false;
     unsigned long flags = MS_REMOUNT;
     flags |= values->ro ? MS_RDONLY : 0;
     flags |= values->sync ? MS_SYNCHRONOUS : 0;

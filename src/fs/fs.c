@@ -81,11 +81,22 @@ struct node *fs_root(const struct fs *fs)
     return fs->meta.root;
 }
 
-void fs_drop_caches(struct fs *fs)
+void fs_drop_data(struct fs *fs)
 {
     cache_drop_clean(fs->cache);
     for (struct node *node = fs->meta.nodes; node; node = node->hh.next)
         kernel_doubt_pages(node);
+}
+
+nanos fs_drop_metadata(struct fs *fs)
+{
+    nanos entries_expire = 0;
+    for (struct node *node = fs->meta.nodes; node; node = node->hh.next) {
+        node_forget_all(node);
+        kernel_expire_attrs(node);
+        entries_expire = max_i64(entries_expire, kernel_entries_expire(node));
+    }
+    return entries_expire;
 }
 
 void fs_stop(struct fs *fs)

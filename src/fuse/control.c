@@ -14,7 +14,18 @@ struct control_order {
     struct tunables values;
     bool retune;
     bool reset_stats;
-    bool drop_caches;
+    bool drop_data;
+    bool drop_metadata;
+    nanos complete_at; /* Once carried out. */
+};
+
+/* The answer to an order that is not yet complete. */
+struct control_answer {
+    struct timer timer;
+    LIST_ENTRY(control_answer) link;
+    fuse_req_t req;
+    bool to_ioctl;
+    bool retuned;
 };
 
 /* The part after the prefix, or null if this is no control attribute. */
@@ -103,58 +114,113 @@ static bool stage(const struct kernel_mount *mount, struct control_order *order,
     if (text_is(value, "reset_stats"))
         order->reset_stats = true;
     else if (text_is(value, "drop_caches"))
-        order->drop_caches = true;
+        order->drop_data = order->drop_metadata = true;
+    else if (text_is(value, "drop_data"))
+        order->drop_data = true;
     else
-        return error_set(error, "bad value '%.64s' for action: use reset_stats or drop_caches",
+        return error_set(error,
+                         "bad value '%.64s' for action: use reset_stats, drop_caches or drop_data",
                          value);
     return true;
 }
 
-static bool carry_out(struct kernel_mount *mount, const struct control_order *order,
-                      struct error *error)
+static bool carry_out(struct kernel_mount *mount, struct control_order *order, struct error *error)
 {
     if (order->retune && !tuning_apply(mount->parts.tuning, &order->values, error))
         return false;
-    if (order->drop_caches)
-        fs_drop_caches(mount->fs);
+    if (order->drop_data)
+        fs_drop_data(mount->fs);
+    if (order->drop_metadata)
+        order->complete_at = fs_drop_metadata(mount->fs);
     if (order->reset_stats)
         stats_reset(mount->parts.stats, timers_now(mount->parts.timers));
     return true;
 }
 
-static int set_attribute(struct kernel_mount *mount, const char *name, const char *value,
-                         size_t size)
+static void answer_ioctl(fuse_req_t req, int error, const char *text)
+{
+    struct control_request request = {.error = error};
+    snprintf(request.text, sizeof request.text, "%s", text ? text : "");
+    fuse_reply_ioctl(req, 0, &request, sizeof request);
+}
+
+static void send_answer(const struct control_answer *answer)
+{
+    const struct kernel_mount *mount = fuse_req_userdata(answer->req);
+    if (answer->to_ioctl)
+        answer_ioctl(answer->req, 0, answer->retuned ? tuning_warning(mount->parts.tuning) : NULL);
+    else
+        fuse_reply_err(answer->req, 0);
+}
+
+static void send_late_answer(struct timer *timer)
+{
+    struct control_answer *answer = CONTAINER_OF(timer, struct control_answer, timer);
+    LIST_REMOVE(answer, link);
+    send_answer(answer);
+    free(answer);
+}
+
+static void answer_when_complete(fuse_req_t req, const struct control_order *order, bool to_ioctl)
+{
+    struct kernel_mount *mount = fuse_req_userdata(req);
+    struct control_answer answer = {
+        .timer.fire = send_late_answer, .req = req, .to_ioctl = to_ioctl, .retuned = order->retune};
+    struct control_answer *late =
+        order->complete_at > timers_now(mount->parts.timers) ? malloc(sizeof *late) : NULL;
+    if (!late) {
+        send_answer(&answer);
+        return;
+    }
+    *late = answer;
+    LIST_INSERT_HEAD(&mount->control_answers, late, link);
+    timer_arm(mount->parts.timers, &late->timer, order->complete_at);
+}
+
+void control_answer_all(struct kernel_mount *mount)
+{
+    struct control_answer *answer;
+    struct control_answer *next;
+    LIST_FOREACH_SAFE(answer, &mount->control_answers, link, next) {
+        timer_cancel(mount->parts.timers, &answer->timer);
+        send_late_answer(&answer->timer);
+    }
+}
+
+static bool set_attribute(struct kernel_mount *mount, struct control_order *order, const char *name,
+                          const char *value, size_t size)
 {
     if (size > 0 && value[size - 1] == '\0')
         size--; /* C programs often count the terminator. */
     if (size >= VALUE_MAX || memchr(value, '\0', size))
-        return EINVAL;
+        return false;
     char text[VALUE_MAX];
     memcpy(text, value, size);
     text[size] = '\0';
-    struct control_order order = {.values = mount->parts.tuning->values};
     struct error unheard;
-    return stage(mount, &order, name, text, &unheard) && carry_out(mount, &order, &unheard)
-               ? 0
-               : EINVAL;
+    return stage(mount, order, name, text, &unheard) && carry_out(mount, order, &unheard);
 }
 
 void control_setxattr(fuse_req_t req, fuse_ino_t ino, const char *name, const char *value,
                       size_t size, int flags)
 {
     (void)flags;
+    struct kernel_mount *mount = fuse_req_userdata(req);
+    struct control_order order = {.values = mount->parts.tuning->values};
     const char *control = control_name(ino, name);
     if (!control)
         fuse_reply_err(req, EOPNOTSUPP);
     else if (!may_control(req))
         fuse_reply_err(req, EPERM);
+    else if (!set_attribute(mount, &order, control, value, size))
+        fuse_reply_err(req, EINVAL);
     else
-        fuse_reply_err(req, set_attribute(fuse_req_userdata(req), control, value, size));
+        answer_when_complete(req, &order, false);
 }
 
-static bool set_lines(struct kernel_mount *mount, char *lines, struct error *error)
+static bool set_lines(struct kernel_mount *mount, struct control_order *order, char *lines,
+                      struct error *error)
 {
-    struct control_order order = {.values = mount->parts.tuning->values};
     for (char *line; (line = strsep(&lines, "\n"));) {
         char *value = strchr(line, '=');
         if (text_is(line, ""))
@@ -162,10 +228,10 @@ static bool set_lines(struct kernel_mount *mount, char *lines, struct error *err
         if (!value)
             return error_set(error, "'%.64s' is not of the form NAME=VALUE", line);
         *value++ = '\0';
-        if (!stage(mount, &order, line, value, error))
+        if (!stage(mount, order, line, value, error))
             return false;
     }
-    return carry_out(mount, &order, error);
+    return carry_out(mount, order, error);
 }
 
 void control_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *argument,
@@ -184,11 +250,13 @@ void control_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *argum
     memcpy(&request, in, sizeof request);
     request.text[sizeof request.text - 1] = '\0';
 
-    struct error error = {"only root and the user who mounted may change settings"};
+    struct kernel_mount *mount = fuse_req_userdata(req);
+    struct control_order order = {.values = mount->parts.tuning->values};
+    struct error error;
     if (!may_control(req))
-        request.error = EPERM;
+        answer_ioctl(req, EPERM, "only root and the user who mounted may change settings");
+    else if (!set_lines(mount, &order, request.text, &error))
+        answer_ioctl(req, EINVAL, error.text);
     else
-        request.error = set_lines(fuse_req_userdata(req), request.text, &error) ? 0 : EINVAL;
-    snprintf(request.text, sizeof request.text, "%s", request.error ? error.text : "");
-    fuse_reply_ioctl(req, 0, &request, sizeof request);
+        answer_when_complete(req, &order, true);
 }

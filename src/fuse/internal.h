@@ -26,6 +26,7 @@ struct kernel_mount {
     struct watch watch;
     struct fuse_buf incoming;
     struct notifier notifier;
+    LIST_HEAD(, control_answer) control_answers;
 
     unsigned stop_requests;
     nanos stopped_at;
@@ -58,3 +59,5 @@ void control_removexattr(fuse_req_t req, fuse_ino_t ino, const char *name);
 void control_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *argument,
                    struct fuse_file_info *info, unsigned flags, const void *in, size_t in_size,
                    size_t out_size);
+/* Before the session ends. */
+void control_answer_all(struct kernel_mount *mount);

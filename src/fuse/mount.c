@@ -92,6 +92,7 @@ static void unmount(struct kernel_mount *mount)
     if (!mount->attached)
         return;
     mount->attached = false;
+    control_answer_all(mount);
     notifier_stop(&mount->notifier);
     loop_remove(mount->loop, &mount->watch);
     if (mount->device && device_at(mount->options.mountpoint) != mount->device)

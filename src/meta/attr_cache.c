@@ -30,6 +30,12 @@ nanos attrs_expiry(const struct attr_cache *attrs, nanos shortest, nanos longest
     return attrs->confirmed + min_i64(max_i64(steady, shortest), longest);
 }
 
+void attrs_forget(struct attr_cache *attrs, nanos now)
+{
+    attrs->expired = true;
+    attrs->steady_since = now;
+}
+
 bool attrs_overtaken(const struct attr_cache *attrs, nanos submitted)
 {
     return attrs->changing > 0 || submitted <= attrs->changed;

@@ -24,6 +24,8 @@ void attrs_init(struct attr_cache *attrs, const struct attr *attr, nanos submitt
 
 /* When they expire. Between the bounds, attributes last as long as they have been steady. */
 nanos attrs_expiry(const struct attr_cache *attrs, nanos shortest, nanos longest);
+/* They expire now, and the time that they have been steady starts again. */
+void attrs_forget(struct attr_cache *attrs, nanos now);
 /* Whether a change of ours may have reached the server after a call submitted then. */
 bool attrs_overtaken(const struct attr_cache *attrs, nanos submitted);
 /* The same, or another client's change has been seen since. */

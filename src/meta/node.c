@@ -145,6 +145,14 @@ void node_forget_derived(struct node *node)
     access_forget(node);
 }
 
+void node_forget_all(struct node *node)
+{
+    node_forget_derived(node);
+    attrs_forget(&node->attrs, timers_now(node->meta->timers));
+    free(node->link_text);
+    node->link_text = NULL;
+}
+
 struct path_text node_path(const struct node *node)
 {
     struct path_text path;

@@ -121,6 +121,8 @@ void node_place(struct node *node, struct node *dir, const char *name);
 struct node *node_placed_at(const struct node *dir, const char *name);
 /* Drops the cached names in it, and the rights to it. */
 void node_forget_derived(struct node *node);
+/* The same, and its attributes and link text. */
+void node_forget_all(struct node *node);
 
 struct path_text {
     char text[1024];

@@ -12,8 +12,8 @@ enum { CONTROL_VALUE_MAX = 65536 };
 /*
  * An ioctl on the root directory, which also works where setxattr cannot: on read-only mounts and
  * sticky roots. `text` carries NAME=VALUE lines in, which are applied all or not at all; NAME is a
- * tunable or "action". If they are refused, `error` comes back as an errno value, and `text` says
- * why.
+ * tunable, "model" or "action". If they are refused, `error` comes back as an errno value, and
+ * `text` says why. Otherwise `text` is empty, or warns of the settings now in force.
  */
 struct control_request {
     int error;

@@ -1,6 +1,7 @@
 #include "settings/live.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "settings/profile.h"
@@ -73,9 +74,21 @@ void tuning_unlisten(struct tuning *tuning, struct tuning_listener *listener)
     TAILQ_REMOVE(&tuning->listeners, listener, link);
 }
 
+/* What the profile set for the client stays, but no longer goes by the profile's name. */
+static bool stage_model(struct tunables *staged, const char *value, struct error *error)
+{
+    if (!model_parse(value, staged, error))
+        return false;
+    staged->profiled &= ~tunables_of_model();
+    staged->profile = staged->profiled ? PROFILE_CUSTOM : PROFILE_NONE;
+    return true;
+}
+
 bool tuning_stage(const struct tuning *tuning, struct tunables *staged, const char *name,
                   const char *value, struct error *error)
 {
+    if (strcmp(name, "model") == 0)
+        return stage_model(staged, value, error);
     const struct tunable *tunable = tunable_find(name);
     if (!tunable)
         return error_set(error, "'%.64s' is not a setting that can change live", name);
@@ -139,4 +152,15 @@ void tuning_print(const struct tuning *tuning, FILE *out)
     TAILQ_FOREACH(listener, &tuning->listeners, link)
         if (listener->print_settings)
             listener->print_settings(listener, out);
+}
+
+const char *tuning_warning(const struct tuning *tuning)
+{
+    struct tuning_listener *listener;
+    TAILQ_FOREACH(listener, &tuning->listeners, link) {
+        const char *warning = listener->warning ? listener->warning(listener) : NULL;
+        if (warning)
+            return warning;
+    }
+    return NULL;
 }

@@ -13,10 +13,11 @@ struct server_limits {
     uint32_t name_max;
 };
 
-/* A part of the daemon that follows the settings or adds to them. Either function may be null. */
+/* A part of the daemon that follows the settings or adds to them. Any function may be null. */
 struct tuning_listener {
     void (*changed)(struct tuning_listener *listener);
     void (*print_settings)(struct tuning_listener *listener, FILE *out); /* name=value lines */
+    const char *(*warning)(struct tuning_listener *listener); /* As for tuning_warning. */
     TAILQ_ENTRY(tuning_listener) link;
 };
 
@@ -40,3 +41,5 @@ bool tuning_apply(struct tuning *tuning, const struct tunables *staged, struct e
 
 /* The value of the `settings` attribute. */
 void tuning_print(const struct tuning *tuning, FILE *out);
+/* Why the settings in force are of no use, or null. */
+const char *tuning_warning(const struct tuning *tuning);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { PROFILE_FILE_MAX = 64 * 1024 };
 
@@ -42,7 +43,8 @@ static bool read_profile(FILE *file, struct tunables *profile, struct error *err
 static bool load(const char *name_or_path, struct tunables *profile, struct error *error)
 {
     const struct tunable *choice = tunable_find("profile");
-    if (tunable_parse(choice, name_or_path, profile, error))
+    bool users_default = text_is(name_or_path, "default") && access(name_or_path, F_OK) == 0;
+    if (!users_default && tunable_parse(choice, name_or_path, profile, error))
         return profile_builtin(profile->profile, profile, error);
 
     FILE *file = fopen(name_or_path, "re");

@@ -10,7 +10,8 @@ enum { PROFILE_NONE, PROFILE_CUSTOM };
 extern const char *const profile_names[];
 extern const char *const profile_texts[];
 
-/* Reads a profile as people type them: `given` is what it names, and the rest are defaults. */
+/* Reads a profile as people type them. `given` is what it names, or the built-in profile that it
+ * extends does; the rest are defaults. */
 bool profile_parse(const char *bytes, size_t length, struct tunables *profile, struct error *error);
 bool profile_builtin(unsigned index, struct tunables *profile, struct error *error);
 

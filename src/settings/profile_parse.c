@@ -1,5 +1,6 @@
 /* The text of a profile: NAME = VALUE lines, in whatever way an editor saved them. */
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -77,24 +78,59 @@ static bool check_format(const char *value, struct error *error)
                      FORMAT_VERSION);
 }
 
-static bool read_setting(char *name, const char *value, struct tunables *profile,
-                         struct error *error)
+struct reader {
+    struct tunables *profile;
+    struct tunables base; /* The built-in profile that it extends. */
+    bool saved;           /* The text is what `nfschunkctl get` printed. */
+};
+
+/* What `get` prints beside the tunables. It tells of the mount, and is no part of a profile. */
+static bool is_report(const char *name)
 {
+    static const char *const patterns[] = {
+        "model",        "server.*",
+        "version*",     "source",
+        "vers",         "*proto",
+        "*port",        "nconnect",
+        "recovery",     "timeo",
+        "retrans",      "ac",
+        "ac???min",     "ac???max",
+        "cto",          "lookupcache",
+        "rdirplus",     "lock",
+        "local_lock",   "sync",
+        "allow_*",      "default_permissions",
+        "auto_unmount", "debug",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool read_setting(char *name, const char *value, struct reader *reader, struct error *error)
+{
+    struct tunables *profile = reader->profile;
     for (char *letter = name; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
     if (strcmp(name, "format") == 0)
         return check_format(value, error);
-    if (strcmp(name, "profile") == 0)
-        return error_set(error, "one profile cannot name another: copy that one's lines");
+    if (reader->saved && is_report(name))
+        return true;
+    if (strcmp(name, "model") == 0)
+        return profile->given & tunables_of_model()
+                   ? error_set(error, "model contradicts an earlier line: keep one of them")
+                   : model_parse(value, profile, error);
     const struct tunable *tunable = tunable_find(name);
     if (!tunable)
         return error_set(error, "'%.64s' is not a tunable: nfschunkfs --help lists them", name);
     if (profile->given & tunable_bit(tunable))
         return error_set(error, "%s is set a second time: keep one of the lines", name);
-    return tunable_parse(tunable, value, profile, error);
+    return tunable_parse(tunable, value, profile, error) &&
+           (strcmp(name, "profile") != 0 ||
+            profile_builtin(profile->profile, &reader->base, error));
 }
 
-static bool read_line(char *line, struct tunables *profile, struct error *error)
+static bool read_line(char *line, struct reader *reader, struct error *error)
 {
     line = trim(line);
     line[*line == ';' ? 0 : strcspn(line, "#")] = '\0';
@@ -104,19 +140,22 @@ static bool read_line(char *line, struct tunables *profile, struct error *error)
     if (!equals)
         return error_set(error, "'%.64s' is neither NAME = VALUE nor a # comment", trim(line));
     *equals = '\0';
-    return read_setting(trim(line), unquote(trim(equals + 1)), profile, error);
+    return read_setting(trim(line), unquote(trim(equals + 1)), reader, error);
 }
 
 static bool read_lines(char *text, struct tunables *profile, struct error *error)
 {
+    struct reader reader = {.profile = profile, .saved = strstr(text, "server.rsize_max") != NULL};
     for (unsigned number = 1; *text; number++) {
         char *end = text + strcspn(text, "\r\n");
         char *next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] ? 1 : 0);
         *end = '\0';
-        if (!read_line(text, profile, error))
+        if (!read_line(text, &reader, error))
             return error_set(error, "line %u: %s", number, error->text);
         text = next;
     }
+    tunables_copy(profile, &reader.base, reader.base.given & ~profile->given);
+    profile->given = (profile->given | reader.base.given) & ~tunable_bit(tunable_find("profile"));
     return true;
 }
 

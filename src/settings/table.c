@@ -150,6 +150,18 @@ bool model_is_on(const struct model_tunables *model)
            model->disk_seek_time || model->disk_read_rate || model->disk_write_rate;
 }
 
+bool model_parse(const char *text, struct tunables *values, struct error *error)
+{
+    if (!text_is(text, "off") && !text_is(text, "default"))
+        return error_set(error,
+                         "bad value '%.64s' for model: use off; a profile, or a setting such as "
+                         "link_rtt, turns it on",
+                         text);
+    values->model = tunables_default().model;
+    values->given |= tunables_of_model();
+    return true;
+}
+
 const struct tunable *tunable_find(const char *name)
 {
     for (size_t i = 0; i < tunable_count; i++)
@@ -160,6 +172,8 @@ const struct tunable *tunable_find(const char *name)
 
 static bool read_value(const struct tunable *tunable, const char *text, uint64_t *value)
 {
+    if (text_is(text, "default"))
+        text = tunable->initial ? tunable->initial : "0";
     if (!tunable->kind) {
         for (*value = 0; tunable->words[*value]; ++*value)
             if (text_is(text, tunable->words[*value]))
@@ -230,4 +244,6 @@ void tunables_print_help(FILE *out)
                 tunable_allowed(tunable).text,
                 tunable->initial ? tunable->initial : "the server's preferred size");
     }
+    fprintf(out, "  %-19s %s\n", "model=off",
+            "Puts every setting of the model back to its default");
 }

@@ -88,7 +88,7 @@ struct tunable_text {
 struct tunables tunables_default(void);
 /* Null if there is none of that name. */
 const struct tunable *tunable_find(const char *name);
-/* Changes `values` only if `text` is allowed. */
+/* Changes `values` only if `text` is allowed, as "default" always is. */
 bool tunable_parse(const struct tunable *tunable, const char *text, struct tunables *values,
                    struct error *error);
 /* The value as it reads back: sizes in plain bytes. */
@@ -106,3 +106,5 @@ void tunables_copy(struct tunables *to, const struct tunables *from, tunable_set
 
 /* Whether the model changes anything. */
 bool model_is_on(const struct model_tunables *model);
+/* The setting `model`, which stands for all of the model's and can only turn it off. */
+bool model_parse(const char *text, struct tunables *values, struct error *error);

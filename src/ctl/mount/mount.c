@@ -153,6 +153,7 @@ bool mount_stats(const struct mount *mount, struct snapshot *stats, struct error
 
 bool mount_set(const struct mount *mount, const struct setting_list *settings, struct error *error)
 {
+    error->text[0] = '\0';
     if (!settings->count)
         return true;
     struct control_request request = {0};
@@ -163,7 +164,8 @@ bool mount_set(const struct mount *mount, const struct setting_list *settings, s
         return error_set(error, "too many settings at once");
     if (ioctl(mount->root, CONTROL_SET, &request) != 0)
         return error_set(error, "cannot retune %s: %s", mount->point, strerror(errno));
-    return !request.error || error_set(error, "%.*s", (int)sizeof error->text - 1, request.text);
+    error_set(error, "%.*s", (int)sizeof error->text - 1, request.text);
+    return !request.error;
 }
 
 bool mount_action(const struct mount *mount, const char *action, struct error *error)

@@ -31,5 +31,6 @@ void mount_list_close(struct mount_list *list);
 bool mount_settings(const struct mount *mount, struct setting_list *settings, struct error *error);
 bool mount_stats(const struct mount *mount, struct snapshot *stats, struct error *error);
 /* All or nothing. */
+/* On success, `error` is empty or holds the mount's warning of the settings now in force. */
 bool mount_set(const struct mount *mount, const struct setting_list *settings, struct error *error);
 bool mount_action(const struct mount *mount, const char *action, struct error *error);

@@ -170,7 +170,7 @@ bool config_make(const struct mount_request *request, struct mount_config *confi
     if (values->port && config->source.port && values->port != config->source.port)
         return error_set(error, "port=%u contradicts port %u in the source: give only one",
                          values->port, config->source.port);
-    if (values->allow_root && values->allow_other == true)
+    if (values->allow_root && values->allow_other == true && !values->remount)
         return error_set(error, "allow_other and allow_root contradict each other: give only one");
     if (config->source.port)
         values->port = config->source.port;

@@ -91,6 +91,8 @@ static bool apply_own(struct parser *parser, struct word *word)
     const struct tunable *tunable = tunable_find(name);
     if (tunable)
         return set_tunable(parser, tunable, value ? value : "");
+    if (strcmp(name, "model") == 0)
+        return model_parse(value ? value : "", &parser->options->tunables, parser->error);
     const struct mount_option *option = option_find(name);
     if (option)
         return option_set(option, name, value, &parser->options->values, parser->error);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/log.h"
 #include "base/units.h"
 
 enum { SYNTAX_COLUMNS = 23 };
@@ -59,17 +60,24 @@ static const struct mount_option table[] = {
     {FLAG(exec, "noexec"), .initial = true, .unlisted = true, .help = "Let programs run (default)"},
     {FLAG(allow_other, "noallow_other"), .initial = UNSET,
      .help = "Serve all users, each as themselves; default when root uses mount(8)"},
-    {FLAG(allow_root, ""), .unlisted = true, .help = "Serve root beside the user who mounts"},
+    {FLAG(allow_root, ""), .help = "Serve root beside the user who mounts"},
     {FLAG(default_permissions, "nodefault_permissions"), .initial = UNSET,
      .help = "The kernel checks mode bits too; default with allow_other"},
-    {FLAG(auto_unmount, ""), .unlisted = true, .help = "Unmount if the daemon is killed"},
+    {FLAG(auto_unmount, ""), .help = "Unmount if the daemon is killed"},
     {FLAG(sloppy, ""), .unlisted = true, .help = "Ignore unknown options"},
     {FLAG(remount, ""), .unlisted = true,
      .help = "Change the generic flags and the tunables of a mount"},
-    {FLAG(debug, ""), .unlisted = true, .help = "Log each request"},
+    {FLAG(debug, ""), .help = "Log each request"},
 };
 
 static const struct mount_option *const table_end = table + ARRAY_LENGTH(table);
+
+_Static_assert(ARRAY_LENGTH(table) <= 64, "`given` has a bit for each");
+
+static uint64_t bit_of(const struct mount_option *option)
+{
+    return UINT64_C(1) << (option - table);
+}
 
 static unsigned *field(const struct mount_option *option, struct option_values *values)
 {
@@ -109,6 +117,7 @@ const struct mount_option *option_find(const char *name)
 bool option_set(const struct mount_option *option, const char *name, const char *value,
                 struct option_values *values, struct error *error)
 {
+    values->given |= bit_of(option);
     if (!takes_value(option)) {
         if (value)
             return error_set(error, "%s takes no value: leave out '=%.64s'", name, value);
@@ -161,20 +170,62 @@ void option_table_print_help(FILE *out)
     }
 }
 
+/* As `settings` shows it. */
+static struct unit_text format_value(const struct mount_option *option, struct option_values values)
+{
+    struct unit_text result;
+    unsigned value = *field(option, &values);
+    if (value != UNSET && option->form == OPTION_NUMBER)
+        snprintf(result.text, sizeof result.text, "%u", value);
+    else
+        snprintf(result.text, sizeof result.text, "%s",
+                 value == UNSET                ? "auto"
+                 : option->form != OPTION_FLAG ? option->words[value]
+                 : value                       ? "on"
+                                               : "off");
+    return result;
+}
+
 void option_table_print_settings(const struct option_values *values, FILE *out)
 {
+    for (const struct mount_option *option = table; option < table_end; option++)
+        if (!option->unlisted)
+            fprintf(out, "%s=%s\n", option->name, format_value(option, *values).text);
+}
+
+static bool shows(const char *settings, const char *name, const char *value)
+{
+    char line[128];
+    snprintf(line, sizeof line, "\n%s=%s\n", name, value);
+    return strstr(settings, line) != NULL;
+}
+
+static bool remount_applies(const struct mount_option *option, const struct option_values *values,
+                            const char *settings)
+{
+    if (option == option_find("lock"))
+        return shows(settings, "lock", values->lock ? "server" : "local");
+    if (option == option_find("sync"))
+        return true; /* The kernel sees to it. */
+    if (option == option_find("allow_other") && values->allow_other &&
+        shows(settings, "allow_root", "on"))
+        return true; /* That is how the kernel lists it, and so how mount(8) passes it on. */
+    return option->unlisted || shows(settings, option->name, format_value(option, *values).text);
+}
+
+bool option_table_check_remount(const struct option_values *values, const char *settings,
+                                struct error *error)
+{
     struct option_values copy = *values;
-    for (const struct mount_option *option = table; option < table_end; option++) {
-        unsigned value = *field(option, &copy);
-        if (option->unlisted)
-            continue;
-        if (value == UNSET)
-            fprintf(out, "%s=auto\n", option->name);
-        else if (option->form == OPTION_NUMBER)
-            fprintf(out, "%s=%u\n", option->name, value);
-        else if (option->form == OPTION_FLAG)
-            fprintf(out, "%s=%s\n", option->name, value ? "on" : "off");
-        else
-            fprintf(out, "%s=%s\n", option->name, option->words[value]);
-    }
+    for (const struct mount_option *option = table; option < table_end; option++)
+        if (values->given & bit_of(option) && !remount_applies(option, values, settings))
+            return error_set(error, "a remount cannot apply %s%s%s: unmount and mount again",
+                             takes_value(option) ? option->name
+                                                 : option->words[*field(option, &copy)],
+                             takes_value(option) ? "=" : "",
+                             takes_value(option) ? format_value(option, copy).text : "");
+    /* mount(8) passes async on by leaving sync out. */
+    if (!values->sync && shows(settings, "sync", "on"))
+        log_warning("a remount cannot apply async: the mount stays sync until it is unmounted");
+    return true;
 }

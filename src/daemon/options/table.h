@@ -51,6 +51,8 @@ struct option_values {
     unsigned sloppy;
     unsigned remount;
     unsigned debug;
+
+    uint64_t given; /* A bit for each row of the table. */
 };
 
 enum option_form {
@@ -69,7 +71,7 @@ struct mount_option {
     unsigned min;
     unsigned max;
     unsigned initial;
-    bool unlisted; /* Left out of `settings`. */
+    bool unlisted; /* Left out of `settings`, as the daemon does not keep it. */
 };
 
 struct option_values option_values_default(void);
@@ -82,3 +84,6 @@ void option_table_suggest(struct suggestion *suggestion);
 
 void option_table_print_help(FILE *out);
 void option_table_print_settings(const struct option_values *values, FILE *out);
+/* Fails if an option was given that differs from what a mount's `settings` show, and is fixed. */
+bool option_table_check_remount(const struct option_values *values, const char *settings,
+                                struct error *error);

@@ -51,18 +51,26 @@ static void remodel(struct model_filter *filter)
     model_calls_remodel(&filter->calls, &model);
 }
 
-static void warn_of_hopeless_sizes(struct model_filter *filter)
+static const char *warning(struct tuning_listener *listener)
 {
+    const struct model_filter *filter = CONTAINER_OF(listener, struct model_filter, listener);
     const struct tunables *settings = &filter->settings;
     const struct model_link *link = &filter->calls.link;
     bool hopeless = model_link_survival(link, TO_CLIENT, MESSAGE_HEADER_BYTES + settings->rsize) <
                         SURVIVAL_WARNING ||
                     model_link_survival(link, TO_SERVER, MESSAGE_HEADER_BYTES + settings->wsize) <
                         SURVIVAL_WARNING;
-    if (hopeless && !filter->warned)
-        log_warning("the modelled link loses over 90%% of READs or WRITEs of this size, so I/O "
-                    "will all but stop: lower rsize and wsize, or the loss");
-    filter->warned = hopeless;
+    return hopeless ? "the modelled link loses over 90% of READs or WRITEs of this size, so I/O "
+                      "will all but stop: lower rsize and wsize, or the loss"
+                    : NULL;
+}
+
+static void warn_of_hopeless_sizes(struct model_filter *filter)
+{
+    const char *text = warning(&filter->listener);
+    if (text && !filter->warned)
+        log_warning("%s", text);
+    filter->warned = text != NULL;
 }
 
 static void follow_settings(struct tuning_listener *listener)
@@ -107,7 +115,7 @@ struct backend *model_wrap(struct backend *inner, struct timers *timers, struct 
         .inner = inner,
         .tuning = tuning,
         .stats = stats,
-        .listener.changed = follow_settings,
+        .listener = {.changed = follow_settings, .warning = warning},
         .settings = tuning->values,
     };
     model_calls_init(&filter->calls, timers, stats);

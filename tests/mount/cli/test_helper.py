@@ -120,6 +120,34 @@ def test_an_oversized_transfer_is_lowered(server, point):
     assert setting(point, "rsize") == "1048576"
 
 
+@pytest.mark.parametrize("option", ["timeo=5", "soft", "vers=2", "nolock", "noac", "debug"])
+def test_a_remount_names_the_option_that_it_cannot_apply(server, point, option):
+    assert mount(server, point, "wsize=8k").returncode == 0
+    refusal = invoke("mount", "-o", f"remount,ro,wsize=4k,{option}", point)
+    assert f"cannot apply {option}" in one_line(refusal, 32)
+    assert (setting(point, "wsize"), "rw" in flags_of(point)) == ("8192", True)
+
+
+def test_a_remount_says_that_sync_stays(server, point):
+    assert mount(server, point, "sync").returncode == 0
+    assert "stays sync" in one_line(invoke("mount", "-o", "remount,async", point), 0)
+
+
+@pytest.mark.parametrize("options", [*VENDOR_LINES.values(), "allow_root,noac,acregmin=9,nolock"])
+def test_a_remount_may_repeat_the_options_of_the_mount(server, point, options):
+    options = ",".join(word for word in options.split(",") if not word.startswith("mountp"))
+    assert mount(server, point, options).returncode == 0
+    run("mount", "-o", f"remount,{options},ro", point)
+    assert "ro" in flags_of(point)
+
+
+def test_umount_finds_the_mounts_by_their_type(server, point):
+    assert mount(server, point).returncode == 0
+    with end_of(point):
+        run("umount", "-a", "-t", "fuse.nfschunkfs")
+    assert not is_mounted(point)
+
+
 def test_remount_changes_flags_and_tunables(server, point):
     assert mount(server, point, "rsize=4k,wsize=8k").returncode == 0
     run("mount", "-o", "remount,ro,wsize=1234", point)

@@ -61,7 +61,8 @@ class Mount:
         return {key: int(value) for key, value in map(str.split, self.get("stats").splitlines())}
 
     def drop_caches(self):
-        self.set(action="drop_caches")
+        """Of data. Dropping names too would wait up to a second for the kernel's."""
+        self.set(action="drop_data")
 
     def reset_stats(self):
         self.set(action="reset_stats")

@@ -207,7 +207,11 @@ static void a_mistake_is_reported_with_its_line(void **state)
     assert_refused(BYTES("rtt = 1ms"), "line 1: 'rtt' is not a tunable");
     assert_refused(BYTES("#\nrsize: 4k"), "line 2: 'rsize: 4k' is neither");
     assert_refused(BYTES("rsize=4k\nrsize=8k"), "line 2: rsize is set a second time");
-    assert_refused(BYTES("profile=wan"), "cannot name another");
+    assert_refused(BYTES("profile=/etc/other"), "bad value '/etc/other' for profile");
+    assert_refused(BYTES("profile=wan\nprofile=wifi"), "line 2: profile is set a second time");
+    assert_refused(BYTES("link_rtt=1ms\nmodel=off"), "line 2: model contradicts");
+    assert_refused(BYTES("timeo=5"), "'timeo' is not a tunable");
+    assert_refused(BYTES("server.rsize_max=1\nrsiz=4k"), "line 2: 'rsiz' is not a tunable");
     assert_refused(BYTES("format = 2"), "reads format 1");
     assert_refused(BYTES("rsize=4k\0wsize=4k"), "not a text file");
 }
