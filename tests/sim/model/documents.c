@@ -62,7 +62,7 @@ bool locks_are_in_doubt(void)
 
 static bool is_promised(const struct document *document)
 {
-    return !document->locked || !locks_are_in_doubt();
+    return !halted && (!document->locked || !locks_are_in_doubt());
 }
 
 static bool went_well(const struct document *document, int result, const char *call)
@@ -286,7 +286,9 @@ static void settle_for_killed(struct process *process, struct document *document
     thread_renew();
     while (mount_is_truncating(process->mount))
         thread_sleep(SETTLE_POLL);
-    succeeded(sys_open(process->kernel, document->path, O_RDONLY, &file), "open", document->path);
+    if (!succeeded(sys_open(process->kernel, document->path, O_RDONLY, &file), "open",
+                   document->path))
+        return;
     succeeded(sys_fsync(file), "fsync", document->path);
     succeeded(sys_close(file), "close", document->path);
     settle(document);

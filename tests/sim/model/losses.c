@@ -29,8 +29,9 @@ static void sync_later(struct process *process, const struct full_file *full, st
 {
     struct file *file;
     int flags = one_in(2) ? O_RDONLY : O_RDWR;
-    succeeded(sys_open(process->kernel, full->path, flags, &file), "open", full->path);
-    if (!reports_loss(sys_fsync(file), "fsync", full) &&
+    if (!succeeded(sys_open(process->kernel, full->path, flags, &file), "open", full->path))
+        return;
+    if (!reports_loss(sys_fsync(file), "fsync", full) && !halted &&
         memcmp(full->object->disk.bytes + range.start, process->buffer, range_length(range)) != 0)
         fail_seed("thread %d: fsync of %s succeeds, and nobody has heard of its loss", current->id,
                   full->path);

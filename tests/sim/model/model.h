@@ -26,17 +26,20 @@ struct sim_mount {
     struct nlm_client locks;
     struct backend_events events;
     struct backend_events *listener;
+    struct timer shortage;
     bool lost_lock; /* By its own account. */
 };
 
 void mount_start(struct sim_mount *mount, unsigned index, bool datagrams);
 void mount_retune(struct sim_mount *mount);
+/* For a while, as if a crowd of other writers had overdrawn the cache. */
+void mount_run_short(struct sim_mount *mount);
 /* Whether a SETATTR is under way, which a killed caller may have left behind. */
 bool mount_is_truncating(const struct sim_mount *mount);
 /* While no request is under way. */
 void mount_check_lookups(const struct sim_mount *mount);
-/* For a thread. Returns once the filesystem has finished. */
-void mount_stop(struct sim_mount *mount);
+/* For a thread. Returns once the filesystem has finished. `gives_up` is a second signal. */
+void mount_stop(struct sim_mount *mount, bool gives_up);
 /* Checks that nothing is left. False if a loss went untold. */
 bool mount_destroy(struct sim_mount *mount);
 
@@ -55,6 +58,8 @@ extern struct sim_mount mounts[CLIENTS];
 extern uint64_t page_size;
 extern uint64_t extent; /* No file grows longer. */
 extern bool server_has_crashed;
+/* The mounts are stopped under their processes, whose calls may then fail in any way. */
+extern bool halted;
 
 /* True if the call succeeded. Only a killed process may see it fail. */
 bool succeeded(int result, const char *call, const char *path);

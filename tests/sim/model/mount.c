@@ -1,9 +1,12 @@
 /* One mount with all its layers, wired as the daemon wires them. */
 #include "../server/network.h"
+#include "cache/internal.h"
 #include "fs/operation.h"
 #include "model.h"
 
 #define STOP_POLL (10 * MILLISECOND)
+#define NOTICE_PATIENCE SECOND
+#define CROWD_BYTES (512 * MIB)
 
 static struct sim_mount *mount_of(struct backend *backend)
 {
@@ -53,7 +56,7 @@ static void state_lost(struct backend_events *events, struct open_state *state,
                        const struct lock_request *lock)
 {
     struct sim_mount *mount = CONTAINER_OF(events, struct sim_mount, events);
-    if (!server_has_crashed)
+    if (!server_has_crashed && !halted)
         fail_seed("mount %u gives a lock up, though the server has run all along", mount->index);
     mount->lost_lock = true;
     mount->listener->state_lost(mount->listener, state, lock);
@@ -140,6 +143,25 @@ void mount_retune(struct sim_mount *mount)
     totals->retunes++;
 }
 
+static void end_shortage(struct timer *timer)
+{
+    struct cache *cache = CONTAINER_OF(timer, struct sim_mount, shortage)->fs->cache;
+    cache->store.pool->used -= CROWD_BYTES;
+    cache->store.advances -= CROWD_BYTES;
+    cache->store.advances_repaid = true;
+    cache_wake(cache);
+}
+
+void mount_run_short(struct sim_mount *mount)
+{
+    if (timer_armed(&mount->shortage))
+        return;
+    mount->fs->cache->store.pool->used += CROWD_BYTES;
+    mount->fs->cache->store.advances += CROWD_BYTES;
+    mount->shortage.fire = end_shortage;
+    arm_after(&mount->shortage, (nanos)draw(4 * SECOND));
+}
+
 bool mount_is_truncating(const struct sim_mount *mount)
 {
     const struct fs_op *op;
@@ -149,14 +171,20 @@ bool mount_is_truncating(const struct sim_mount *mount)
     return false;
 }
 
-void mount_stop(struct sim_mount *mount)
+void mount_stop(struct sim_mount *mount, bool gives_up)
 {
+    nanos began = timers.fake_now;
     fs_stop(mount->fs);
-    while (mount->kernel.notices)
+    if (gives_up)
+        abort_calls(&mount->backend);
+    while (mount->kernel.notices) {
+        if (timers.fake_now - began > NOTICE_PATIENCE)
+            fs_abandon_callers(mount->fs);
         thread_sleep(STOP_POLL);
+    }
     fs_detach(mount->fs);
     mount->kernel.fs = NULL;
-    while (!fs_finished(mount->fs))
+    while (!fs_finished(mount->fs) || timer_armed(&mount->shortage))
         thread_sleep(STOP_POLL);
 }
 

@@ -170,7 +170,8 @@ void replace_by_rename(struct process *process)
     succeeded(sys_write(file, 0, process->buffer, length), "write", path);
     if (closes_first)
         succeeded(sys_close(file), "close", path);
-    publish(process, path);
+    if (!halted)
+        publish(process, path);
     if (!closes_first)
         succeeded(sys_close(file), "close", path);
 }

@@ -11,6 +11,7 @@ struct sim_mount mounts[CLIENTS];
 uint64_t page_size;
 uint64_t extent;
 bool server_has_crashed;
+bool halted;
 
 typedef void job(struct process *process);
 
@@ -30,10 +31,11 @@ static struct condition work_ended;
 static struct timer harassment;
 static nanos harassment_pause;
 static bool kills;
+static bool shortages;
 
 bool succeeded(int result, const char *call, const char *path)
 {
-    if (result < 0 && !(result == -EINTR && current->killed_at))
+    if (result < 0 && !halted && !(result == -EINTR && current->killed_at))
         fail_seed("thread %d: %s of %s: %s", current->id, call, path, strerror(-result));
     return result >= 0;
 }
@@ -59,7 +61,7 @@ static void work(void *argument)
     static char buffers[ARRAY_LENGTH(processes)][FILE_BYTES_MAX];
     struct process *process = argument;
     process->buffer = buffers[process - processes];
-    for (int i = 0; i < JOBS; i++) {
+    for (int i = 0; i < JOBS && !halted; i++) {
         thread_renew();
         process->mortal = true;
         mix[draw(ARRAY_LENGTH(mix))](process);
@@ -80,6 +82,8 @@ static void harass(struct timer *timer)
         mount_retune(process->mount);
     else if (choice == 11)
         fs_drop_caches(process->mount->fs);
+    else if (choice < 16 && shortages)
+        mount_run_short(process->mount);
     else
         fake_kernel_shrink(process->kernel);
     arm_after(timer, 1 + (nanos)draw((uint64_t)harassment_pause));
@@ -115,7 +119,7 @@ static void stop_in_use(struct process *process, const struct object *last)
     data[0] ^= locked->paged;
     if (locked->paged)
         succeeded(sys_store(locked, 0, data, 1), "store", "last");
-    mount_stop(process->mount);
+    mount_stop(process->mount, false);
     if (memcmp(last->disk.bytes, data, length) != 0)
         fail_seed("mount %u has finished without delivering its data", process->mount->index);
     sys_close(locked);
@@ -131,8 +135,29 @@ static void check_nothing_left(void)
         fail_seed("a lock is left on the server");
 }
 
+static void stop_abruptly(void *mount)
+{
+    mount_stop(mount, one_in(3));
+}
+
+/* All that is checked then is that the mounts finish, and leave nothing here. */
+static void halt(void)
+{
+    thread_sleep((nanos)draw(3 * SECOND));
+    halted = true;
+    timer_cancel(&timers, &harassment);
+    for (size_t i = 0; i < CLIENTS; i++)
+        thread_start(stop_abruptly, &mounts[i]);
+    thread_sleep(10 * SECOND);
+    network_heal();
+}
+
 static void conduct(void *last)
 {
+    if (one_in(8)) {
+        halt();
+        return;
+    }
     while (working)
         condition_wait(&work_ended);
     timer_cancel(&timers, &harassment);
@@ -158,7 +183,7 @@ static void start(void)
     bool datagrams = one_in(4);
     page_size = one_in(16) ? 16 * KIB : 512;
     extent = 32 * page_size;
-    server_has_crashed = false;
+    server_has_crashed = halted = false;
     threads_start();
     server_start();
     struct object *dir = server_make(server_root(), "dir", S_IFDIR);
@@ -182,6 +207,7 @@ static void start(void)
         process->thread = thread_start(work, process);
     }
     kills = !one_in(4);
+    shortages = one_in(4);
     harassment_pause = 50 * MILLISECOND << draw(4);
     harassment.fire = harass;
     arm_after(&harassment, harassment_pause);
@@ -197,8 +223,8 @@ void run_fs_scenario(void)
     network_stop();
     server_crash();
     documents_check_disk();
-    bool may_have_lost =
-        totals->refused_writes > refused_before || locks_are_in_doubt() || names_lost_data();
+    bool may_have_lost = halted || totals->refused_writes > refused_before ||
+                         locks_are_in_doubt() || names_lost_data();
     for (size_t i = 0; i < CLIENTS; i++)
         if (!mount_destroy(&mounts[i]) && !may_have_lost)
             fail_seed("mount %zu reports a loss, and there was none", i);
