@@ -81,7 +81,7 @@ static void harass(struct timer *timer)
     else if (choice == 10)
         mount_retune(process->mount);
     else if (choice == 11)
-        fs_drop_caches(process->mount->fs);
+        fs_drop_data(process->mount->fs);
     else if (choice < 16 && shortages)
         mount_run_short(process->mount);
     else
