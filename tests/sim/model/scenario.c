@@ -82,7 +82,9 @@ static void harass(struct timer *timer)
         mount_retune(process->mount);
     else if (choice == 11)
         fs_drop_data(process->mount->fs);
-    else if (choice < 16 && shortages)
+    else if (choice == 12 && one_in(4))
+        fs_drop_metadata(process->mount->fs);
+    else if (choice < 17 && shortages)
         mount_run_short(process->mount);
     else
         fake_kernel_shrink(process->kernel);
