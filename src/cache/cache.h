@@ -50,6 +50,8 @@ void file_destroy(struct cached_file *file);
 
 /* The server's attributes, with what it has not seen yet. */
 struct attr file_attr(const struct cached_file *file);
+/* Its size once the direct writes under way have succeeded. */
+uint64_t file_end(const struct cached_file *file);
 /* All that was written is committed or lost, and no call for it is in flight. */
 bool file_settled(const struct cached_file *file);
 /* Bytes written and not yet committed. */
@@ -108,3 +110,5 @@ void file_read_direct(struct cached_file *file, struct open_state *state, struct
  */
 void file_write_direct(struct cached_file *file, struct open_state *state, uint64_t offset,
                        const char *data, size_t length, write_done *done, void *context);
+/* If that write has not started, it never will, so that it cannot land over later ones. */
+void file_withdraw_direct(struct cached_file *file, const void *context);

@@ -279,6 +279,24 @@ void direct_abandon(struct cached_file *file, struct range range, int error)
             io->error = error;
 }
 
+void file_withdraw_direct(struct cached_file *file, const void *context)
+{
+    struct direct_io *io;
+    TAILQ_FOREACH(io, &file->cache->direct, link)
+        if (io->context == context && !io->started)
+            io->error = EINTR;
+}
+
+uint64_t file_end(const struct cached_file *file)
+{
+    uint64_t end = file_size(file);
+    const struct direct_io *io;
+    TAILQ_FOREACH(io, &file->cache->direct, link)
+        if (io->file == file && io->op == OP_WRITE && !io->error)
+            end = max_u64(end, io->span.range.end);
+    return end;
+}
+
 static void admit(struct waiter *waiter)
 {
     struct direct_io *io = CONTAINER_OF(waiter, struct direct_io, flush);

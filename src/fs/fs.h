@@ -29,6 +29,9 @@ void fs_drop_data(struct fs *fs);
 /* Gives the time at which the kernel will have let go of the names that it has now. */
 nanos fs_drop_metadata(struct fs *fs);
 
+/* Whether a request is unanswered that the kernel cannot have made in the background. */
+bool fs_has_waiting_process(const struct fs *fs);
+
 /* A mount ends by these steps, in this order. */
 
 /* Has the kernel write back mapped pages, and holds no writer back any more. */

@@ -73,7 +73,7 @@ struct open_node {
 
     unsigned writes_unanswered;
     TAILQ_HEAD(, writing) deferred;
-    unsigned writes_owed; /* Deferred, and answered all the same. */
+    unsigned mapped_deferred; /* The application counts those as written. */
     struct waiter_queue awaiting_write;
     pid_t last_writer;
     nanos last_write;
@@ -100,9 +100,10 @@ struct open_file {
     bool mappable;          /* It does, or the kernel lets it be mapped all the same. */
     uint32_t pages_version; /* The node's, when it was opened. */
 
-    int write_error;    /* For the next write. */
-    int sync_error;     /* For each close, until an fsync has reported it. */
-    bool told_at_close; /* Of the node's latest loss. */
+    bool direct_write_failed; /* Since the last truncation through it. */
+    int write_error;          /* For the next write. */
+    int sync_error;           /* For each close, until an fsync has reported it. */
+    bool told_at_close;       /* Of the node's latest loss. */
 };
 
 static inline struct fs *fs_of(const struct node *node)

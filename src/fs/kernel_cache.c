@@ -277,7 +277,7 @@ void kernel_begin_write(struct open_file *open, const struct fs_write *asked,
     /* The kernel's idea of the end of the file may predate another client's append. */
     bool appends =
         asked->flags & O_APPEND && !asked->mapped && asked->range.start >= use->least_size;
-    uint64_t start = appends ? node_attr(node).size : asked->range.start;
+    uint64_t start = appends ? file_end(node->file) : asked->range.start;
     *write = (struct kernel_write){.range = {start, start + range_length(asked->range)},
                                    .displaced = start != asked->range.start};
     if (asked->mapped)
@@ -288,6 +288,25 @@ void kernel_begin_write(struct open_file *open, const struct fs_write *asked,
         LIST_INSERT_HEAD(&use->shielded, write, link);
     else if (!open->paged)
         kernel_doubt_pages(node);
+}
+
+void kernel_outdate_written(struct node *node, const struct kernel_write *write,
+                            struct notice *notice)
+{
+    const struct kernel_use *use = &node->open->kernel;
+    if (write->shielded || use->paged_opens > use->direct_opens) {
+        kernel_drop_pages(node, write->range, notice);
+    } else {
+        kernel_doubt_pages(node);
+        notice->done(notice);
+    }
+}
+
+bool kernel_rolls_back(struct open_file *open, uint64_t size)
+{
+    bool due = open->direct_write_failed;
+    open->direct_write_failed = false;
+    return due && size == open->node->kernel.size;
 }
 
 void kernel_unshield(struct kernel_write *write)

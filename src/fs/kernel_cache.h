@@ -62,6 +62,12 @@ void kernel_begin_write(struct open_file *open, const struct fs_write *asked,
                         struct kernel_write *write);
 /* `told`: the kernel has been answered that an application's write succeeded. */
 void kernel_end_write(struct node *node, struct kernel_write *write, bool told);
+/* A direct write is over, and readers may have filled pages of its range meanwhile. */
+void kernel_outdate_written(struct node *node, const struct kernel_write *write,
+                            struct notice *notice);
+/* After a failed direct write, the kernel cuts the file back to the size that it knows, which would
+ * take other clients' data with it. Whether this truncation through `open` looks like that. */
+bool kernel_rolls_back(struct open_file *open, uint64_t size);
 /* Lets mapped pages overwrite its range again. */
 void kernel_unshield(struct kernel_write *write);
 /* The first shielded range that ends after `within.start`, or an empty one at `within.end`. A

@@ -46,12 +46,13 @@ static int sync_error_of(const struct open_file *open)
     return open->sync_error ? open->sync_error : open->node->unsynced_error;
 }
 
+/* Where this is a later part of one write, the kernel shows only a short count. */
 int loss_tell_write(struct open_file *open)
 {
     int error = open->write_error;
     open->write_error = 0;
     if (error)
-        note_heard(open->node);
+        note_told(open->node);
     return error;
 }
 

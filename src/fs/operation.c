@@ -41,6 +41,15 @@ void fs_abandon_callers(struct fs *fs)
             abandon(op, ENOTCONN);
 }
 
+bool fs_has_waiting_process(const struct fs *fs)
+{
+    const struct fs_op *op;
+    TAILQ_FOREACH(op, &fs->ops, link)
+        if (op->request && !op->background)
+            return true;
+    return false;
+}
+
 void fs_interrupt(struct fs *fs, const void *request)
 {
     struct fs_op *op;
@@ -266,7 +275,7 @@ static void flush_again(struct fs_op *op)
 
 void op_flush(struct fs_op *op, struct node *node, op_step *next)
 {
-    if (node->open && node->open->writes_owed) {
+    if (node->open && node->open->mapped_deferred) {
         op->subject = node;
         op->then = next;
         waiter_enqueue(&node->open->awaiting_write, op_wait(op, flush_again));

@@ -29,6 +29,9 @@ void node_observe(struct node *node, const struct attr *attr, nanos submitted,
         node_went_stale(node);
     else if (attrs_observe(&node->attrs, attr, submitted) == FOREIGN)
         drop_contents(node, resized, news);
+    else if (node->file && attr->size > file_end(node->file) &&
+             attrs_observe_growth(&node->attrs, attr->size, submitted, fs_now(fs_of(node))))
+        drop_contents(node, true, news);
 }
 
 void node_end_change(struct node *node, const struct change_info *change, nanos submitted)

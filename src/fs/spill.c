@@ -6,11 +6,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/log.h"
+
 static bool store(struct spill *spill, const char *data, size_t length)
 {
     if (spill->count == 0) {
-        /* Not /tmp, which is often in memory. */
-        spill->fd = open("/var/tmp", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+        char path[] = "/var/tmp/nfschunkfs.XXXXXX"; /* Not /tmp, which is often in memory. */
+        spill->fd = mkostemp(path, O_CLOEXEC);
+        if (spill->fd >= 0)
+            unlink(path);
         spill->end = 0;
     }
     bool stored = pwrite(spill->fd, data, length, (off_t)spill->end) == (ssize_t)length;
@@ -28,6 +32,10 @@ bool spill_put(struct spill *spill, struct spilled *spilled, const char *data, s
         spill->count++;
         return true;
     }
+    if (!spill->warned)
+        log_warning(
+            "cannot keep waiting writes in /var/tmp, so they take memory beyond cache_size");
+    spill->warned = true;
     spilled->memory = malloc(length);
     return spilled->memory && memcpy(spilled->memory, data, length);
 }

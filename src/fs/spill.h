@@ -8,6 +8,7 @@ struct spill {
     int fd; /* Open while `count` is not 0. */
     size_t count;
     uint64_t end;
+    bool warned;
 };
 
 struct spilled {

@@ -11,6 +11,11 @@
 enum { EXIT_CODE_FIELD = 52 };
 enum { SYSCALL_TRIES = 20 };
 
+struct syscall {
+    long number;
+    unsigned long arguments[3];
+};
+
 struct cred caller_cred(fuse_req_t req)
 {
     const struct kernel_mount *mount = fuse_req_userdata(req);
@@ -116,13 +121,12 @@ static bool only_finds(long number, const unsigned long *arguments)
     return number == SYS_openat && !(arguments[2] & O_EXCL);
 }
 
-/* It takes the right to trace the thread, which root has. */
-bool caller_may_create(struct kernel *kernel, pid_t thread)
+/* False if unknown. It takes the right to trace the thread, which root has. */
+static bool read_syscall(const struct kernel_mount *mount, pid_t thread, struct syscall *call)
 {
-    FILE *file =
-        thread > 0 && mount_of(kernel)->may_read_syscalls ? open_proc(thread, "syscall") : NULL;
+    FILE *file = thread > 0 && mount->may_read_syscalls ? open_proc(thread, "syscall") : NULL;
     if (!file)
-        return true;
+        return false;
     char text[256] = "";
     /* It says "running" until the thread has gone to sleep. */
     for (int tries = 0; tries < SYSCALL_TRIES; tries++, sched_yield())
@@ -130,11 +134,29 @@ bool caller_may_create(struct kernel *kernel, pid_t thread)
             break;
     fclose(file);
     char *next;
-    long number = strtol(text, &next, 10);
+    call->number = strtol(text, &next, 10);
     if (next == text)
-        return true;
-    unsigned long arguments[3];
-    for (size_t i = 0; i < ARRAY_LENGTH(arguments); i++)
-        arguments[i] = strtoul(next, &next, 16);
-    return !only_finds(number, arguments);
+        return false;
+    for (size_t i = 0; i < ARRAY_LENGTH(call->arguments); i++)
+        call->arguments[i] = strtoul(next, &next, 16);
+    return true;
+}
+
+bool caller_may_create(struct kernel *kernel, pid_t thread)
+{
+    struct syscall call;
+    return !read_syscall(mount_of(kernel), thread, &call) ||
+           !only_finds(call.number, call.arguments);
+}
+
+bool caller_is_writing(fuse_req_t req)
+{
+    static const long writers[] = {SYS_write,    SYS_pwrite64, SYS_writev, SYS_pwritev,
+                                   SYS_pwritev2, SYS_sendfile, SYS_splice, SYS_io_submit};
+    struct syscall call;
+    bool known = read_syscall(fuse_req_userdata(req), fuse_req_ctx(req)->pid, &call);
+    for (size_t i = 0; known && i < ARRAY_LENGTH(writers); i++)
+        if (call.number == writers[i])
+            return true;
+    return false;
 }

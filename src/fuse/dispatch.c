@@ -88,6 +88,8 @@ static void on_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *values, int 
 {
     struct new_attr set = new_attr_of(fuse_req_userdata(req), values, to_set);
     struct open_file *open = set.fields & SET_SIZE ? handle_of(info) : NULL;
+    if (open && caller_is_writing(req))
+        set.fields = 0; /* See kernel_rolls_back. */
     fs_setattr(open ? BY_DESCRIPTOR(req) : BY_PATH(req), node_of(req, ino), open, &set);
 }
 

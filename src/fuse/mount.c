@@ -51,11 +51,17 @@ static void on_init(void *data, struct fuse_conn_info *connection)
         mount->state = MOUNT_SERVING;
 }
 
-/* With a negative offset this touches no page, and so is safe from the loop. */
+/*
+ * With a negative offset this touches no page, and so is safe from the loop. But it queues behind
+ * an unmount, which queues behind a notice, which may wait for a READ that the loop has to answer.
+ * A waiting process rules an unmount out, and only such a one needs this done before a reply.
+ */
 static void expire_attrs(struct kernel *kernel, const struct node *node)
 {
-    const struct kernel_mount *mount = mount_of(kernel);
-    fuse_lowlevel_notify_inval_inode(mount->session, node_id(mount, node), -1, 0);
+    struct kernel_mount *mount = mount_of(kernel);
+    bool safe = notifier_idle(&mount->notifier) || fs_has_waiting_process(mount->fs);
+    if (safe || !notifier_expire_attrs(&mount->notifier, node_id(mount, node)))
+        fuse_lowlevel_notify_inval_inode(mount->session, node_id(mount, node), -1, 0);
 }
 
 static void notify(struct kernel *kernel, struct notice *notice)

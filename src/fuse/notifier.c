@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -52,18 +53,22 @@ static void reap(struct notifier *notifier)
     notifier->socket = -1;
 }
 
-static void transmit(const struct notifier *notifier, struct notice *notice)
+/* It must not wait, as the other side may be waiting for its own messages to be collected. */
+static void transmit(struct notifier *notifier)
 {
-    struct notice_message message;
-    memset(&message, 0, sizeof message);
-    message.notice = notice;
-    message.kind = notice->kind;
-    message.node_id = notice->node_id;
-    message.range = notice->range;
-    message.thread = notice->thread;
-    message.inode_number = notice->inode_number;
-    send(notifier->socket, &message, sizeof message,
-         MSG_NOSIGNAL); /* A failure polls as the end. */
+    for (struct notice *notice; (notice = notifier->unsent);) {
+        struct notice_message message;
+        memset(&message, 0, sizeof message);
+        message.notice = notice;
+        message.kind = notice->kind;
+        message.node_id = notice->node_id;
+        message.range = notice->range;
+        message.thread = notice->thread;
+        message.inode_number = notice->inode_number;
+        if (send(notifier->socket, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT) < 0)
+            return; /* Room, or the end, shows in the poll. */
+        notifier->unsent = TAILQ_NEXT(notice, link);
+    }
 }
 
 /* Somebody has killed it. Notices wait until there is another. */
@@ -76,21 +81,21 @@ static void replace_process(struct timer *timer)
         timer_arm(&notifier->loop->timers, timer, monotonic_now() + RESTART_PAUSE);
         return;
     }
-    struct notice *notice;
-    TAILQ_FOREACH(notice, &notifier->unfinished, link)
-        transmit(notifier, notice);
+    notifier->unsent = TAILQ_FIRST(&notifier->unfinished);
 }
 
 static struct pollfd prepare(struct watch *watch)
 {
-    return (struct pollfd){.fd = CONTAINER_OF(watch, struct notifier, watch)->socket,
-                           .events = POLLIN};
+    const struct notifier *notifier = CONTAINER_OF(watch, struct notifier, watch);
+    return (struct pollfd){.fd = notifier->socket,
+                           .events = notifier->unsent ? POLLIN | POLLOUT : POLLIN};
 }
 
 static void collect(struct watch *watch, short revents)
 {
     (void)revents;
     struct notifier *notifier = CONTAINER_OF(watch, struct notifier, watch);
+    transmit(notifier);
     struct notice_message message;
     ssize_t size = recv(notifier->socket, &message, sizeof message, MSG_DONTWAIT);
     if (size == sizeof message) {
@@ -118,7 +123,26 @@ void notifier_send(struct notifier *notifier, struct notice *notice, uint64_t no
 {
     notice->node_id = node_id;
     TAILQ_INSERT_TAIL(&notifier->unfinished, notice, link);
-    transmit(notifier, notice);
+    if (!notifier->unsent)
+        notifier->unsent = notice;
+    transmit(notifier);
+}
+
+static void discard(struct notice *notice)
+{
+    free(notice);
+}
+
+bool notifier_expire_attrs(struct notifier *notifier, uint64_t node_id)
+{
+    struct notice *notice = malloc(sizeof *notice);
+    if (!notice)
+        return false;
+    /* The kernel sees a negative offset, which names no page. */
+    *notice = (struct notice){
+        .kind = NOTICE_DROP_PAGES, .range = {UINT64_MAX, UINT64_MAX}, .done = discard};
+    notifier_send(notifier, notice, node_id);
+    return true;
 }
 
 bool notifier_idle(const struct notifier *notifier)

@@ -29,11 +29,14 @@ struct notifier {
     pid_t process;
     int socket;
     TAILQ_HEAD(, notice) unfinished;
+    struct notice *unsent; /* The first of those that the socket had no room for. */
 };
 
 /* 0 or an errno value. */
 int notifier_start(struct notifier *notifier, struct loop *loop, int fuse_fd, dev_t device);
 void notifier_send(struct notifier *notifier, struct notice *notice, uint64_t node_id);
+/* False if memory ran out. */
+bool notifier_expire_attrs(struct notifier *notifier, uint64_t node_id);
 bool notifier_idle(const struct notifier *notifier);
 /* It must be idle. */
 void notifier_stop(struct notifier *notifier);

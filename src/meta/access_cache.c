@@ -14,6 +14,7 @@ struct grant {
 struct barred_user {
     struct barred_user *next;
     uint32_t uid;
+    pid_t thread;
 };
 
 /* An export or a group can change while the attributes stay as they are. */
@@ -84,11 +85,13 @@ static struct barred_user **link_to_barred(struct node *node, uint32_t uid)
     return link;
 }
 
-bool access_bar(struct node *node, uint32_t uid)
+bool access_bar(struct node *node, uint32_t uid, pid_t thread)
 {
     struct barred_user **link = link_to_barred(node, uid);
     if (!*link && (*link = malloc(sizeof **link)))
         **link = (struct barred_user){.uid = uid};
+    if (*link)
+        (*link)->thread = thread;
     return *link != NULL;
 }
 
@@ -104,6 +107,12 @@ void access_unbar(struct node *node, uint32_t uid)
 bool access_barred(struct node *node, uint32_t uid)
 {
     return *link_to_barred(node, uid) != NULL;
+}
+
+bool access_barred_last(struct node *node, uint32_t uid, pid_t thread)
+{
+    const struct barred_user *user = *link_to_barred(node, uid);
+    return user && user->thread == thread;
 }
 
 void access_clear(struct node *node)

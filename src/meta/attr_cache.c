@@ -19,7 +19,8 @@ void attrs_init(struct attr_cache *attrs, const struct attr *attr, nanos submitt
                                  .accounted = attr->change,
                                  .confirmed = submitted,
                                  .steady_since = submitted,
-                                 .changed = INT64_MIN};
+                                 .changed = INT64_MIN,
+                                 .truncated = INT64_MIN};
 }
 
 nanos attrs_expiry(const struct attr_cache *attrs, nanos shortest, nanos longest)
@@ -74,6 +75,15 @@ enum authorship attrs_observe(struct attr_cache *attrs, const struct attr *attr,
     attrs->accounted = attr->change;
     attrs->steady_since = submitted;
     return FOREIGN;
+}
+
+bool attrs_observe_growth(struct attr_cache *attrs, uint64_t size, nanos submitted, nanos now)
+{
+    if (submitted <= attrs->truncated || submitted < attrs->confirmed)
+        return false;
+    attrs->server.size = size;
+    attrs->changed = now; /* The replies that are still to come may be the older ones. */
+    return true;
 }
 
 void attrs_begin_change(struct attr_cache *attrs)

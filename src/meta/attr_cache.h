@@ -15,6 +15,7 @@ struct attr_cache {
     nanos confirmed;            /* When the call that last vouched for `server` was submitted. */
     nanos steady_since;         /* When it was last seen to change. */
     nanos changed;              /* When our latest change finished. */
+    nanos truncated;            /* The same for truncations; INT64_MAX during one. */
     struct change_steps *early; /* Our changes whose replies overtook those of earlier ones. */
     uint32_t changing;          /* Our changes in flight. */
     bool expired;
@@ -35,6 +36,10 @@ bool attrs_match(const struct attr_cache *attrs, const struct attr *attr);
 
 /* Takes in the attributes from a call that changes nothing, unless they may be outdated. */
 enum authorship attrs_observe(struct attr_cache *attrs, const struct attr *attr, nanos submitted);
+
+/* From attributes that our WRITEs have overtaken, takes in a size above any that they can cause.
+ * False if the attributes are older than a truncation or than those in the cache. */
+bool attrs_observe_growth(struct attr_cache *attrs, uint64_t size, nanos submitted, nanos now);
 
 /* These bracket each call that changes the object. */
 void attrs_begin_change(struct attr_cache *attrs);

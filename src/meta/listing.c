@@ -6,6 +6,9 @@
 /* For all open directories together. A page that has gone is fetched again. */
 #define PAGE_BYTES_MAX (4 * MIB)
 
+/* A reader remembers no more names while the others together have room for this many. */
+enum { OTHERS_GIVEN_MAX = 128 * 1024 };
+
 struct given_entry {
     uint64_t cookie;
     uint64_t name_hash;
@@ -50,6 +53,7 @@ void listing_close(struct listing_reader *reader)
 {
     drop_page(reader);
     forget_visited(reader);
+    reader->meta->given_capacity -= reader->given_capacity;
     free(reader->given);
     free(reader->skipped);
 }
@@ -159,10 +163,13 @@ static bool make_room_for_given(struct listing_reader *reader)
 {
     if (reader->given_count < reader->given_capacity)
         return true;
+    if (reader->meta->given_capacity - reader->given_capacity > OTHERS_GIVEN_MAX)
+        return false;
     size_t capacity = reader->given_capacity + max_u64(reader->given_capacity / 4, 32);
     struct given_entry *given = reallocarray(reader->given, capacity, sizeof *given);
     if (given) {
         reader->given = given;
+        reader->meta->given_capacity += capacity - reader->given_capacity;
         reader->given_capacity = capacity;
     }
     return given != NULL;

@@ -34,6 +34,7 @@ struct meta {
     size_t name_bytes;
     TAILQ_HEAD(, listing_reader) pages; /* Those that hold one, least recently used first. */
     size_t page_bytes;
+    size_t given_capacity; /* Of all listing readers. */
 };
 
 /* Only fs/kernel_cache.c touches it. */

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "fs/open_retry.h"
+#include "meta/access_cache.h"
 
 /* A writer that pauses for less is still streaming. */
 #define STREAM_PAUSE (100 * MILLISECOND)
@@ -66,10 +67,18 @@ static void answer_for_stalled_root(struct fs_op *op)
     send_attr(op);
 }
 
+/* The kernel names no descriptor for an fstat, which a bar must not hinder. A stat by path comes
+ * from the thread whose lookup has just been let through. */
+static struct fs_op *start(const struct fs_caller *caller, struct node *node)
+{
+    if (node->open && !access_barred_last(node, caller->cred.uid, caller->thread))
+        return op_start_as(caller, node, &caller->cred, sizeof(struct fs_op));
+    return op_start(caller, node, sizeof(struct fs_op));
+}
+
 void fs_getattr(const struct fs_caller *caller, struct node *node, struct open_file *open)
 {
-    struct fs_op *op =
-        open ? op_start_open(caller, open, sizeof *op) : op_start(caller, node, sizeof *op);
+    struct fs_op *op = open ? op_start_open(caller, open, sizeof *op) : start(caller, node);
     if (!op)
         return;
     op->news = KERNEL_IS_TOLD;

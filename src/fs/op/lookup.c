@@ -64,7 +64,8 @@ static void refuse(struct fs_op *op, int error)
         retry_end(op->fs, op->caller);
     bool harmful = error == EACCES && fs->options.many_users && fs->kernel->drops_refused_entries;
     struct node *child = harmful ? node_placed_at(op->node, op->name) : NULL;
-    if (child && (node_is_dir(child) || node_is_file(child)) && access_bar(child, op->cred.uid))
+    if (child && (node_is_dir(child) || node_is_file(child)) &&
+        access_bar(child, op->cred.uid, op->caller))
         lookup_reply(op, child);
     else
         op_finish(op, error);

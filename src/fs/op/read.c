@@ -36,7 +36,7 @@ static void read_file(struct fs_op *op)
     struct open_node *open_node = op->node->open;
     if (open_node->locks.paused)
         op_await_locks(op, read_file);
-    else if (open_node->writes_owed)
+    else if (open_node->mapped_deferred)
         waiter_enqueue(&open_node->awaiting_write, op_wait(op, read_file));
     else if (open_lost_lock(open))
         op_finish(op, EIO);
@@ -55,6 +55,7 @@ void fs_read(const struct fs_caller *caller, struct open_file *open, struct rang
         return;
     kernel_note_use(open);
     stats_app_request(reading->op.fs->stats, READING, range_length(range));
+    reading->op.background = true;
     reading->range = range;
     reading->direct = flags & O_DIRECT;
     read_file(&reading->op);

@@ -15,6 +15,8 @@ static void attr_changed(struct fs_op *op)
     bool resized = change->set.fields & SET_SIZE;
     if (change->set.fields & (SET_MODE | SET_UID | SET_GID))
         access_forget(node);
+    if (resized)
+        node->attrs.truncated = fs_now(op->fs);
     if (node->file && resized && !op->call.error)
         file_truncated(node->file, change->set.size);
     if (change->paused) {
@@ -41,6 +43,8 @@ static void attr_drained(struct fs_op *op)
     }
     if (change->paused)
         file_pause(change->paused);
+    if (change->set.fields & SET_SIZE)
+        node->attrs.truncated = NEVER;
     op_call(op, node, NULL, attr_changed);
 }
 
@@ -97,12 +101,16 @@ void fs_setattr(const struct fs_caller *caller, struct node *node, struct open_f
     if (!change)
         return;
     struct fs_op *op = &change->op;
-    bool resizes = set->fields & SET_SIZE;
     change->set = *set;
+    if (open && kernel_rolls_back(open, set->size))
+        change->set.fields = 0;
+    bool resizes = change->set.fields & SET_SIZE;
     if (is_kernels_chmod(change))
         change->set.fields &= ~(unsigned)SET_MODE;
     if (resizes && set->size > op->fs->tuning->limits.file_size_max)
         op_finish(op, EFBIG);
+    else if (resizes && open && open_lost_lock(open))
+        op_finish(op, EIO);
     else if (!change->set.fields)
         getattr_reply(op);
     /* Servers let an owner truncate whatever the mode, and trust the client to have checked at

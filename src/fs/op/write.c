@@ -46,6 +46,7 @@ static void finish(struct writing *writing, int error)
     if (error && writing->owed)
         loss_note(op->node, writing->asked.range, error);
     bool told = !error && acknowledge(writing);
+    op->open->direct_write_failed |= error && writing->asked.flags & O_DIRECT;
     kernel_end_write(op->node, &writing->placed, told && !writing->asked.mapped);
     open_node->writes_unanswered--;
     op_finish(op, error);
@@ -91,7 +92,7 @@ static void written_directly(void *context, int error)
 {
     struct fs_op *op = context;
     op->call.error = error;
-    show_to_readers(op);
+    kernel_outdate_written(op->node, &writing_of(op)->placed, op_notice(op, answer));
 }
 
 static int write_mapped(const struct open_file *open, struct range range, const char *data)
@@ -107,10 +108,12 @@ static int write_mapped(const struct open_file *open, struct range range, const 
     return error;
 }
 
-/* Once its caller has gone, newer stores may have reached the kernel's pages. */
-static void unshield(struct fs_op *op)
+/* Once its caller has gone, newer data may come, by a write or a store into the kernel's pages. */
+static void give_way(struct fs_op *op)
 {
     kernel_unshield(&writing_of(op)->placed);
+    file_withdraw_direct(op->node->file, op);
+    op->open->direct_write_failed |= (writing_of(op)->asked.flags & O_DIRECT) != 0;
 }
 
 static void take_in(struct writing *writing, const char *data)
@@ -125,7 +128,7 @@ static void take_in(struct writing *writing, const char *data)
         return;
     }
     kernel_begin_write(open, asked, &writing->placed);
-    op->when_abandoned = unshield;
+    op->when_abandoned = give_way;
     struct range range = writing->placed.range;
     if (asked->flags & O_DIRECT && !asked->mapped) {
         file_write_direct(node->file, open->state, range.start, data, range_length(range),
@@ -152,7 +155,7 @@ static void end_deferral(struct writing *writing)
     TAILQ_REMOVE(&fs->deferred_writes, writing, link);
     writing->deferred = false;
     TAILQ_REMOVE(&open_node->deferred, writing, file_link);
-    open_node->writes_owed -= writing->owed;
+    open_node->mapped_deferred -= writing->asked.mapped;
     waiters_wake(fs->timers, &open_node->awaiting_write);
 }
 
@@ -216,6 +219,7 @@ static void defer(struct writing *writing, const char *data)
     TAILQ_INSERT_TAIL(&fs->deferred_writes, writing, link);
     writing->deferred = true;
     TAILQ_INSERT_TAIL(&writing->op.node->open->deferred, writing, file_link);
+    writing->op.node->open->mapped_deferred += writing->asked.mapped;
     writing->op.when_abandoned = drop_deferred;
 }
 
@@ -235,11 +239,9 @@ static bool holds_up_the_dying(const struct fs_op *op)
 static bool release_dying_mapper(struct fs_op *op)
 {
     struct writing *writing = writing_of(op);
-    struct open_node *open_node = op->node->open;
     if (!holds_up_the_dying(op))
         return false;
     writing->owed = writing->deferred;
-    open_node->writes_owed += writing->owed;
     acknowledge(writing);
     return true;
 }
@@ -254,6 +256,7 @@ void fs_write(const struct fs_caller *caller, struct open_file *open, const stru
     kernel_note_use(open);
     stats_app_request(fs->stats, WRITING, range_length(write->range));
     writing->asked = *write;
+    writing->op.background = write->mapped;
     writing->op.release_dying = write->mapped ? release_dying_mapper : NULL;
     open_node->writes_unanswered++;
     open_node->last_writer = caller->thread;

@@ -56,6 +56,43 @@ def test_an_error_comes_from_the_call_and_from_no_other(relay, mount):
 
 
 @each_mode
+def test_a_failed_write_leaves_another_clients_data(server, relay, mount, pagecache):
+    with opened(mount(f"pagecache={pagecache}", via=relay) / "f", DIRECT) as fd:
+        (mount() / "f").write_bytes(noise(100_000))
+        relay.fault("write", "answer", data=replies.failure(replies.NOSPC))
+        with fails_with(errno.ENOSPC):
+            os.write(fd, bytes(4096))
+        same((server.dir / "f").read_bytes(), noise(100_000))
+        os.ftruncate(fd, 5)
+    same((server.dir / "f").read_bytes(), noise(100_000)[:5])
+
+
+@pytest.mark.once
+@each_mode
+def test_a_long_append_lands_whole(server, mount, pagecache):
+    with opened(mount(f"pagecache={pagecache}") / "f", DIRECT | os.O_APPEND) as fd:
+        for turn in range(2):
+            assert os.write(fd, noise(4000 * KIB, turn)) == 4000 * KIB
+    same((server.dir / "f").read_bytes(), noise(4000 * KIB, 0) + noise(4000 * KIB, 1))
+
+
+@pytest.mark.once
+def test_a_killed_callers_unsent_write_does_not_land_over_later_ones(server, relay, mount, app):
+    mnt = mount("dirty_age=1h", via=relay)
+    (mnt / "f").write_bytes(bytes(8192))
+    direct = app.open(mnt / "f", DIRECT)
+    with opened(mnt / "f", os.O_WRONLY) as fd:
+        os.pwrite(fd, b"first", 5000)
+        relay.fault("write", "hold_reply", 3000)
+        app.begin(os.pwrite, direct, b"killed", 0)
+        assert not app.done(0.3)
+        app.kill()
+        os.pwrite(fd, b"latest", 0)
+        os.fsync(fd)
+    assert (server.dir / "f").read_bytes()[:6] == b"latest"
+
+
+@each_mode
 def test_direct_and_cached_descriptors_see_each_other(mount, pagecache):
     mnt = mount(f"pagecache={pagecache},dirty_age=1h")
     with opened(mnt / "f", DIRECT) as direct, opened(mnt / "f", os.O_RDWR) as cached:

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import threading
+import time
 
 import pytest
 from harness.application import Application
@@ -245,3 +246,35 @@ def test_a_process_that_stores_into_a_mapping_can_be_killed(server, relay, mount
     mnt.unmount()
     same((server.dir / "f").read_bytes(), seen)
     same(seen if stored else seen[:4096], data if stored else data[:4096])
+
+
+def open_all(paths):
+    return [os.open(path, os.O_RDWR) for path in paths]
+
+
+def test_the_daemon_stops_with_more_notices_than_its_socket_holds(server, mount, apps):
+    names = [str(number) for number in range(1800)]
+    for name in names:
+        (server.dir / name).touch()
+    mnt = mount()
+    for half in names[::2], names[1::2]:
+        apps().call(open_all, [mnt / name for name in half])
+    os.kill(mnt.pid, signal.SIGTERM)
+    mnt.wait()
+
+
+def test_an_unmount_behind_a_stalled_notice_ends(server, relay, mount):
+    (server.dir / "f").write_bytes(noise(MIB))
+    (server.dir / "other").touch()
+    mnt, second = mount("actimeo=1,timeo=40", via=relay), mount()
+    (mnt / "other").stat()
+    with opened(mnt / "f", os.O_RDONLY) as fd:
+        relay.fault("read", "drop_reply")
+        os.posix_fadvise(fd, 0, 4096, os.POSIX_FADV_WILLNEED)
+        wait_until(lambda: relay.faulted("read"))
+        os.truncate(second / "f", MIB - 1)
+        time.sleep(1.5)
+    with aborted_afterwards(mnt):
+        unmounting = subprocess.Popen(["umount", "--no-canonicalize", mnt])
+        os.truncate(second / "f", MIB - 2)
+        assert unmounting.wait(15) == 0

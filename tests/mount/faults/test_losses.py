@@ -55,6 +55,17 @@ def test_a_loss_outlives_a_writer_that_never_heard(relay, mnt, end):
         os.fsync(fd)
 
 
+def test_an_error_from_write_leaves_the_loss_for_an_fsync(relay, mnt, app):
+    """The kernel turns the error into a short count if it comes for a later part of the write."""
+    first = app.create(mnt / "f", b"doomed")
+    await_loss(mnt, relay)
+    with fails_with(errno.ENOSPC):
+        app.write(first, b"more")
+    app.kill()
+    with opened(mnt / "f", os.O_RDONLY) as fd, fails_with(errno.ENOSPC):
+        os.fsync(fd)
+
+
 def test_a_loss_that_close_reported_is_over(server, relay, mnt):
     with fails_with(errno.ENOSPC):
         (mnt / "f").write_bytes(b"doomed")

@@ -4,7 +4,7 @@ import mmap
 import os
 
 import pytest
-from harness.tools import opened
+from harness.tools import background, opened, wait_until
 
 pytestmark = [pytest.mark.once]
 RECORD = 10_000
@@ -68,3 +68,22 @@ def test_an_append_follows_a_truncation(server, mount, mode):
             assert os.lseek(appending, 0, os.SEEK_CUR) == 100 - turn + RECORD
             assert two.read_bytes() == record(0)[: 100 - turn] + record(turn)
             fcntl.flock(appending, fcntl.LOCK_UN)
+
+
+def test_a_lock_sees_the_size_although_a_write_of_ours_overtakes_it(server, relay, mount, app):
+    (server.dir / "log").write_bytes(record(0))
+    one, two = mount("actimeo=60", via=relay) / "log", mount() / "log"
+    writer = app.open(one, os.O_WRONLY | os.O_DIRECT)
+    with opened(one, os.O_RDWR | os.O_APPEND) as fd:
+        fcntl.flock(fd, fcntl.LOCK_EX)
+        fcntl.flock(fd, fcntl.LOCK_UN)
+        with open(two, "ab") as other:
+            other.write(record(1))
+        relay.fault("getattr", "hold_reply", 500)
+        relay.fault("write", "hold_reply", 2000)
+        locked = background(fcntl.flock, fd, fcntl.LOCK_EX)
+        wait_until(lambda: relay.faulted("getattr"))
+        app.begin(os.pwrite, writer, record(0), 0)
+        locked.result()
+        assert os.pread(fd, RECORD, RECORD) == record(1)
+    assert app.result() == RECORD

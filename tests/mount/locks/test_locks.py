@@ -231,7 +231,7 @@ def test_a_lost_lock_gives_eio_until_it_is_released(server, locking, mount, lock
     rival(lock, "posix", F_WRLCK)
     mnt.process.send_signal(signal.SIGCONT)
     wait_until(lambda: "/file: the server may have lost the lock" in mnt.log())
-    for attempt in (os.pwrite, b"more", 0), (os.fsync,), (os.pread, 4, 0):
+    for attempt in (os.pwrite, b"more", 0), (os.fsync,), (os.pread, 4, 0), (os.ftruncate, 0):
         with fails_with(errno.EIO):
             holder(*attempt)
     assert bystander(os.pread, 4, 0) == b"data"

@@ -73,6 +73,8 @@ def test_one_users_refusal_takes_nothing_from_another(server, relay, mount, app,
             with fails_with(errno.EACCES):
                 stranger.do(attempt, mnt / "home" / name)
         stranger.do(os.path.exists, point)
+    if stranger == ROOT:
+        assert ROOT.do(os.stat, f"/proc/{app.process.pid}/fd/{held}").st_size == len("secret")
     relay.command("heal")
     assert app.getcwd() == str(mnt / "home/cwd")
     assert app.readlink(f"/proc/self/fd/{held}") == str(mnt / "home/file")
