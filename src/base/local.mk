@@ -14,6 +14,7 @@ libbase_a_SOURCES = \
 	src/base/range.c src/base/range.h \
 	src/base/retransmit.c src/base/retransmit.h \
 	src/base/timer.c src/base/timer.h \
+	src/base/trace.h \
 	src/base/units.c src/base/units.h \
 	src/base/util.h \
 	src/base/waiter.c src/base/waiter.h

@@ -44,8 +44,13 @@ int usage_error(const char *format, ...)
 
 int next_option(int argc, char **argv, const struct option *options)
 {
+    return next_option_or_letter(argc, argv, options, ":h");
+}
+
+int next_option_or_letter(int argc, char **argv, const struct option *options, const char *letters)
+{
     opterr = 0;
-    int option = getopt_long(argc, argv, ":h", options, NULL);
+    int option = getopt_long(argc, argv, letters, options, NULL);
     if (option == 'h' || (option == '?' && strcmp(argv[optind - 1], "--help") == 0)) {
         print_help();
         exit(EXIT_SUCCESS);

@@ -23,6 +23,7 @@ int command_list(int argc, char **argv);
 int command_get(int argc, char **argv);
 int command_set(int argc, char **argv);
 int command_stats(int argc, char **argv);
+int command_record(int argc, char **argv);
 int command_sweep(int argc, char **argv);
 int command_tune(int argc, char **argv);
 int command_reproduce(int argc, char **argv);
@@ -32,6 +33,8 @@ int command_reproduce(int argc, char **argv);
  * EXIT_USAGE on an unknown option or a missing value. -1 after the last option.
  */
 int next_option(int argc, char **argv, const struct option *options);
+/* With short options too. `letters` is getopt's, and starts with ":h". */
+int next_option_or_letter(int argc, char **argv, const struct option *options, const char *letters);
 /* Prints the message and the command's usage, and returns EXIT_USAGE. */
 int usage_error(const char *format, ...) PRINTF_LIKE(1);
 /* Prints the error unless `ok`, and returns the exit status. */

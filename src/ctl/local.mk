@@ -46,10 +46,13 @@ libctl_a_SOURCES = \
 	src/ctl/sweep/view.c src/ctl/sweep/view.h \
 	src/ctl/trace/format.c src/ctl/trace/format.h \
 	src/ctl/trace/index.c src/ctl/trace/index.h \
+	src/ctl/trace/order.c src/ctl/trace/order.h \
 	src/ctl/trace/perform.c src/ctl/trace/perform.h \
 	src/ctl/trace/prepare.c src/ctl/trace/prepare.h \
 	src/ctl/trace/replay.c src/ctl/trace/replay.h \
 	src/ctl/trace/schedule.c src/ctl/trace/schedule.h \
+	src/ctl/trace/transcript.c src/ctl/trace/transcript.h \
+	src/ctl/trace/tree.c src/ctl/trace/tree.h \
 	src/ctl/tune/advice.c src/ctl/tune/advice.h \
 	src/ctl/tune/candidate.c src/ctl/tune/candidate.h \
 	src/ctl/tune/diagnosis.c src/ctl/tune/diagnosis.h \
@@ -65,6 +68,7 @@ bin_PROGRAMS += nfschunkctl
 nfschunkctl_CFLAGS = $(libctl_a_CFLAGS)
 nfschunkctl_SOURCES = \
 	src/ctl/command.c src/ctl/command.h \
+	src/ctl/command_record.c \
 	src/ctl/command_reproduce.c \
 	src/ctl/command_settings.c \
 	src/ctl/command_stats.c \

@@ -34,6 +34,10 @@ static const struct subcommand commands[] = {
      "  --json        one object a line\n"
      "  --prometheus  Prometheus's text format\n"
      "  --mountstats  the format of /proc/self/mountstats, for mountstats -f\n"},
+    {"record", command_record, "PATH -o FILE [-- COMMAND...]",
+     "Save what applications do, for sweep and tune to replay",
+     "  -o, --output FILE  where to save the trace; it holds no names and no contents\n"
+     "\nIt records the whole mount while COMMAND runs, or else until Ctrl-C.\n"},
     {"sweep", command_sweep, "PATH [OPTION]... [-- COMMAND...]", "Measure a grid of settings",
      "  --sizes LIST       rsize and wsize; default 4k..1M, within the server's limits\n"
      "  --bs LIST          the application's block sizes; default 128k\n"

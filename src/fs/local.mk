@@ -22,6 +22,7 @@ libfs_a_SOURCES = \
 	src/fs/open_retry.c src/fs/open_retry.h \
 	src/fs/operation.c src/fs/operation.h \
 	src/fs/options.h \
+	src/fs/recorder.c src/fs/recorder.h \
 	src/fs/revalidate.c src/fs/revalidate.h \
 	src/fs/silly_rename.c src/fs/silly_rename.h \
 	src/fs/spill.c src/fs/spill.h

@@ -1,4 +1,5 @@
-/* The control attributes of the root, and the ioctl that sets them where setxattr cannot. */
+/* The control attributes of the root, the ioctl that sets them where setxattr cannot, and the one
+ * that records. */
 #include "settings/control.h"
 
 #include <errno.h>
@@ -234,13 +235,60 @@ static bool set_lines(struct kernel_mount *mount, struct control_order *order, c
     return carry_out(mount, order, error);
 }
 
+void control_release(struct kernel_mount *mount, const struct fuse_file_info *info)
+{
+    if (mount->recording_through != info->fh)
+        return;
+    recorder_stop(mount->recorder);
+    mount->recorder = NULL;
+    mount->recording_through = 0;
+}
+
+static int take_record_step(fuse_req_t req, const struct fuse_file_info *info,
+                            struct record_request *request)
+{
+    struct kernel_mount *mount = fuse_req_userdata(req);
+    if (!may_control(req))
+        return EPERM;
+    if (request->version != OBSERVATION_VERSION)
+        return EPROTO;
+    if (mount->recorder && mount->recording_through != info->fh)
+        return EBUSY;
+    if (request->step > RECORD_STOP || (request->step == RECORD_START) != !mount->recorder)
+        return EINVAL;
+    if (!mount->recorder && !(mount->recorder = recorder_start(mount->fs, fuse_req_ctx(req)->pid)))
+        return ENOMEM;
+    mount->recording_through = info->fh;
+    request->size = (uint32_t)recorder_drain(mount->recorder, request->data, sizeof request->data);
+    request->more = !recorder_empty(mount->recorder);
+    request->dropped = recorder_dropped(mount->recorder);
+    if (request->step == RECORD_STOP)
+        control_release(mount, info);
+    return 0;
+}
+
+static void serve_recorder(fuse_req_t req, const struct fuse_file_info *info, const void *in)
+{
+    struct record_request request;
+    memcpy(&request, in, offsetof(struct record_request, data));
+    int error = take_record_step(req, info, &request);
+    if (error)
+        fuse_reply_err(req, error);
+    else
+        fuse_reply_ioctl(req, 0, &request, offsetof(struct record_request, data) + request.size);
+}
+
 void control_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *argument,
                    struct fuse_file_info *info, unsigned flags, const void *in, size_t in_size,
                    size_t out_size)
 {
     (void)argument;
-    (void)info;
     (void)flags;
+    if (ino == FUSE_ROOT_ID && command == CONTROL_RECORD &&
+        in_size == sizeof(struct record_request) && out_size == in_size) {
+        serve_recorder(req, info, in);
+        return;
+    }
     struct control_request request;
     if (ino != FUSE_ROOT_ID || command != CONTROL_SET || in_size != sizeof request ||
         out_size != sizeof request) {

@@ -24,12 +24,33 @@ static void *handle_of(const struct fuse_file_info *info)
 #define BY_DESCRIPTOR(req) (&(struct fs_caller){.request = (req), .thread = fuse_req_ctx(req)->pid})
 #define BY_PATH(req) (&(struct fs_caller){(req), fuse_req_ctx(req)->pid, caller_cred(req)})
 
+static struct recorder *recorder_of(fuse_req_t req)
+{
+    return ((struct kernel_mount *)fuse_req_userdata(req))->recorder;
+}
+
+/* The kind and further fields of a recorded_call follow. They cost nothing while nobody records. */
+#define RECORD(req, ino, ...)                                                                      \
+    (recorder_of(req) ? recorder_begin(recorder_of(req), (req), fuse_req_ctx(req)->pid,            \
+                                       &(struct recorded_call){.node = node_of((req), (ino)),      \
+                                                               .kind = __VA_ARGS__})               \
+                      : (void)0)
+
+static void record_release(fuse_req_t req, const struct fuse_file_info *info)
+{
+    if (recorder_of(req))
+        recorder_begin(
+            recorder_of(req), NULL, 0,
+            &(struct recorded_call){.kind = OBSERVED_RELEASE, .handle = handle_of(info)});
+}
+
 /* Requests through a descriptor have no use for their node id. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 
 static void on_lookup(fuse_req_t req, fuse_ino_t dir, const char *name)
 {
+    RECORD(req, dir, OBSERVED_LOOKUP, .name = name);
     fs_lookup(BY_PATH(req), node_of(req, dir), name);
 }
 
@@ -42,6 +63,7 @@ static void on_forget(fuse_req_t req, fuse_ino_t ino, uint64_t lookups)
 /* The kernel passes a descriptor only for a regular file. */
 static void on_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
+    RECORD(req, ino, OBSERVED_GETATTR, .handle = handle_of(info));
     fs_getattr(info ? BY_DESCRIPTOR(req) : BY_PATH(req), node_of(req, ino), handle_of(info));
 }
 
@@ -83,6 +105,20 @@ static struct new_attr new_attr_of(const struct kernel_mount *mount, const struc
     return set;
 }
 
+/* Each system call sets one of these, and the others only as a side effect. */
+static enum observation_kind kind_of_setattr(const struct new_attr *set)
+{
+    if (!set->fields)
+        return OBSERVED_GETATTR;
+    if (set->fields & SET_SIZE)
+        return OBSERVED_TRUNCATE;
+    if (set->fields & (SET_UID | SET_GID))
+        return OBSERVED_CHOWN;
+    if (set->fields & SET_MODE)
+        return OBSERVED_CHMOD;
+    return set->fields & (SET_ATIME | SET_MTIME) ? OBSERVED_UTIME : OBSERVED_TOUCH;
+}
+
 static void on_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *values, int to_set,
                        struct fuse_file_info *info)
 {
@@ -90,76 +126,92 @@ static void on_setattr(fuse_req_t req, fuse_ino_t ino, struct stat *values, int 
     struct open_file *open = set.fields & SET_SIZE ? handle_of(info) : NULL;
     if (open && caller_is_writing(req))
         set.fields = 0; /* See kernel_rolls_back. */
+    RECORD(req, ino, kind_of_setattr(&set), .handle = open, .offset = set.size);
     fs_setattr(open ? BY_DESCRIPTOR(req) : BY_PATH(req), node_of(req, ino), open, &set);
 }
 
 static void on_readlink(fuse_req_t req, fuse_ino_t ino)
 {
+    RECORD(req, ino, OBSERVED_READLINK);
     fs_readlink(BY_PATH(req), node_of(req, ino));
 }
 
 static void on_access(fuse_req_t req, fuse_ino_t ino, int mask)
 {
+    RECORD(req, ino, OBSERVED_ACCESS);
     fs_access(BY_PATH(req), node_of(req, ino), mask);
 }
 
 static void on_statfs(fuse_req_t req, fuse_ino_t ino)
 {
+    RECORD(req, ino, OBSERVED_STATFS);
     fs_statfs(BY_PATH(req), node_of(req, ino));
 }
 
 static void on_create(fuse_req_t req, fuse_ino_t dir, const char *name, mode_t mode,
                       struct fuse_file_info *info)
 {
+    RECORD(req, dir, OBSERVED_CREATE, .name = name, .flags = info->flags);
     fs_create(BY_PATH(req), node_of(req, dir), name, mode, info->flags);
 }
 
 static void on_mknod(fuse_req_t req, fuse_ino_t dir, const char *name, mode_t mode, dev_t rdev)
 {
+    RECORD(req, dir, OBSERVED_MKNOD, .name = name);
     fs_mknod(BY_PATH(req), node_of(req, dir), name, mode, rdev);
 }
 
 static void on_mkdir(fuse_req_t req, fuse_ino_t dir, const char *name, mode_t mode)
 {
+    RECORD(req, dir, OBSERVED_MKDIR, .name = name);
     fs_mkdir(BY_PATH(req), node_of(req, dir), name, mode);
 }
 
 static void on_symlink(fuse_req_t req, const char *text, fuse_ino_t dir, const char *name)
 {
+    RECORD(req, dir, OBSERVED_SYMLINK, .name = name);
     fs_symlink(BY_PATH(req), node_of(req, dir), name, text);
 }
 
 static void on_link(fuse_req_t req, fuse_ino_t ino, fuse_ino_t dir, const char *name)
 {
+    RECORD(req, dir, OBSERVED_LINK, .name = name, .other = node_of(req, ino));
     fs_link(BY_PATH(req), node_of(req, dir), name, node_of(req, ino));
 }
 
 static void on_unlink(fuse_req_t req, fuse_ino_t dir, const char *name)
 {
+    RECORD(req, dir, OBSERVED_UNLINK, .name = name);
     fs_unlink(BY_PATH(req), node_of(req, dir), name);
 }
 
 static void on_rmdir(fuse_req_t req, fuse_ino_t dir, const char *name)
 {
+    RECORD(req, dir, OBSERVED_RMDIR, .name = name);
     fs_rmdir(BY_PATH(req), node_of(req, dir), name);
 }
 
 static void on_rename(fuse_req_t req, fuse_ino_t dir, const char *name, fuse_ino_t to_dir,
                       const char *to_name, unsigned flags)
 {
-    if (flags) /* NFS can neither exchange names nor refuse to replace one. */
+    if (flags) { /* NFS can neither exchange names nor refuse to replace one. */
         fuse_reply_err(req, EINVAL);
-    else
-        fs_rename(BY_PATH(req), node_of(req, dir), name, node_of(req, to_dir), to_name);
+        return;
+    }
+    RECORD(req, dir, OBSERVED_RENAME, .name = name, .other = node_of(req, to_dir),
+           .other_name = to_name);
+    fs_rename(BY_PATH(req), node_of(req, dir), name, node_of(req, to_dir), to_name);
 }
 
 static void on_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
+    RECORD(req, ino, OBSERVED_OPEN, .flags = info->flags);
     fs_open(BY_PATH(req), node_of(req, ino), info->flags);
 }
 
 static void on_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
+    record_release(req, info);
     fs_release(handle_of(info));
     fuse_reply_err(req, 0);
 }
@@ -172,45 +224,56 @@ static struct range range_of(off_t offset, size_t size)
 static void on_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
                     struct fuse_file_info *info)
 {
+    RECORD(req, ino, OBSERVED_READ, .handle = handle_of(info), .flags = info->flags,
+           .offset = (uint64_t)offset, .length = size);
     fs_read(BY_DESCRIPTOR(req), handle_of(info), range_of(offset, size), info->flags);
 }
 
 static void on_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t size, off_t offset,
                      struct fuse_file_info *info)
 {
+    RECORD(req, ino, OBSERVED_WRITE, .handle = handle_of(info), .flags = info->flags,
+           .offset = (uint64_t)offset, .length = size);
     fs_write(BY_DESCRIPTOR(req), handle_of(info),
              &(struct fs_write){range_of(offset, size), data, info->flags, info->writepage});
 }
 
 static void on_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
+    RECORD(req, ino, OBSERVED_FLUSH, .handle = handle_of(info));
     fs_flush(BY_DESCRIPTOR(req), handle_of(info), info->lock_owner);
 }
 
 static void on_fsync(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_file_info *info)
 {
+    RECORD(req, ino, OBSERVED_FSYNC, .handle = handle_of(info));
     fs_fsync(BY_DESCRIPTOR(req), handle_of(info));
 }
 
 static void on_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
+    RECORD(req, ino, OBSERVED_OPENDIR);
     fs_opendir(BY_PATH(req), node_of(req, ino));
 }
 
 static void on_readdir(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
                        struct fuse_file_info *info)
 {
+    RECORD(req, ino, OBSERVED_READDIR, .handle = handle_of(info), .offset = (uint64_t)offset);
     fs_readdir(BY_DESCRIPTOR(req), handle_of(info), (uint64_t)offset, size, false);
 }
 
 static void on_readdirplus(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
                            struct fuse_file_info *info)
 {
+    RECORD(req, ino, OBSERVED_READDIR, .handle = handle_of(info), .offset = (uint64_t)offset);
     fs_readdir(BY_DESCRIPTOR(req), handle_of(info), (uint64_t)offset, size, true);
 }
 
 static void on_releasedir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
+    control_release(fuse_req_userdata(req), info);
+    record_release(req, info);
     fs_releasedir(handle_of(info));
     fuse_reply_err(req, 0);
 }
@@ -245,6 +308,8 @@ static void on_getlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info
                      struct flock *asked)
 {
     struct fs_lock lock = lock_of(req, info, asked);
+    RECORD(req, ino, OBSERVED_GETLK, .handle = handle_of(info), .flags = asked->l_type,
+           .offset = (uint64_t)asked->l_start, .length = (uint64_t)asked->l_len);
     fs_getlk(BY_DESCRIPTOR(req), handle_of(info), &lock);
 }
 
@@ -252,6 +317,8 @@ static void on_setlk(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info
                      struct flock *asked, int blocking)
 {
     struct fs_lock lock = lock_of(req, info, asked);
+    RECORD(req, ino, OBSERVED_SETLK, .handle = handle_of(info), .flags = asked->l_type,
+           .offset = (uint64_t)asked->l_start, .length = (uint64_t)asked->l_len);
     fs_setlk(BY_DESCRIPTOR(req), handle_of(info), &lock, blocking);
 }
 
@@ -260,6 +327,7 @@ static void on_flock(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info
     short type = operation & LOCK_UN ? F_UNLCK : operation & LOCK_EX ? F_WRLCK : F_RDLCK;
     struct fs_lock lock =
         lock_of(req, info, &(struct flock){.l_type = type, .l_pid = fuse_req_ctx(req)->pid});
+    RECORD(req, ino, OBSERVED_FLOCK, .handle = handle_of(info), .flags = type);
     fs_flock(BY_DESCRIPTOR(req), handle_of(info), &lock, !(operation & LOCK_NB));
 }
 

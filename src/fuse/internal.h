@@ -1,6 +1,7 @@
 /* What the files of the adapter share. */
 #pragma once
 
+#include "fs/recorder.h"
 #include "fuse/compat.h"
 #include "fuse/idmap.h"
 #include "fuse/mount.h"
@@ -26,6 +27,8 @@ struct kernel_mount {
     struct watch watch;
     struct fuse_buf incoming;
     struct notifier notifier;
+    struct recorder *recorder;  /* Null unless somebody records... */
+    uint64_t recording_through; /* ...through this open directory. */
     LIST_HEAD(, control_answer) control_answers;
 
     unsigned stop_requests;
@@ -56,6 +59,8 @@ void control_setxattr(fuse_req_t req, fuse_ino_t ino, const char *name, const ch
                       size_t size, int flags);
 void control_listxattr(fuse_req_t req, fuse_ino_t ino, size_t size);
 void control_removexattr(fuse_req_t req, fuse_ino_t ino, const char *name);
+/* Ends the recording, if it belongs to that open directory. */
+void control_release(struct kernel_mount *mount, const struct fuse_file_info *info);
 void control_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned command, void *argument,
                    struct fuse_file_info *info, unsigned flags, const void *in, size_t in_size,
                    size_t out_size);

@@ -300,6 +300,7 @@ bool kernel_mount_close(struct kernel_mount *mount)
     unmount(mount);
     if (mount->session)
         fuse_session_destroy(mount->session);
+    recorder_stop(mount->recorder);
     bool all_told = !mount->fs || fs_destroy(mount->fs);
     free(mount->incoming.mem);
     free(mount);

@@ -182,5 +182,8 @@ static int send_reply(const struct kernel_mount *mount, fuse_req_t req,
 
 bool reply_send(struct kernel *kernel, void *request, const struct fs_reply *reply)
 {
-    return send_reply(mount_of(kernel), request, reply) == 0;
+    const struct kernel_mount *mount = mount_of(kernel);
+    if (mount->recorder)
+        recorder_end(mount->recorder, request, reply);
+    return send_reply(mount, request, reply) == 0;
 }

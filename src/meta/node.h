@@ -71,6 +71,7 @@ struct node {
     struct kernel_copy kernel;
     struct cached_file *file; /* While it is open or has cached data. */
     struct open_node *open;   /* While it is open. */
+    uint32_t recorded_as;     /* Its number in the current recording, or 0. */
     uint32_t removals;        /* Ours in flight that leave it no silly name. */
     int16_t unsynced_error;   /* Why written data was lost, until an application has heard. */
     bool loss_untold;         /* No call has even reported it. */

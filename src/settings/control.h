@@ -1,6 +1,7 @@
 /* How a mount is read and retuned from outside. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/ioctl.h>
 
 /* Extended attributes of the mount's root: a tunable's name, "settings", "stats" or "action". */
@@ -21,3 +22,21 @@ struct control_request {
 };
 
 #define CONTROL_SET _IOWR('N', 0xc1, struct control_request)
+
+enum record_step { RECORD_START, RECORD_DRAIN, RECORD_STOP };
+
+/*
+ * Another ioctl on the root directory. The recording belongs to the descriptor that started it, and
+ * ends at the latest when that is closed. It fails with EPERM, with EBUSY if another descriptor is
+ * recording, and with EPROTO if `version` is not the daemon's OBSERVATION_VERSION.
+ */
+struct record_request {
+    uint32_t version;
+    uint32_t step;
+    uint64_t dropped; /* Since the start. */
+    uint32_t size;
+    uint32_t more;       /* Not all that was waiting has fitted. */
+    uint64_t data[2040]; /* `size` bytes of whole observations. An ioctl carries under 16 KiB. */
+};
+
+#define CONTROL_RECORD _IOWR('N', 0xc2, struct record_request)

@@ -71,8 +71,9 @@ enum trace_lock_flag {
     TRACE_LOCK_FLOCK = 1 << 3,
 };
 
-/* The flag of TRACE_STAT, and that of TRACE_UTIME. */
-enum { TRACE_MISSING = 1, TRACE_NOW = 1 };
+/* The flags of TRACE_STAT, and that of TRACE_UTIME. */
+enum { TRACE_MISSING = 1 << 0, TRACE_SIZE_ONLY = 1 << 1 };
+enum { TRACE_NOW = 1 << 0 };
 
 struct trace_record {
     uint8_t op;

@@ -163,6 +163,8 @@ static int use_handle(const struct trace_site *site, struct trace_handle *handle
     int fd = handle->fd;
     switch (event->op) {
     case TRACE_STAT:
+        if (event->flags & TRACE_SIZE_ONLY)
+            return lseek(fd, 0, SEEK_END) < 0 ? -1 : 0;
         return fstat(fd, &status);
     case TRACE_CHMOD:
         return fchmod(fd, FOLDER_MODE);
