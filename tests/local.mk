@@ -9,6 +9,7 @@ check-local:
 endif
 
 include tests/support/relay/local.mk
+include tests/support/replayer/local.mk
 
 # The mount tests need root, so contrib/check runs them and `make check` doesn't.
 EXTRA_DIST += tests/fuzz tests/mount tests/support/fakes tests/support/harness \

@@ -51,7 +51,7 @@ enum observation_kind {
 };
 
 /* They come in the order in which they ended. Two terminated names follow each, then padding. */
-struct observation {
+struct trace_observation {
     uint16_t size; /* With what follows; a multiple of 8. */
     uint16_t kind;
     int32_t error;

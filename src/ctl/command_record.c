@@ -60,7 +60,7 @@ static bool drain(struct recording *recording, struct error *error)
         if (!take_step(recording, RECORD_DRAIN, error))
             return false;
         for (size_t at = 0; at < request->size;) {
-            const struct observation *seen = (const void *)((const char *)request->data + at);
+            const struct trace_observation *seen = (const void *)((const char *)request->data + at);
             transcript_add(recording->transcript, seen);
             at += seen->size;
         }

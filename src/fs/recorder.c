@@ -11,7 +11,7 @@
 struct unanswered {
     LIST_ENTRY(unanswered) link;
     const void *request;
-    struct observation seen;
+    struct trace_observation seen;
     const char *other_name;
     char name[]; /* With the other one behind it. */
 };
@@ -71,7 +71,7 @@ static void copy_out(const struct recorder *recorder, void *data, size_t size)
     memcpy((char *)data + first, recorder->ring, size - first);
 }
 
-static bool put(struct recorder *recorder, struct observation *seen, const char *name,
+static bool put(struct recorder *recorder, struct trace_observation *seen, const char *name,
                 const char *other_name)
 {
     static const char zeros[8];
@@ -92,8 +92,8 @@ static bool put(struct recorder *recorder, struct observation *seen, const char 
 }
 
 /* A node has a number only once the recorder has been told of it. */
-static bool put_with_node(struct recorder *recorder, struct observation *seen, const char *name,
-                          struct node *node)
+static bool put_with_node(struct recorder *recorder, struct trace_observation *seen,
+                          const char *name, struct node *node)
 {
     struct attr attr = node_attr(node);
     seen->other = node->recorded_as ? node->recorded_as : recorder->last_number + 1;
@@ -113,8 +113,8 @@ static bool introduce(struct recorder *recorder, struct node *node)
         struct node *top = node;
         while (top->parent && !top->parent->recorded_as)
             top = top->parent;
-        struct observation seen = {.kind = OBSERVED_NODE,
-                                   .node = top->parent ? top->parent->recorded_as : 0};
+        struct trace_observation seen = {.kind = OBSERVED_NODE,
+                                         .node = top->parent ? top->parent->recorded_as : 0};
         if (!put_with_node(recorder, &seen, top->parent ? top->name : "", top))
             return false;
     }
@@ -131,15 +131,15 @@ void recorder_begin(struct recorder *recorder, const void *request, pid_t thread
     if (call->kind == OBSERVED_RENAME &&
         !introduce(recorder, node_placed_at(call->node, call->name)))
         return;
-    struct observation seen = {.kind = (uint16_t)call->kind,
-                               .thread = thread,
-                               .flags = call->flags,
-                               .node = call->node ? call->node->recorded_as : 0,
-                               .other = call->other ? call->other->recorded_as : 0,
-                               .handle = (uintptr_t)call->handle,
-                               .offset = call->offset,
-                               .length = call->length,
-                               .began = fs_now(recorder->fs)};
+    struct trace_observation seen = {.kind = (uint16_t)call->kind,
+                                     .thread = thread,
+                                     .flags = call->flags,
+                                     .node = call->node ? call->node->recorded_as : 0,
+                                     .other = call->other ? call->other->recorded_as : 0,
+                                     .handle = (uintptr_t)call->handle,
+                                     .offset = call->offset,
+                                     .length = call->length,
+                                     .began = fs_now(recorder->fs)};
     if (!request) {
         seen.ended = seen.began;
         put(recorder, &seen, "", "");
@@ -166,7 +166,7 @@ static void put_entries(struct recorder *recorder, uint32_t dir, const struct fs
     for (size_t i = 0; i < reply->listing.count; i++) {
         const struct kernel_dir_entry *entry = &reply->listing.entries[i];
         const struct attr *attr = &entry->entry.attr.attr;
-        struct observation seen = {
+        struct trace_observation seen = {
             .kind = OBSERVED_ENTRY, .node = dir, .mode = attr->mode, .length = attr->size};
         if (strcmp(entry->name, ".") != 0 && strcmp(entry->name, "..") != 0)
             put(recorder, &seen, entry->name, "");
@@ -181,7 +181,7 @@ void recorder_end(struct recorder *recorder, const void *request, const struct f
             break;
     if (!call)
         return;
-    struct observation *seen = &call->seen;
+    struct trace_observation *seen = &call->seen;
     seen->ended = fs_now(recorder->fs);
     if (reply->kind == REPLY_STATUS) {
         seen->error = reply->error;

@@ -78,8 +78,8 @@ static uint16_t thread_number(struct transcript *transcript, pid_t id)
     return oldest;
 }
 
-static struct trace_event *begin(struct transcript *transcript, const struct observation *seen,
-                                 enum trace_op op)
+static struct trace_event *begin(struct transcript *transcript,
+                                 const struct trace_observation *seen, enum trace_op op)
 {
     uint16_t thread = thread_number(transcript, seen->thread);
     struct trace_event *event = order_begin(&transcript->order, thread, seen->began, seen->ended);
@@ -146,7 +146,7 @@ static struct recorded_handle *find_handle(const struct transcript *transcript, 
 }
 
 /* The kernel tells of each close by a flush, and later and from no thread that it was the last. */
-static void add_release(struct transcript *transcript, const struct observation *seen)
+static void add_release(struct transcript *transcript, const struct trace_observation *seen)
 {
     struct recorded_handle *handle = find_handle(transcript, seen->handle);
     if (!handle)
@@ -172,8 +172,8 @@ static struct recorded_handle *new_handle(struct transcript *transcript, uint64_
         transcript->last_handle = transcript->last_handle % TRACE_HANDLES + 1;
         struct recorded_handle *handle = &transcript->handles[transcript->last_handle];
         if (!handle->key) {
-            HASH_ADD_KEYPTR(hh, transcript->open, memcpy(&handle->key, &key, sizeof key),
-                            sizeof key, handle);
+            handle->key = key;
+            HASH_ADD(hh, transcript->open, key, sizeof key, handle);
             return handle;
         }
     }
@@ -194,7 +194,8 @@ static uint8_t open_flags(int flags, bool creates)
 
 /* Null if the format has no room for it. */
 static struct recorded_handle *add_open(struct transcript *transcript,
-                                        const struct observation *seen, struct trace_object *object)
+                                        const struct trace_observation *seen,
+                                        struct trace_object *object)
 {
     add_release(transcript, seen); /* In case that was dropped. */
     bool creates = seen->kind == OBSERVED_CREATE;
@@ -220,9 +221,9 @@ static struct recorded_handle *add_open(struct transcript *transcript,
 
 /* A file that was open before the recording is opened at its first use. */
 static struct recorded_handle *adopt_handle(struct transcript *transcript,
-                                            const struct observation *seen)
+                                            const struct trace_observation *seen)
 {
-    struct observation open = *seen;
+    struct trace_observation open = *seen;
     open.ended = open.began;
     /* Only reads and writes have the flags, and of those not the writes of mapped pages. */
     bool has_flags = seen->kind == OBSERVED_READ ||
@@ -264,7 +265,7 @@ static const struct {
 };
 
 static struct trace_event *begin_translated(struct transcript *transcript,
-                                            const struct observation *seen)
+                                            const struct trace_observation *seen)
 {
     struct trace_event *event = begin(transcript, seen, translations[seen->kind].op);
     event->record.flags = translations[seen->kind].flags;
@@ -273,7 +274,7 @@ static struct trace_event *begin_translated(struct transcript *transcript,
     return event;
 }
 
-static void fill_in_range(struct trace_record *record, const struct observation *seen)
+static void fill_in_range(struct trace_record *record, const struct trace_observation *seen)
 {
     record->offset = min_u64(seen->offset, INT64_MAX);
     record->length = min_u64(seen->length, INT64_MAX - record->offset);
@@ -286,7 +287,7 @@ static void fill_in_range(struct trace_record *record, const struct observation 
     }
 }
 
-static bool add_by_handle(struct transcript *transcript, const struct observation *seen)
+static bool add_by_handle(struct transcript *transcript, const struct trace_observation *seen)
 {
     struct recorded_handle *handle = find_handle(transcript, seen->handle);
     if (!handle && seen->kind == OBSERVED_FLUSH)
@@ -328,7 +329,7 @@ static struct recorded_handle *likely_handle(struct transcript *transcript,
     return object->handle && takes_one && (at_work || !has_path) ? handle : NULL;
 }
 
-static bool add_by_node(struct transcript *transcript, const struct observation *seen)
+static bool add_by_node(struct transcript *transcript, const struct trace_observation *seen)
 {
     struct trace_object *object = tree_node(&transcript->tree, seen->node);
     if (!object)
@@ -349,7 +350,7 @@ static bool add_by_node(struct transcript *transcript, const struct observation 
     return true;
 }
 
-static void add_lookup(struct transcript *transcript, const struct observation *seen,
+static void add_lookup(struct transcript *transcript, const struct trace_observation *seen,
                        struct trace_entry *entry)
 {
     if (!seen->error)
@@ -371,7 +372,7 @@ static void add_lookup(struct transcript *transcript, const struct observation *
 }
 
 /* `to` is the new name of a link or a rename, and otherwise null. */
-static void add_change(struct transcript *transcript, const struct observation *seen,
+static void add_change(struct transcript *transcript, const struct trace_observation *seen,
                        struct trace_entry *entry, struct trace_entry *to)
 {
     struct trace_event *event = begin_translated(transcript, seen);
@@ -387,7 +388,7 @@ static void add_change(struct transcript *transcript, const struct observation *
     end(transcript, event);
 }
 
-static bool add_by_name(struct transcript *transcript, const struct observation *seen,
+static bool add_by_name(struct transcript *transcript, const struct trace_observation *seen,
                         struct trace_entry *entry, const char *other_name)
 {
     struct trace_tree *tree = &transcript->tree;
@@ -428,7 +429,7 @@ static bool add_by_name(struct transcript *transcript, const struct observation 
     }
 }
 
-static void add_place(struct transcript *transcript, const struct observation *seen,
+static void add_place(struct transcript *transcript, const struct trace_observation *seen,
                       const char *name)
 {
     struct trace_tree *tree = &transcript->tree;
@@ -438,7 +439,7 @@ static void add_place(struct transcript *transcript, const struct observation *s
         tree_see(tree, entry, seen->other, (mode_t)seen->mode, seen->length);
 }
 
-void transcript_add(struct transcript *transcript, const struct observation *seen)
+void transcript_add(struct transcript *transcript, const struct trace_observation *seen)
 {
     struct trace_tree *tree = &transcript->tree;
     struct trace_object *object = tree_node(tree, seen->node);

@@ -15,6 +15,6 @@ struct transcript_totals {
 /* Errors of writing show in the stream. */
 struct transcript *transcript_begin(FILE *stream);
 /* Its names follow it in memory. */
-void transcript_add(struct transcript *transcript, const struct observation *seen);
+void transcript_add(struct transcript *transcript, const struct trace_observation *seen);
 /* Completes the file, and frees the transcript. `dropped` is the mount's count. */
 struct transcript_totals transcript_end(struct transcript *transcript, uint64_t dropped);
