@@ -33,3 +33,13 @@ enum proc call_proc(const struct call *call)
         return PROC_CREATE;
     return op_properties[call->op].counted_as;
 }
+
+struct timed_call call_timed(const struct call *call, enum proc proc, bool succeeded)
+{
+    bool transfers = succeeded && (proc == PROC_READ || proc == PROC_WRITE);
+    return (struct timed_call){
+        .proc = proc,
+        .stable = transfers && proc == PROC_WRITE && call->io.committed != WRITE_UNSTABLE,
+        .bytes = transfers ? call->io.count : 0,
+    };
+}

@@ -44,7 +44,7 @@
 #include "backend/open_state.h"
 #include "base/buffer.h"
 #include "base/range.h"
-#include "stats/proc.h"
+#include "stats/timing.h"
 
 enum backend_op {
     OP_GETATTR,
@@ -186,3 +186,5 @@ TAILQ_HEAD(call_queue, call);
 
 /* The procedure under which the statistics count it. */
 enum proc call_proc(const struct call *call);
+/* What a finished call tells of itself as `proc`. The times and the rest are for the caller. */
+struct timed_call call_timed(const struct call *call, enum proc proc, bool succeeded);

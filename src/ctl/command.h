@@ -23,6 +23,8 @@ int command_list(int argc, char **argv);
 int command_get(int argc, char **argv);
 int command_set(int argc, char **argv);
 int command_stats(int argc, char **argv);
+int command_top(int argc, char **argv);
+int command_explain(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_sweep(int argc, char **argv);
 int command_tune(int argc, char **argv);

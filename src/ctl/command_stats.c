@@ -5,38 +5,17 @@
 #include "ctl/render/render.h"
 #include "ctl/report/json.h"
 #include "ctl/stats/sample.h"
+#include "ctl/stats/schedule.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/interrupt.h"
-
-#define INTERVAL_MIN MILLISECOND
-#define INTERVAL_MAX (SECOND * 86400 * 365)
 
 enum stats_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_PROMETHEUS, FORMAT_MOUNTSTATS };
 
 struct stats_options {
     enum stats_format format;
     const char *path; /* Null for all mounts. */
-    nanos interval;   /* 0 for one report. */
-    uint64_t count;   /* 0 for no end. */
+    struct schedule schedule;
 };
-
-/* As with nfsiostat, the path may also come last. One that looks like a number needs a "./". */
-static bool take_operand(struct stats_options *options, const char *word, struct error *error)
-{
-    nanos duration;
-    if (!parse_duration(word, &duration)) {
-        if (options->path)
-            return error_set(error, "'%s' is neither an interval nor a count", word);
-        options->path = word;
-    } else if (!options->interval) {
-        if (duration < INTERVAL_MIN || duration > INTERVAL_MAX)
-            return error_set(error, "bad interval '%s': use a duration such as 2 or 500ms", word);
-        options->interval = duration;
-    } else if (options->count || !parse_count(word, &options->count) || !options->count) {
-        return error_set(error, "bad count '%s': use one number, from 1 up", word);
-    }
-    return true;
-}
 
 static bool parse_options(int argc, char **argv, struct stats_options *options, struct error *error)
 {
@@ -52,10 +31,10 @@ static bool parse_options(int argc, char **argv, struct stats_options *options, 
         options->format = (enum stats_format)option;
     }
     for (int i = optind; i < argc; i++)
-        if (!take_operand(options, argv[i], error))
+        if (!schedule_take_operand(&options->schedule, &options->path, argv[i], error))
             return false;
-    if (!options->interval)
-        options->count = 1;
+    if (!options->schedule.interval)
+        options->schedule.count = 1;
     return true;
 }
 
@@ -141,8 +120,8 @@ int command_stats(int argc, char **argv)
     nanos due = monotonic_now();
     bool ok;
     while ((ok = report_once(&options, history, &error)) && fflush(stdout) == 0 &&
-           (!options.count || --options.count)) {
-        due = max_i64(due + options.interval, monotonic_now());
+           (!options.schedule.count || --options.schedule.count)) {
+        due = max_i64(due + options.schedule.interval, monotonic_now());
         sleep_until(due);
         if (options.format == FORMAT_TEXT)
             putchar('\n');

@@ -7,6 +7,10 @@ libctl_a_SOURCES = \
 	src/ctl/experiments/posted.c \
 	src/ctl/experiments/units.c \
 	src/ctl/experiments/view.c \
+	src/ctl/explain/account.c \
+	src/ctl/explain/advice.c \
+	src/ctl/explain/verdict.c src/ctl/explain/verdict.h \
+	src/ctl/explain/words.h \
 	src/ctl/measure/estimate.c src/ctl/measure/estimate.h \
 	src/ctl/measure/measurement.c src/ctl/measure/measurement.h \
 	src/ctl/measure/payload.c src/ctl/measure/payload.h \
@@ -41,9 +45,12 @@ libctl_a_SOURCES = \
 	src/ctl/stats/mountstats.c \
 	src/ctl/stats/prometheus.c \
 	src/ctl/stats/sample.h \
+	src/ctl/stats/schedule.c src/ctl/stats/schedule.h \
 	src/ctl/stats/view.c \
 	src/ctl/sweep/grid.c src/ctl/sweep/grid.h \
 	src/ctl/sweep/view.c src/ctl/sweep/view.h \
+	src/ctl/top/busiest.c src/ctl/top/busiest.h \
+	src/ctl/top/view.c src/ctl/top/view.h \
 	src/ctl/trace/format.c src/ctl/trace/format.h \
 	src/ctl/trace/index.c src/ctl/trace/index.h \
 	src/ctl/trace/order.c src/ctl/trace/order.h \
@@ -68,11 +75,13 @@ bin_PROGRAMS += nfschunkctl
 nfschunkctl_CFLAGS = $(libctl_a_CFLAGS)
 nfschunkctl_SOURCES = \
 	src/ctl/command.c src/ctl/command.h \
+	src/ctl/command_explain.c \
 	src/ctl/command_record.c \
 	src/ctl/command_reproduce.c \
 	src/ctl/command_settings.c \
 	src/ctl/command_stats.c \
 	src/ctl/command_sweep.c \
+	src/ctl/command_top.c \
 	src/ctl/command_tune.c \
 	src/ctl/main.c
 nfschunkctl_LDADD = libctl.a libstats.a libsettings.a libbase.a $(JANSSON_LIBS) -lm

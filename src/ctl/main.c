@@ -34,6 +34,13 @@ static const struct subcommand commands[] = {
      "  --json        one object a line\n"
      "  --prometheus  Prometheus's text format\n"
      "  --mountstats  the format of /proc/self/mountstats, for mountstats -f\n"},
+    {"top", command_top, "PATH [OPTION]...", "Watch the calls, and the busiest files and processes",
+     "  --interval DURATION  default 1s\n"
+     "  --count N            stop after N screens\n"},
+    {"explain", command_explain, "PATH [--json] [-- COMMAND...]",
+     "Say where the time went, and which setting would help",
+     "  --json  one object; the command's output goes to standard error\n"
+     "\nIt judges the time of COMMAND, or else that since the statistics were reset.\n"},
     {"record", command_record, "PATH -o FILE [-- COMMAND...]",
      "Save what applications do, for sweep and tune to replay",
      "  -o, --output FILE  where to save the trace; it holds no names and no contents\n"

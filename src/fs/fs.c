@@ -99,6 +99,11 @@ nanos fs_drop_metadata(struct fs *fs)
     return entries_expire;
 }
 
+void fs_print_activity(struct fs *fs, FILE *out)
+{
+    activity_print(&fs->activity, fs_now(fs), out);
+}
+
 void fs_stop(struct fs *fs)
 {
     struct open_node *open_node;

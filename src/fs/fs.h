@@ -28,6 +28,8 @@ struct node *fs_root(const struct fs *fs);
 void fs_drop_data(struct fs *fs);
 /* Gives the time at which the kernel will have let go of the names that it has now. */
 nanos fs_drop_metadata(struct fs *fs);
+/* The busiest files and threads. */
+void fs_print_activity(struct fs *fs, FILE *out);
 
 /* Whether a request is unanswered that the kernel cannot have made in the background. */
 bool fs_has_waiting_process(const struct fs *fs);

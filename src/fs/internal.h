@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cache/cache.h"
+#include "fs/activity.h"
 #include "fs/fs.h"
 #include "fs/spill.h"
 #include "lock/queue.h"
@@ -45,6 +46,8 @@ struct fs {
     nanos detached_at;
     nanos settled_at; /* 0 while written data is undelivered. */
     bool reported_undelivered;
+
+    struct activity activity;
 };
 
 /* Only kernel_cache.c touches it. */

@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libfs.a
 libfs_a_CFLAGS = $(SRC_CFLAGS)
 libfs_a_SOURCES = \
+	src/fs/activity.c src/fs/activity.h \
 	src/fs/fs.c src/fs/fs.h \
 	src/fs/internal.h \
 	src/fs/kernel.h \

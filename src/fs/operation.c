@@ -17,8 +17,22 @@
 /* Such a process closes them one after another, and must not wait that long for each. */
 #define VIGILANCE SECOND
 
+/* Whoever reads the statistics opens the root and looks at it, which is no use of the mount. */
+static void end_wait(struct fs_op *op, const struct fs_reply *reply)
+{
+    struct fs *fs = op->fs;
+    nanos now = fs_now(fs);
+    bool use = op->node != fs->meta.root || op->name || reply->kind == REPLY_LISTING;
+    op->timed = false;
+    timing_request_ended(&fs->stats->timing, use, now);
+    if (use)
+        activity_note(&fs->activity, op->node, op->caller, reply, op->started, now);
+}
+
 bool op_reply(struct fs_op *op, const struct fs_reply *reply)
 {
+    if (op->timed)
+        end_wait(op, reply);
     struct kernel *kernel = op->fs->kernel;
     void *request = op->request;
     op->request = NULL;
@@ -129,6 +143,8 @@ void *op_start_as(const struct fs_caller *caller, struct node *node, const struc
         op->request = caller->request;
         op->caller = caller->thread;
         op->by_descriptor = cred != &caller->cred;
+        op->timed = true;
+        timing_request_began(&fs->stats->timing, op->started);
         watch(op);
     }
     return op;

@@ -26,6 +26,7 @@ struct fs_op {
     const char *name;          /* In `node`, where that is a directory. */
     bool by_descriptor;        /* The kernel does not retry it after ESTALE. */
     bool housekeeping;         /* Its calls are made even with nobody waiting. */
+    bool timed;                /* The statistics count its caller as waiting. */
     bool background;           /* The kernel may have asked with no process waiting. */
     bool watched;              /* The watchdog has looked at its caller. */
     op_step *when_stalled;     /* May answer, but not finish, once the server seems stuck. */

@@ -52,9 +52,19 @@ static bool print_value(const struct kernel_mount *mount, const char *name, FILE
         tuning_print(mount->parts.tuning, out);
     else if (strcmp(name, "stats") == 0)
         stats_print(mount->parts.stats, timers_now(mount->parts.timers), out);
+    else if (strcmp(name, "timing") == 0)
+        stats_print_timing(mount->parts.stats, timers_now(mount->parts.timers), out);
+    else if (strcmp(name, "activity") == 0)
+        fs_print_activity(mount->fs, out);
     else
         return false;
     return true;
+}
+
+static bool may_grow(const char *name)
+{
+    return strcmp(name, "stats") == 0 || strcmp(name, "timing") == 0 ||
+           strcmp(name, "activity") == 0;
 }
 
 static void reply_value(fuse_req_t req, const char *name, size_t room)
@@ -67,7 +77,7 @@ static void reply_value(fuse_req_t req, const char *name, size_t room)
         fuse_reply_err(req, ENOMEM);
     else if (!known)
         fuse_reply_err(req, ENODATA);
-    else if (room == 0 && strcmp(name, "stats") == 0)
+    else if (room == 0 && may_grow(name))
         fuse_reply_xattr(req, min_u64(length + GROWTH_ALLOWANCE, CONTROL_VALUE_MAX));
     else if (room == 0)
         fuse_reply_xattr(req, length);
@@ -83,7 +93,9 @@ static void reply_value(fuse_req_t req, const char *name, size_t room)
 void control_getxattr(fuse_req_t req, fuse_ino_t ino, const char *name, size_t size)
 {
     const char *control = control_name(ino, name);
-    if (control)
+    if (control && strcmp(control, "activity") == 0 && !may_control(req))
+        fuse_reply_err(req, EPERM); /* It names other users' files and processes. */
+    else if (control)
         reply_value(req, control, size);
     else
         fuse_reply_err(req,

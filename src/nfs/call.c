@@ -42,16 +42,23 @@ static struct stats *stats_of(const struct rpc_client *client)
 
 static void submitted(const struct rpc_call *rpc)
 {
-    stats_of(rpc->client)->now.rpcs_in_flight++;
+    struct stats *stats = stats_of(rpc->client);
+    stats->now.rpcs_in_flight++;
+    nfs_call_of(rpc)->timed = !stats->now.model_on;
+    if (nfs_call_of(rpc)->timed)
+        timing_call_began(&stats->timing, rpc->submitted);
 }
 
 static void sent(const struct rpc_call *rpc)
 {
     struct stats *stats = stats_of(rpc->client);
-    if (rpc->transmissions)
-        stats->count.procs[rpc->procedure].retrans++;
-    else
+    if (!rpc->transmissions) {
         stats_rpc_sent(stats, rpc->procedure, rpc->length, rpc->sent_at - rpc->submitted);
+        return;
+    }
+    stats->count.procs[rpc->procedure].retrans++;
+    if (!rpc->postponements)
+        timing_call_resent(&stats->timing, timers_now(rpc->client->timers));
 }
 
 static void timed_out(const struct rpc_call *rpc)
@@ -59,17 +66,40 @@ static void timed_out(const struct rpc_call *rpc)
     stats_of(rpc->client)->count.procs[rpc->procedure].timeouts++;
 }
 
+/* A CREATE that finds the name taken has failed, unless it goes on to open the file. */
+static bool is_negative_answer(const struct rpc_call *rpc, int outcome)
+{
+    const struct call *call = call_of(rpc);
+    return outcome && outcome == proc_negative_answer(rpc->procedure) &&
+           (rpc->procedure != PROC_CREATE || (call->op == OP_CREATE && !call->open.exclusive));
+}
+
+static void end_timing(const struct rpc_call *rpc, int outcome, nanos now)
+{
+    struct timed_call timed = call_timed(call_of(rpc), rpc->procedure, !outcome);
+    timed.submitted = rpc->submitted;
+    timed.sent = rpc->transmissions ? rpc->sent_at : now;
+    timed.clean = rpc->transmissions == 1 && (!outcome || is_negative_answer(rpc, outcome));
+    timed.put_off = rpc->postponements > 0;
+    timing_call_ended(&stats_of(rpc->client)->timing, &timed, now);
+}
+
 static void finished(const struct rpc_call *rpc, int outcome)
 {
     struct stats *stats = stats_of(rpc->client);
     struct proc_stats *counts = &stats->count.procs[rpc->procedure];
+    nanos now = timers_now(rpc->client->timers);
     stats->now.rpcs_in_flight--;
-    if (outcome)
+    if (is_negative_answer(rpc, outcome))
+        counts->negative++;
+    else if (outcome)
         counts->errors++;
     else if (rpc->length)
         counts->bytes += call_of(rpc)->io.count;
     if (rpc->transmissions && !call_of(rpc)->modelled)
-        stats_rpc_latency(stats, rpc->procedure, timers_now(rpc->client->timers) - rpc->submitted);
+        stats_rpc_latency(stats, rpc->procedure, now - rpc->submitted);
+    if (nfs_call_of(rpc)->timed)
+        end_timing(rpc, outcome, now);
 }
 
 static void side_event(const struct rpc_client *client, enum rpc_event event)
@@ -88,6 +118,8 @@ static void any_event(const struct rpc_client *client, enum rpc_event event)
     side_event(client, event);
     stats->count.outages += event == RPC_EVENT_OUTAGE_BEGAN;
     stats->now.server_down = client->down;
+    if (event == RPC_EVENT_CONNECTED || event == RPC_EVENT_OUTAGE_BEGAN)
+        timing_interrupted(&stats->timing);
 }
 
 void nfs_count_calls(struct rpc_client *client, struct stats *stats)

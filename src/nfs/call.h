@@ -11,6 +11,7 @@ struct nfs_call {
     struct call *call;            /* The arguments and results. */
     uint64_t create_verifier;     /* A CREATE without one is GUARDED. */
     struct server_limits *limits; /* The results of FSINFO and PATHCONF. */
+    bool timed;                   /* Here, and not by the model. */
 };
 
 static inline struct nfs_call *nfs_call_of(const struct rpc_call *rpc)

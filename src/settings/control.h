@@ -4,11 +4,16 @@
 #include <stdint.h>
 #include <sys/ioctl.h>
 
-/* Extended attributes of the mount's root: a tunable's name, "settings", "stats" or "action". */
+/* Extended attributes of the mount's root: a tunable's name, "settings", "stats", "timing",
+ * "activity" or "action". */
 #define CONTROL_PREFIX "user.nfschunkfs."
 
 /* Linux's limit for the value of an extended attribute. */
 enum { CONTROL_VALUE_MAX = 65536 };
+
+/* Files and threads are counted for this long after each read of "activity". The busiest are those
+ * with the most bytes, where each request counts for some more. */
+enum { ACTIVITY_WATCH_SECONDS = 30, ACTIVITY_REQUEST_WEIGHT = 4096 };
 
 /*
  * An ioctl on the root directory, which also works where setxattr cannot: on read-only mounts and

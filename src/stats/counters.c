@@ -5,12 +5,14 @@
 void stats_init(struct stats *stats, nanos now)
 {
     *stats = (struct stats){.mounted_at = now, .reset_at = now};
+    timing_reset(&stats->timing, now);
 }
 
 void stats_reset(struct stats *stats, nanos now)
 {
     stats->count = (struct counters){0};
     stats->reset_at = now;
+    timing_reset(&stats->timing, now);
 }
 
 static uint64_t configured_size(const struct stats *stats, enum direction direction)
@@ -65,6 +67,8 @@ static void print_proc(const struct proc_stats *counts, enum proc proc, FILE *ou
     print(out, prefix, "retrans", counts->retrans);
     print(out, prefix, "timeouts", counts->timeouts);
     print(out, prefix, "errors", counts->errors);
+    if (proc_negative_answer(proc))
+        print(out, prefix, "negative", counts->negative);
     print(out, prefix, "bytes", counts->bytes);
     print(out, prefix, "queue_us", microseconds(counts->queued));
     print(out, prefix, "latency_us", microseconds(counts->latency));
@@ -92,11 +96,22 @@ static void print_direction(const struct stats *stats, enum direction direction,
     size_histogram_print(&io->app_sizes, app, 0, out);
 }
 
+static void print_clock(const struct stats *stats, nanos now, FILE *out)
+{
+    print(out, "time", "mounted_us", microseconds(now - stats->mounted_at));
+    print(out, "time", "counted_us", microseconds(now - stats->reset_at));
+}
+
+void stats_print_timing(const struct stats *stats, nanos now, FILE *out)
+{
+    print_clock(stats, now, out);
+    timing_print(&stats->timing, now, out);
+}
+
 void stats_print(const struct stats *stats, nanos now, FILE *out)
 {
     const struct counters *count = &stats->count;
-    print(out, "time", "mounted_us", microseconds(now - stats->mounted_at));
-    print(out, "time", "counted_us", microseconds(now - stats->reset_at));
+    print_clock(stats, now, out);
     print(out, "model", "on", stats->now.model_on);
     print(out, "model", "calls", count->model_calls);
     print(out, "model", "retrans", count->model_retrans);
@@ -113,6 +128,7 @@ void stats_print(const struct stats *stats, nanos now, FILE *out)
         print_proc(&count->procs[proc], proc, out);
     print_direction(stats, READING, out);
     print_direction(stats, WRITING, out);
+    print(out, "app", "write.sync_calls", count->app_sync_writes);
     print(out, "app", "open.calls", count->app_opens);
     print(out, "app", "fsync.calls", count->app_fsyncs);
     print(out, "cache", "read.hits", count->read_hits);

@@ -4,6 +4,7 @@
 #include "settings/table.h"
 #include "stats/histogram.h"
 #include "stats/proc.h"
+#include "stats/timing.h"
 
 enum direction { READING, WRITING };
 enum { DIRECTIONS = 2 };
@@ -26,9 +27,10 @@ struct proc_stats {
     uint64_t retrans;  /* Further transmissions. */
     uint64_t timeouts; /* Major timeouts. */
     uint64_t errors;
-    uint64_t bytes; /* File data that the server delivered or accepted. */
-    nanos queued;   /* From submission to the first transmission, summed. */
-    nanos latency;  /* From submission to the reply, summed. */
+    uint64_t negative; /* Answers of "no" that are no failure: see proc_negative_answer. */
+    uint64_t bytes;    /* File data that the server delivered or accepted. */
+    nanos queued;      /* From submission to the first transmission, summed. */
+    nanos latency;     /* From submission to the reply, summed. */
     nanos latency_max;
     struct latency_histogram latencies;
 };
@@ -48,7 +50,8 @@ struct counters {
     struct direction_stats io[DIRECTIONS];
     uint64_t app_opens;
     uint64_t app_fsyncs;
-    uint64_t read_hits; /* Reads that did not wait for the server. */
+    uint64_t app_sync_writes; /* Answered only once they are stable. */
+    uint64_t read_hits;       /* Reads that did not wait for the server. */
     uint64_t read_misses;
     uint64_t readahead_bytes;
     uint64_t readahead_wasted_bytes; /* Fetched, and dropped unread. */
@@ -87,6 +90,7 @@ struct stats {
     nanos reset_at;
     struct counters count;
     struct gauges now;
+    struct timing timing;
 };
 
 void stats_init(struct stats *stats, nanos now);
@@ -99,3 +103,5 @@ void stats_rpc_latency(struct stats *stats, enum proc proc, nanos latency);
 
 /* The value of the `stats` attribute. */
 void stats_print(const struct stats *stats, nanos now, FILE *out);
+/* That of `timing`, for which the other has no room. */
+void stats_print_timing(const struct stats *stats, nanos now, FILE *out);

@@ -3,12 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static size_t size_bucket(uint64_t size)
+size_t size_bucket(uint64_t size)
 {
-    size_t bucket = 0;
-    while (bucket < SIZE_BUCKETS - 1 && size > UINT64_C(1) << bucket)
-        bucket++;
-    return bucket;
+    return size < 2 ? 0 : min_u64(64 - (unsigned)__builtin_clzll(size - 1), SIZE_BUCKETS - 1);
 }
 
 static struct exact_size *find_exact(struct size_histogram *histogram, uint64_t size)

@@ -22,6 +22,8 @@ struct latency_histogram {
     uint64_t buckets[LATENCY_BUCKETS];
 };
 
+/* The least N for which `size` is at most 2^N, or the last bucket. */
+size_t size_bucket(uint64_t size);
 /* The `configured` size is always counted exactly, at the expense of the rarest. */
 void size_histogram_add(struct size_histogram *histogram, uint64_t size, uint64_t configured);
 /* PREFIX.size.N for exactly N bytes; PREFIX.size_le.N for the rest above N/2 and up to N. */

@@ -1,5 +1,7 @@
 #include "stats/proc.h"
 
+#include <errno.h>
+
 const char *proc_name(enum proc proc)
 {
     static const char *const names[PROC_COUNT] = {
@@ -9,6 +11,21 @@ const char *proc_name(enum proc proc)
         "commit", "lock",    "unlock",  "testlock",
     };
     return names[proc];
+}
+
+int proc_negative_answer(enum proc proc)
+{
+    switch (proc) {
+    case PROC_LOOKUP:
+        return ENOENT;
+    case PROC_CREATE:
+        return EEXIST;
+    case PROC_LOCK:
+    case PROC_TESTLOCK:
+        return EAGAIN;
+    default:
+        return 0;
+    }
 }
 
 /* Only calls that are frequent and safe to repeat get a timer as tight as the round trip. */

@@ -35,4 +35,6 @@ enum { PROC_COUNT = PROC_TESTLOCK + 1 };
 
 /* In lower case, as in the keys of the statistics. */
 const char *proc_name(enum proc proc);
+/* The errno value with which it says "no" in the normal course of things, or 0. */
+int proc_negative_answer(enum proc proc);
 enum retransmit_class proc_timer_class(enum proc proc);

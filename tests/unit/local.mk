@@ -17,6 +17,7 @@ unit_tests = \
 	tests/unit/ctl/test_runs \
 	tests/unit/ctl/test_search \
 	tests/unit/ctl/test_snapshot \
+	tests/unit/ctl/test_verdict \
 	tests/unit/daemon/test_command \
 	tests/unit/daemon/test_options \
 	tests/unit/filter/test_model \

@@ -119,14 +119,17 @@ void mount_list_close(struct mount_list *list)
     free(list->items);
 }
 
-/* Null on failure. The buffer is the largest there can be, as a value may grow after a probe. */
+/* Null, with errno, on failure. The buffer is the largest there can be, as a value may grow after a
+ * probe. */
 static char *read_attribute(const struct mount *mount, const char *name, struct error *error)
 {
     char *text = allocate(CONTROL_VALUE_MAX + 1);
     if (fgetxattr(mount->root, name, text, CONTROL_VALUE_MAX) >= 0)
         return text;
-    error_set(error, "cannot read %s of %s: %s", name, mount->point, strerror(errno));
+    int cause = errno;
+    error_set(error, "cannot read %s of %s: %s", name, mount->point, strerror(cause));
     free(text);
+    errno = cause;
     return NULL;
 }
 
@@ -149,6 +152,27 @@ bool mount_stats(const struct mount *mount, struct snapshot *stats, struct error
     *stats = snapshot_parse(text);
     free(text);
     return true;
+}
+
+bool mount_timing(const struct mount *mount, struct snapshot *stats, struct error *error)
+{
+    char *text = read_attribute(mount, CONTROL_PREFIX "timing", error);
+    if (!text && errno == ENODATA)
+        error_set(error, "the daemon of %s is too old for this: mount it again", mount->point);
+    bool ok = text && mount_stats(mount, stats, error);
+    if (ok) {
+        struct snapshot timing = snapshot_parse(text);
+        json_object_update(stats->values, timing.values);
+        snapshot_free(&timing);
+    }
+    free(text);
+    return ok;
+}
+
+bool mount_activity(const struct mount *mount, char **text, struct error *error)
+{
+    *text = read_attribute(mount, CONTROL_PREFIX "activity", error);
+    return *text || errno == EPERM;
 }
 
 bool mount_set(const struct mount *mount, const struct setting_list *settings, struct error *error)

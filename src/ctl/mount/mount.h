@@ -30,6 +30,10 @@ void mount_list_close(struct mount_list *list);
 
 bool mount_settings(const struct mount *mount, struct setting_list *settings, struct error *error);
 bool mount_stats(const struct mount *mount, struct snapshot *stats, struct error *error);
+/* The statistics together with the timing. */
+bool mount_timing(const struct mount *mount, struct snapshot *stats, struct error *error);
+/* The attribute's text, for the caller to free. It is null if this user may not see it. */
+bool mount_activity(const struct mount *mount, char **text, struct error *error);
 /* All or nothing. */
 /* On success, `error` is empty or holds the mount's warning of the settings now in force. */
 bool mount_set(const struct mount *mount, const struct setting_list *settings, struct error *error);

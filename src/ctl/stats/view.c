@@ -56,6 +56,24 @@ static void add_iostat(struct document *document, const struct snapshot *stats)
     }
 }
 
+static void add_negative_answers(struct document *document, const struct snapshot *stats)
+{
+    static const char *const meanings[PROC_COUNT] = {
+        [PROC_LOOKUP] = "found no such name",
+        [PROC_CREATE] = "found a file to open",
+        [PROC_LOCK] = "found it held",
+        [PROC_TESTLOCK] = "found it held",
+    };
+    char *answers = NULL;
+    for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++)
+        if (meanings[proc] && field(stats, proc_name(proc), "negative"))
+            text_append(&answers, "; ", "%s %s: %" PRIu64, proc_name(proc), meanings[proc],
+                        field(stats, proc_name(proc), "negative"));
+    if (answers)
+        document_add(document, BLOCK_CODE, "%s", answers);
+    free(answers);
+}
+
 static void add_latencies(struct document *document, const struct snapshot *stats)
 {
     static const double fractions[] = {0.5, 0.9, 0.99};
@@ -125,6 +143,7 @@ void sample_view(const struct sample *sample, struct document *document)
                  format_size(settings_number(&sample->settings, "wsize")).text);
     add_warnings(document, sample);
     add_iostat(document, stats);
+    add_negative_answers(document, stats);
     add_latencies(document, stats);
     for (enum direction direction = READING; direction <= WRITING; direction++) {
         view_sizes(document, "", stats, direction);

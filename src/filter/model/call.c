@@ -83,6 +83,16 @@ static void admit_waiting(struct model_calls *all, nanos time)
     }
 }
 
+static void end_timing(const struct model_call *modelled, nanos now)
+{
+    const struct call *call = modelled->call;
+    struct timed_call timed = call_timed(call, call_proc(call), !call->error);
+    timed.submitted = modelled->submitted;
+    timed.sent = max_i64(modelled->sent, modelled->submitted);
+    timed.clean = !modelled->timeouts;
+    timing_call_ended(&modelled->all->stats->timing, &timed, now);
+}
+
 static void note_delivery(const struct model_call *modelled)
 {
     struct model_calls *all = modelled->all;
@@ -93,6 +103,7 @@ static void note_delivery(const struct model_call *modelled)
     all->stats->count.model_overrun += late - all->lateness[proc].amount;
     all->stats->now.rpcs_in_flight--;
     stats_rpc_latency(all->stats, proc, now - modelled->submitted);
+    end_timing(modelled, now);
     retransmit_answered(&all->retransmit, proc_timer_class(proc), modelled->timeouts,
                         modelled->time - modelled->sent, all->in_flight_count);
 }
@@ -126,6 +137,7 @@ static void resend(struct model_call *modelled)
                     modelled->timeouts, modelled->sent, modelled->time);
     modelled->timeouts++;
     all->stats->count.model_retrans++;
+    timing_call_resent(&all->stats->timing, timers_now(all->timers));
     send_request(modelled);
 }
 
@@ -204,6 +216,7 @@ void model_call_begin(struct model_calls *calls, struct call *call)
     call->context = modelled;
     call->modelled = true;
     calls->stats->count.model_calls++;
+    timing_call_began(&calls->stats->timing, now);
     TAILQ_INSERT_TAIL(&calls->waiting, modelled, link);
     admit_waiting(calls, modelled->time);
 }

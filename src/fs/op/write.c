@@ -131,6 +131,7 @@ static void take_in(struct writing *writing, const char *data)
     op->when_abandoned = give_way;
     struct range range = writing->placed.range;
     if (asked->flags & O_DIRECT && !asked->mapped) {
+        op->fs->stats->count.app_sync_writes++;
         file_write_direct(node->file, open->state, range.start, data, range_length(range),
                           written_directly, op);
         return;
@@ -138,6 +139,7 @@ static void take_in(struct writing *writing, const char *data)
     /* It is the server that clears set-id bits, and they must be gone when write returns. */
     writing->synchronous = op->fs->options.sync || asked->flags & O_DSYNC ||
                            node->attrs.server.mode & (S_ISUID | S_ISGID);
+    op->fs->stats->count.app_sync_writes += writing->synchronous;
     error = asked->mapped
                 ? write_mapped(open, range, data)
                 : file_write(node->file, open->state, range.start, data, range_length(range));

@@ -127,6 +127,18 @@ static void the_longest_reachable_text_fits_in_an_attribute(void **state)
     assert_non_null(strstr(text, "\ncache.nodes "));
 }
 
+static void so_does_that_of_the_timing(void **state)
+{
+    (void)state;
+    start();
+    memset(&stats.timing.count, 0x3f, sizeof stats.timing.count);
+    FILE *out = fmemopen(text, sizeof text, "w");
+    stats_print_timing(&stats, SECOND, out);
+    fclose(out);
+    assert_in_range(strlen(text), 1, CONTROL_VALUE_MAX);
+    assert_non_null(strstr(text, "\ntransfer.write.16777216.calls "));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -135,6 +147,7 @@ int main(void)
         cmocka_unit_test(a_latency_lands_in_the_first_bucket_that_holds_it),
         cmocka_unit_test(a_reset_clears_counters_and_keeps_gauges),
         cmocka_unit_test(the_longest_reachable_text_fits_in_an_attribute),
+        cmocka_unit_test(so_does_that_of_the_timing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,224 @@
+#include <inttypes.h>
+#include <math.h>
+
+#include "ctl/explain/words.h"
+#include "ctl/util/alloc.h"
+
+/* A saving of less than this share of the time is not worth a change. */
+#define WORTH_SAVING 0.1
+/* So many requests a second keep the kernel and the daemon busy passing them. */
+#define MANY_REQUESTS 5000
+
+#define SAY(...) text_append(text, " ", __VA_ARGS__)
+#define NO_SIZE "rsize and wsize don't matter here"
+
+static const char *size_name(enum direction direction)
+{
+    return direction == READING ? "rsize" : "wsize";
+}
+
+static const char *depth_name(enum direction direction)
+{
+    return direction == READING ? "rdepth" : "wdepth";
+}
+
+static bool size_can_grow(const struct setting_list *settings, enum direction direction)
+{
+    const char *name = size_name(direction);
+    return settings_number(settings, name) < settings_size_max(settings, name);
+}
+
+static bool is_fixed(const struct setting_list *settings, const char *name)
+{
+    return settings_get(settings, name) && !settings_is(settings, name, "auto");
+}
+
+/* The share of the time on round trips that a larger size could merge. */
+static double full_size_share(const struct verdict *verdict, enum direction direction)
+{
+    enum proc proc = proc_of(direction);
+    return verdict->by_proc[CAUSE_ROUND_TRIPS][proc] / verdict->span *
+           fmax(1 - short_share(&verdict->window, proc, NULL), 0);
+}
+
+/* False if no setting holds calls in this direction back. */
+static bool advise_on_depth(char **text, const struct setting_list *settings,
+                            enum direction direction)
+{
+    const char *names[] = {depth_name(direction), direction == READING ? "readahead" : NULL};
+    bool found = false;
+    for (size_t i = 0; i < ARRAY_LENGTH(names) && names[i]; i++) {
+        if (!is_fixed(settings, names[i]))
+            continue;
+        SAY("%s=%s limits the calls in flight: try %s=auto.", names[i],
+            settings_get(settings, names[i]), names[i]);
+        found = true;
+    }
+    return found;
+}
+
+static void advise_on_stream(char **text, const struct setting_list *settings,
+                             enum direction direction)
+{
+    bool held_back = advise_on_depth(text, settings, direction);
+    if (size_can_grow(settings, direction))
+        SAY("A larger %s would carry more in each round trip, unless the application asks for no "
+            "more at a time.",
+            size_name(direction));
+    else if (!held_back)
+        SAY("%s is at its largest, and the depth is automatic. Short transfers end before it has "
+            "grown; long ones may want a larger cache_size.",
+            size_name(direction));
+}
+
+static void advise_on_round_trips(char **text, const struct verdict *verdict,
+                                  const struct setting_list *settings)
+{
+    const struct snapshot *window = &verdict->window;
+    const double *seconds = verdict->by_proc[CAUSE_ROUND_TRIPS];
+    for (enum direction direction = READING; direction <= WRITING; direction++) {
+        enum proc proc = proc_of(direction);
+        const char *cluster = direction == READING ? "rcluster" : "wcluster";
+        if (seconds[proc] < WORTH_SAVING * verdict->span)
+            continue;
+        if (full_size_share(verdict, direction) >= WORTH_SAVING)
+            advise_on_stream(text, settings, direction);
+        else if (short_share(window, proc, "pressure") > 0.5)
+            SAY("Calls were cut short for want of memory: try a larger cache_size.");
+        else if (short_share(window, proc, "mode") > 0.5 && settings_is(settings, cluster, "off"))
+            SAY("With %s=off each request is a call of its own: try %s=%s.", cluster, cluster,
+                direction == READING ? "auto" : "on");
+    }
+    if (*text)
+        return;
+    if (verdict->calls[PROC_READ] && short_share(window, PROC_READ, "mode") > 0.5 &&
+        seconds[PROC_READ] > verdict->span / 2) {
+        SAY("The reads are random or direct, so a larger rsize alone changes nothing. If buffered "
+            "reads come back to the same regions, rcluster=on would fetch those whole.");
+    } else {
+        SAY(NO_SIZE ": the calls carry too little to fill them.");
+        if (seconds[PROC_GETATTR] + seconds[PROC_ACCESS] >= 2 * WORTH_SAVING * verdict->span)
+            SAY("Mounting with nocto and a longer actimeo may save GETATTRs and ACCESSes, but "
+                "shows other clients' changes later.");
+    }
+    SAY("What would help is a shorter round trip, fewer operations, or more of them at once.");
+}
+
+static void advise_on_sync(char **text, const struct verdict *verdict,
+                           const struct setting_list *settings)
+{
+    if (verdict->sync_asked)
+        SAY("The application asks for that (O_SYNC, O_DIRECT or fsync), or the mount option sync "
+            "does, and no tunable can spare it. Larger writes, fewer syncs or a server that "
+            "commits sooner would help.");
+    else if (settings_is(settings, "stable", "data") || settings_is(settings, "stable", "file"))
+        SAY("stable=%s makes every WRITE wait for the server's disk: try stable=off, under which "
+            "close and fsync are as safe.",
+            settings_get(settings, "stable"));
+    else if (short_share(&verdict->window, PROC_WRITE, NULL) > 0.5 ||
+             verdict->by_proc[CAUSE_SYNC][PROC_COMMIT] > verdict->by_proc[CAUSE_SYNC][PROC_WRITE])
+        SAY("Each close waits for the server's disk, and no setting can spare it that.");
+    else if (size_can_grow(settings, WRITING))
+        SAY("The WRITEs were stable one by one, so a larger wsize would need fewer such waits.");
+    else
+        SAY("The WRITEs were stable one by one, as in NFSv2, and wsize is at its largest. NFSv3 or "
+            "a server that commits sooner would help.");
+}
+
+static void advise_on_loss(char **text, const struct verdict *verdict,
+                           const struct setting_list *settings)
+{
+    const struct snapshot *window = &verdict->window;
+    uint64_t calls = verdict->calls[PROC_READ] + verdict->calls[PROC_WRITE];
+    if (calls && snapshot_total(window, "bytes") / calls > 2 * KIB)
+        SAY("Where single packets are lost, a smaller rsize and wsize lose fewer calls: "
+            "'nfschunkctl tune' finds the size.");
+    else
+        SAY(NO_SIZE ": the calls are small already.");
+    if (settings_is(settings, "proto", "udp"))
+        SAY("proto=tcp would resend only what was lost.");
+}
+
+static void advise_on_bandwidth(char **text, const struct verdict *verdict,
+                                const struct setting_list *settings)
+{
+    const struct snapshot *window = &verdict->window;
+    const char *size = size_name(verdict->direction);
+    uint64_t wasted = snapshot_get(window, "cache.readahead.wasted_bytes");
+    if (verdict->direction == READING && 4 * wasted > snapshot_get(window, "rpc.read.bytes"))
+        SAY("Over a quarter of what was fetched was never read: try a smaller readahead or rsize.");
+    else if (!verdict_one_at_a_time(verdict) ||
+             !advise_on_depth(text, settings, verdict->direction))
+        SAY("If it is the link, no setting will help.");
+    SAY("No other size was seen to be much faster; 'nfschunkctl tune' would try other values of "
+        "%s.",
+        size);
+}
+
+static void advise_on_application(char **text, const struct verdict *verdict)
+{
+    const struct snapshot *window = &verdict->window;
+    uint64_t calls =
+        snapshot_get(window, "app.read.calls") + snapshot_get(window, "app.write.calls");
+    uint64_t bytes =
+        snapshot_get(window, "app.read.bytes") + snapshot_get(window, "app.write.bytes");
+    double here = verdict->seconds[CAUSE_APPLICATION] + verdict->seconds[CAUSE_LOCAL];
+    SAY("No setting will help much: waiting for the server took %.0f%% of the time.",
+        100 * fmax(1 - here / verdict->span, 0));
+    if ((double)calls > MANY_REQUESTS * verdict->span && bytes / calls < 32 * KIB)
+        SAY("Reads and writes of %" PRIu64 " bytes each cost a trip through the kernel, so larger "
+            "ones in the application would.",
+            bytes / calls);
+}
+
+char *verdict_advice(const struct verdict *verdict, const struct setting_list *settings)
+{
+    char *advice = NULL;
+    char **text = &advice;
+    switch (verdict->finding) {
+    case FOUND_IDLE:
+        SAY("There is nothing to tune. Name the slow command after '--', or ask again once it has "
+            "run on this mount.");
+        break;
+    case FOUND_APPLICATION:
+        advise_on_application(text, verdict);
+        break;
+    case FOUND_ROUND_TRIPS:
+        advise_on_round_trips(text, verdict, settings);
+        break;
+    case FOUND_SYNC:
+        advise_on_sync(text, verdict, settings);
+        break;
+    case FOUND_LOSS:
+        advise_on_loss(text, verdict, settings);
+        break;
+    case FOUND_STALLS:
+        if (settings_is(settings, "proto", "udp"))
+            SAY("Look at the server and the network. If that loses only large datagrams, a smaller "
+                "rsize and wsize or proto=tcp would help.");
+        else
+            SAY("No setting will help: look at the server and the network.");
+        break;
+    case FOUND_SLOW_PROCEDURES:
+        SAY("No setting will help: look at the server's load and its disk.");
+        break;
+    case FOUND_BANDWIDTH:
+        advise_on_bandwidth(text, verdict, settings);
+        break;
+    case FOUND_LARGE_RPCS:
+    case FOUND_COST_PER_CALL:
+        if (short_share(&verdict->window, proc_of(verdict->direction), NULL) > 0.9 &&
+            verdict->finding == FOUND_COST_PER_CALL)
+            SAY(NO_SIZE ": the slow calls are small because the requests or the files are.");
+        else
+            SAY("Try %s=%s, unless the link or the files differed between the two sizes.",
+                size_name(verdict->direction), format_size(verdict->other.size).text);
+        break;
+    case FOUND_SLOW_TRANSFERS:
+        if (!advise_on_depth(text, settings, verdict->direction))
+            SAY("No setting is likely to help.");
+        SAY("Look at the server's load and its disk.");
+        break;
+    }
+    return advice;
+}
