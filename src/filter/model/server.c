@@ -18,7 +18,8 @@ static nanos transfer_cost(const struct model_server *server, struct disk_positi
 {
     bool continues =
         position->offset == call->io.offset && handle_equal(&position->file, call->handle);
-    *position = (struct disk_position){*call->handle, call->io.offset + call->io.length};
+    handle_copy(&position->file, call->handle);
+    position->offset = call->io.offset + call->io.length;
     nanos seek = continues ? 0 : server->model->disk_seek_time;
     return seek + (rate ? (nanos)(call->io.length * (uint64_t)SECOND / rate) : 0);
 }
