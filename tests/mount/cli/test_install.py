@@ -63,7 +63,7 @@ def test_completion(root):
         "nfschunkctl get us": ["usr"],
         "nfschunkctl get /mnt wcl": ["wcluster"],
         "nfschunkctl set /mnt wcl": ["wcluster="],
-        "nfschunkctl set /mnt action=": ["reset_stats", "drop_caches"],
+        "nfschunkctl set /mnt action=": ["reset_stats", "drop_caches", "drop_data"],
         "nfschunkctl set /mnt profile=w": ["wifi", "wan"],
         "nfschunkctl tune /mnt --a": ["--apply"],
         "nfschunkctl sweep /mnt --set pagecache=o": ["on", "off"],
