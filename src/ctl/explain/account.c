@@ -36,7 +36,7 @@ static const char *spent_on(const struct verdict *verdict, enum cause cause)
         [CAUSE_SERVER] = "on waiting for the server, beyond the round trip",
         [CAUSE_STALLS] = "on waiting while the server served nothing",
         [CAUSE_LOSS] = "on waiting to send unanswered calls again",
-        [CAUSE_APPLICATION] = "outside the mount, with no request waiting for it",
+        [CAUSE_APPLICATION] = "in the application, or in passing its requests through the kernel",
         [CAUSE_LOCAL] = "in the daemon or behind another's lock, with no call in flight",
     };
     if (cause == CAUSE_ROUND_TRIPS && verdict->cause == cause && verdict_one_at_a_time(verdict))

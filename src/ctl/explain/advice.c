@@ -6,7 +6,7 @@
 
 /* A saving of less than this share of the time is not worth a change. */
 #define WORTH_SAVING 0.1
-/* So many requests a second keep the kernel and the daemon busy passing them. */
+/* So many requests or calls a second keep a processor busy passing them. */
 #define MANY_REQUESTS 5000
 
 #define SAY(...) text_append(text, " ", __VA_ARGS__)
@@ -147,6 +147,10 @@ static void advise_on_bandwidth(char **text, const struct verdict *verdict,
     uint64_t wasted = snapshot_get(window, "cache.readahead.wasted_bytes");
     if (verdict->direction == READING && 4 * wasted > snapshot_get(window, "rpc.read.bytes"))
         SAY("Over a quarter of what was fetched was never read: try a smaller readahead or rsize.");
+    else if (verdict->usual.rate > MANY_REQUESTS * (double)verdict->usual.size &&
+             size_can_grow(settings, verdict->direction))
+        SAY("At %.0f calls a second it may well be a processor, which a larger %s would relieve.",
+            verdict->usual.rate / (double)verdict->usual.size, size);
     else if (!verdict_one_at_a_time(verdict) ||
              !advise_on_depth(text, settings, verdict->direction))
         SAY("If it is the link, no setting will help.");

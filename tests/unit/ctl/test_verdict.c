@@ -171,6 +171,12 @@ static void a_stream_is_bound_by_its_depth_until_the_link_is_full(void **state)
             expect_words("rdepth=8", "calls were in flight", "rdepth=auto");
     }
     assert_near(verdict.usual.rate, 32768e3);
+    expect_words("", "READs of 32k", "If it is the link, no setting will help");
+
+    stats_reset(&stats, now);
+    play((struct traffic){PROC_READ, 20000, 500, 4 * KIB, .in_turn = MS / 10});
+    expect("bandwidth");
+    expect_words("", "READs of 4k", "a larger rsize would relieve");
 }
 
 static void random_reads_get_no_advice_to_raise_rsize(void **state)
