@@ -67,15 +67,15 @@ struct transcript_totals transcript_end(struct transcript *transcript, uint64_t 
 static uint16_t thread_number(struct transcript *transcript, pid_t id)
 {
     struct recorded_thread *threads = transcript->threads;
-    uint16_t oldest = 0;
-    for (uint16_t i = 0; i < TRACE_THREADS; i++) {
+    size_t oldest = 0;
+    for (size_t i = 0; i < TRACE_THREADS; i++) {
         if (threads[i].last_event && threads[i].id == id)
-            return i;
+            return (uint16_t)i;
         if (threads[i].last_event < threads[oldest].last_event)
             oldest = i;
     }
     threads[oldest] = (struct recorded_thread){.id = id};
-    return oldest;
+    return (uint16_t)oldest;
 }
 
 static struct trace_event *begin(struct transcript *transcript,

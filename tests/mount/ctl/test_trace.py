@@ -148,13 +148,15 @@ def test_what_was_open_or_cached_before_is_recorded(ctl, replayer, mnt, trace, f
     assert shape(folder / "replay") == [[123, 64 * KIB]]
 
 
-def test_pauses_are_kept_and_waits_for_the_mount_are_not(ctl, mount, relay, trace):
+def test_pauses_are_kept_but_not_waits_for_the_mount(ctl, replayer, mount, relay, trace, folder):
     m = mount(via=relay)
     relay.set(delay="300ms")
     # The shell waits for a child that waits for the mount.
     ctl("record", m, "-o", trace, "--", "sh", "-c", ": >a; mkdir b; sleep 0.2; : >c", cwd=m)
     pauses = sum(each.pause for each in decode(trace)) / 1e6
     assert 0.2 <= pauses < 0.2 + 2 * 0.3
+    replayer.prepare(trace, folder)
+    assert replayer.run(trace, folder)[0] > 0.19
 
 
 def test_processes_keep_their_order(ctl, replayer, mount, relay, trace):
