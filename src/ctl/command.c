@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "ctl/measure/measurement.h"
 #include "ctl/util/alloc.h"
 #include "settings/table.h"
 
@@ -67,6 +68,15 @@ int next_option_or_letter(int argc, char **argv, const struct option *options, c
 int exit_status(bool ok, const struct error *error)
 {
     return ok ? EXIT_SUCCESS : fail_with(EXIT_FAILURE, error);
+}
+
+bool parse_repeats_option(const char *text, size_t *repeats, struct error *error)
+{
+    uint64_t count;
+    if (!parse_count(text, &count) || !count || count > RUNS_MAX)
+        return error_set(error, "bad --repeats '%.64s': use a count from 1 to %d", text, RUNS_MAX);
+    *repeats = (size_t)count;
+    return true;
 }
 
 bool parse_time_option(const char *text, nanos *time, struct error *error)

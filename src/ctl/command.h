@@ -41,5 +41,7 @@ int next_option_or_letter(int argc, char **argv, const struct option *options, c
 int usage_error(const char *format, ...) PRINTF_LIKE(1);
 /* Prints the error unless `ok`, and returns the exit status. */
 int exit_status(bool ok, const struct error *error);
+/* The value of --repeats. */
+bool parse_repeats_option(const char *text, size_t *repeats, struct error *error);
 /* The value of --time. */
 bool parse_time_option(const char *text, nanos *time, struct error *error);

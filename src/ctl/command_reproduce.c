@@ -59,8 +59,11 @@ static struct seeds add_seeds(struct reproduction *run, const struct figure_resu
         seeds.count = run->extent == EXTENT_FULL ? SEEDS_FULL
                       : modern                   ? SEEDS_COMPARED
                                                  : SEEDS_SHORT;
-    for (size_t seed = 1; seed <= seeds.count; seed++)
-        settings_put_number(&add_cell(run, result, modern)->settings, "link_seed", seed);
+    for (size_t seed = 1; seed <= seeds.count; seed++) {
+        struct measurement *cell = add_cell(run, result, modern);
+        settings_put_number(&cell->settings, "link_seed", seed);
+        settings_merge(&cell->settings, &run->changes);
+    }
     return seeds;
 }
 
@@ -102,15 +105,14 @@ static bool plan_cells(struct reproduction *run, struct error *error)
 
 static bool measure(struct reproduction *run, struct error *error)
 {
-    struct runner *runner = runner_open(&run->report.mount, &run->report.choice, 0, error);
+    struct runner *runner = runner_open(&run->report.mount, &run->report.choice, error);
     if (!runner)
         return false;
     settings_put(runner_preparation(runner), "profile", "none");
     put_defaults(runner_preparation(runner), true);
-    /* The model is deterministic, so repeats would only take time. */
     const struct measurement_list *cells = &run->report.cells;
-    bool measured =
-        runner_measure(runner, cells->items, cells->count, &(struct run_plan){.repeats = 1}, error);
+    bool measured = runner_measure(runner, cells->items, cells->count,
+                                   &(struct run_plan){.repeats = run->repeats}, error);
     return runner_close(runner, error) && measured;
 }
 
@@ -140,26 +142,53 @@ static int refuse_name(const char *name)
     return usage_error("there is no experiment '%s': use %s", name, names.text);
 }
 
+static bool take_change(struct reproduction *run, const char *assignment, struct error *error)
+{
+    if (!settings_put_assignment(&run->changes, assignment, error))
+        return false;
+    const char *name = run->changes.items[run->changes.count - 1].name;
+    if (strcmp(name, "rsize") == 0 || strcmp(name, "wsize") == 0)
+        return error_set(error, "each figure has its own %s: use sweep to try others", name);
+    return tunable_find(name) ||
+           error_set(error, "'%s' is not a setting that can change live", name);
+}
+
+static bool take_option(struct reproduction *run, int option, const char *value,
+                        struct error *error)
+{
+    if (option == 'S')
+        return take_change(run, value, error);
+    if (option == 'r')
+        return parse_repeats_option(value, &run->repeats, error);
+    enum run_extent extent = option == 'b' ? EXTENT_BRIEF : EXTENT_FULL;
+    if (run->extent != EXTENT_SHORT && run->extent != extent)
+        return error_set(error, "--brief and --full exclude each other");
+    run->extent = extent;
+    return true;
+}
+
 int command_reproduce(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"brief", no_argument, NULL, 'b'}, {"full", no_argument, NULL, 'f'}, OUTPUT_OPTIONS, {0}};
-    struct reproduction run = {.extent = EXTENT_SHORT};
+        {"brief", no_argument, NULL, 'b'},
+        {"full", no_argument, NULL, 'f'},
+        {"set", required_argument, NULL, 'S'},
+        {"repeats", required_argument, NULL, 'r'},
+        OUTPUT_OPTIONS,
+        {0},
+    };
+    /* The model is deterministic, so only a busy machine makes one run differ from the next. */
+    struct reproduction run = {.extent = EXTENT_SHORT, .repeats = 1};
     struct outputs outputs = {0};
-    for (int option; (option = next_option(argc, argv, options)) != -1;) {
-        if (outputs_take(&outputs, option, optarg))
-            continue;
-        enum run_extent extent = option == 'b' ? EXTENT_BRIEF : EXTENT_FULL;
-        if (run.extent != EXTENT_SHORT && run.extent != extent)
-            return usage_error("--brief and --full exclude each other");
-        run.extent = extent;
-    }
+    struct error error;
+    for (int option; (option = next_option(argc, argv, options)) != -1;)
+        if (!outputs_take(&outputs, option, optarg) && !take_option(&run, option, optarg, &error))
+            return usage_error("%s", error.text);
     if (argc - optind != 2)
         return usage_error("name an experiment and a mount");
     if (!choose_experiment(&run, argv[optind]))
         return refuse_name(argv[optind]);
 
-    struct error error;
     bool ok = report_open(&run.report, "reproduce", argv[optind + 1], &outputs, &error) &&
               plan_cells(&run, &error) && measure(&run, &error);
     if (ok) {

@@ -1,15 +1,20 @@
 #include "base/timer.h"
 #include "ctl/command.h"
 #include "ctl/measure/runner.h"
+#include "ctl/measure/steady.h"
 #include "ctl/sweep/view.h"
 #include "ctl/util/interrupt.h"
 
 #define TIME_PER_CELL (2 * SECOND)
+/* The default time grows with the round trip up to here. */
+#define ROUND_TRIP_MAX (200 * MILLISECOND)
 
 enum {
     DEFAULT_REPEATS = 7,
-    /* In runs: what a cell's pilots cost. */
+    FEWEST_REPEATS = 3,
+    /* In runs: what a cell's pilots cost, and the file that all of them read. */
     PILOT_ALLOWANCE = 2,
+    PREPARATION_ALLOWANCE = 5,
     /* The share of the time that is timed; the rest opens, truncates and prepares files. */
     TIMED_PERCENT = 85,
 };
@@ -19,7 +24,7 @@ struct sweep {
     struct grid grid;
     struct outputs outputs;
     nanos time;
-    uint64_t repeats;
+    size_t repeats;
 };
 
 static bool take_option(struct sweep *sweep, int option, const char *value, struct error *error)
@@ -34,9 +39,7 @@ static bool take_option(struct sweep *sweep, int option, const char *value, stru
     case 't':
         return parse_time_option(value, &sweep->time, error);
     case 'r':
-        return (parse_count(value, &sweep->repeats) && sweep->repeats &&
-                sweep->repeats <= RUNS_MAX) ||
-               error_set(error, "bad --repeats '%.64s': use a count from 1 to %d", value, RUNS_MAX);
+        return parse_repeats_option(value, &sweep->repeats, error);
     case 'f':
         return (parse_size(value, &sweep->grid.file_size) && sweep->grid.file_size &&
                 sweep->grid.file_size <= MIB * GIB) ||
@@ -71,26 +74,53 @@ static bool parse_sweep(int argc, char **argv, struct sweep *sweep, struct error
     return true;
 }
 
+/*
+ * On a long link a run needs more than its share of the time to get past its ramp. It takes that
+ * from the repeats, and then the default time grows.
+ */
+static struct run_plan plan_runs(const struct sweep *sweep, size_t cells, nanos round_trip,
+                                 nanos *time)
+{
+    nanos repeats = sweep->repeats ? (nanos)sweep->repeats : DEFAULT_REPEATS;
+    nanos fewest = sweep->repeats ? repeats : FEWEST_REPEATS;
+    nanos steady = STEADY_ROUND_TRIPS * min_i64(round_trip, ROUND_TRIP_MAX);
+    /* With the round trips that open its file, and those of the pilots, it costs half as much
+     * again. */
+    nanos needed =
+        steady * 3 / 2 * ((nanos)cells * (fewest + PILOT_ALLOWANCE) + PREPARATION_ALLOWANCE);
+    *time = sweep->time ? sweep->time : max_i64(TIME_PER_CELL * (nanos)cells, needed);
+    nanos for_cell = *time / 100 * TIMED_PERCENT / (nanos)cells;
+    nanos runs = min_i64(repeats, FEWEST_REPEATS) + PILOT_ALLOWANCE;
+    nanos least = min_i64(steady, for_cell / runs);
+    /* An automatic depth can swing for as long again, so longer runs are worth more than many. */
+    nanos better = min_i64(2 * steady, for_cell / (fewest + PILOT_ALLOWANCE + 1));
+    return (struct run_plan){
+        .repeats = (size_t)repeats,
+        .run_time = max_i64(for_cell / (repeats + PILOT_ALLOWANCE), max_i64(least, better)),
+        .is_all = true,
+    };
+}
+
 static bool measure(const struct sweep *sweep, struct report *report, struct error *error)
 {
     const struct measurement_list *cells = &report->cells;
-    nanos time = sweep->time ? sweep->time : TIME_PER_CELL * (nanos)cells->count;
-    /* Where the user sets the length of a run, only the user can tell how long is too long. */
     const struct workload_choice *choice = &sweep->grid.choice;
-    bool bounded = sweep->time || (workload_choice_is_streams(choice) && !choice->prepare &&
-                                   !sweep->grid.file_size);
-    struct run_plan plan = {
-        .repeats = (size_t)sweep->repeats,
-        .run_time =
-            time / 100 * TIMED_PERCENT / (nanos)(cells->count * (sweep->repeats + PILOT_ALLOWANCE)),
-        .deadline = bounded ? report->started + time : 0,
-        .is_all = true,
-    };
-    struct runner *runner = runner_open(&report->mount, choice, bounded ? time : 0, error);
+    struct runner *runner = runner_open(&report->mount, choice, error);
     if (!runner)
         return false;
-    bool measured = runner_measure(runner, cells->items, cells->count, &plan, error);
-    return runner_close(runner, error) && measured;
+    nanos round_trip = 0;
+    bool ok = sweep->grid.file_size ||
+              runner_round_trip(runner, cells->items, cells->count, &round_trip, error);
+    nanos time;
+    struct run_plan plan = plan_runs(sweep, cells->count, round_trip, &time);
+    /* Where the user sets the length of a run, only the user can tell how long is too long. */
+    if (sweep->time ||
+        (workload_choice_is_streams(choice) && !choice->prepare && !sweep->grid.file_size)) {
+        plan.deadline = report->started + time;
+        runner_expect(runner, time);
+    }
+    ok = ok && runner_measure(runner, cells->items, cells->count, &plan, error);
+    return runner_close(runner, error) && ok;
 }
 
 static bool run_sweep(struct sweep *sweep, struct error *error)
@@ -114,7 +144,7 @@ static bool run_sweep(struct sweep *sweep, struct error *error)
 int command_sweep(int argc, char **argv)
 {
     struct error error;
-    struct sweep sweep = {.repeats = DEFAULT_REPEATS};
+    struct sweep sweep = {0};
     int status = parse_sweep(argc, argv, &sweep, &error)
                      ? exit_status(run_sweep(&sweep, &error), &error)
                      : usage_error("%s", error.text);

@@ -1,110 +1,220 @@
 #include "base/timer.h"
 #include "ctl/command.h"
+#include "ctl/measure/steady.h"
 #include "ctl/tune/view.h"
 #include "ctl/util/interrupt.h"
 
+/* The default grows with the round trip, so that runs get past their ramp. */
 #define DEFAULT_TIME (30 * SECOND)
+#define DEFAULT_TIME_MAX (300 * SECOND)
 
 enum {
-    SCREENING_PERCENT = 60,
+    SCREENING_PERCENT = 40,
+    /* Of their half of the time, what the writes may overrun: their runs cost more to set up. */
+    OVERRUN_PERCENT = 20,
     /* In run times: what the two measurements under load get at the end of each direction. */
     PROBE_RUN_TIMES = 4,
+    DIRECTION_RUN_TIMES = SEARCH_RUN_TIMES + VERDICT_RUN_TIMES + PROBE_RUN_TIMES,
 };
 
 struct tune {
     const char *path;
     bool apply;
     nanos time;
+    struct workload_choice choice;
     struct outputs outputs;
 };
+
+static size_t count_directions(const struct workload_choice *choice)
+{
+    return (size_t)workload_choice_has(choice, WORKLOAD_READ) +
+           (size_t)workload_choice_has(choice, WORKLOAD_WRITE);
+}
 
 static bool parse_tune(int argc, char **argv, struct tune *tune, struct error *error)
 {
     static const struct option options[] = {
         {"apply", no_argument, NULL, 'a'},
         {"time", required_argument, NULL, 't'},
+        WORKLOAD_OPTIONS,
         OUTPUT_OPTIONS,
         {0},
     };
-    for (int option; (option = next_option(argc, argv, options)) != -1;) {
-        tune->apply |= option == 'a';
-        outputs_take(&tune->outputs, option, optarg);
-        if (option == 't' && !parse_time_option(optarg, &tune->time, error))
-            return false;
+    bool ok = workload_choice_take_command(&tune->choice, &argc, argv, error);
+    for (int option; ok && (option = next_option(argc, argv, options)) != -1;) {
+        if (option == 'a')
+            tune->apply = true;
+        else if (option == 't')
+            ok = parse_time_option(optarg, &tune->time, error);
+        else if (!outputs_take(&tune->outputs, option, optarg))
+            ok = workload_choice_take(&tune->choice, option, optarg, error);
     }
+    if (!ok)
+        return false;
+    struct workload_choice all = tune->choice;
+    workload_choice_finish(&all, false);
+    if (all.count > 1 && all.count > count_directions(&all))
+        return error_set(error, "tune takes read and write together, or any one other workload");
+    if (all.warm && count_directions(&all))
+        return error_set(error, "with --warm, a stream would be read from memory: give a command");
     tune->path = argv[optind];
-    return argc - optind == 1 || error_set(error, "tune needs one path inside a mount");
+    return argc - optind == 1 ||
+           error_set(error, "tune needs one path inside a mount; a command goes after --");
 }
 
+static nanos time_for(const struct tune *tune, const struct tune_results *results, size_t run_times)
+{
+    double steady = STEADY_ROUND_TRIPS * results->idle.median * SECOND;
+    nanos needed = min_i64((nanos)steady * (nanos)run_times, DEFAULT_TIME_MAX);
+    return tune->time ? tune->time : max_i64(DEFAULT_TIME, needed);
+}
+
+static bool probe(const struct tuned_direction *tuned, const struct mount *mount,
+                  const struct measurement *cell, nanos deadline, struct small_latency *latency,
+                  struct error *error)
+{
+    struct run_plan plan = {.repeats = 1, .run_time = tuned->search.run_time, .deadline = deadline};
+    return !cell->run_count ||
+           latency_probe_under_load(tuned->search.runner, mount, cell, &plan, latency, error);
+}
+
+/* `run_time_max` keeps one direction from spending all that the other has left. */
 static bool tune_direction(struct tuned_direction *tuned, const struct mount *mount, nanos deadline,
-                           struct error *error)
+                           nanos run_time_max, struct error *error)
 {
     struct search *search = &tuned->search;
     nanos now = monotonic_now();
-    search->run_time = max_i64((deadline - now) / (SEARCH_RUN_TIMES + PROBE_RUN_TIMES), 1);
+    search->run_time = max_i64(min_i64((deadline - now) / DIRECTION_RUN_TIMES, run_time_max), 1);
     search->screening_deadline = now + (deadline - now) / 100 * SCREENING_PERCENT;
-    search->deadline = deadline - PROBE_RUN_TIMES * search->run_time;
+    search->deadline = deadline - (VERDICT_RUN_TIMES + PROBE_RUN_TIMES) * search->run_time;
     if (!search_run(search, error))
         return false;
-    struct run_plan plan = {.repeats = 1, .run_time = search->run_time, .deadline = deadline};
-    return !search->chosen || (latency_probe_under_load(search->runner, mount, search->chosen,
-                                                        &plan, &tuned->chosen_latency, error) &&
-                               (!search->as_mounted->run_count ||
-                                latency_probe_under_load(search->runner, mount, search->as_mounted,
-                                                         &plan, &tuned->mounted_latency, error)));
+    if (!search->chosen)
+        return true;
+    struct verdict_bench bench = {.runner = search->runner,
+                                  .cells = search->cells,
+                                  .run_time = search->run_time,
+                                  .deadline = deadline - PROBE_RUN_TIMES * search->run_time};
+    bool gains = verdict_is_faster(search->chosen, search->as_mounted);
+    const struct measurement *challengers[] = {gains ? search->chosen : search->best,
+                                               search->largest};
+    struct tune_verdict *verdict = &tuned->verdict;
+    return verdict_reach(verdict, &bench, search->as_mounted, challengers, error) &&
+           (verdict->kind != VERDICT_CHANGE ||
+            probe(tuned, mount, verdict->advised, deadline, &tuned->chosen_latency, error)) &&
+           probe(tuned, mount, verdict->mounted, deadline, &tuned->mounted_latency, error);
 }
 
 /* Writes go first, so that the file for the reads can be written with the best settings. */
+static bool search_directions(const struct tune *tune, struct runner *runner, struct report *report,
+                              struct tune_results *results, struct error *error)
+{
+    static const enum direction order[] = {WRITING, READING};
+    size_t left = count_directions(&report->choice);
+    nanos time = time_for(tune, results, left * DIRECTION_RUN_TIMES);
+    nanos share = time / (nanos)left;
+    runner_expect(runner, time);
+    for (size_t i = 0; i < ARRAY_LENGTH(order); i++) {
+        struct tuned_direction *tuned = &results->directions[order[i]];
+        if (!workload_choice_has(&report->choice,
+                                 order[i] == READING ? WORKLOAD_READ : WORKLOAD_WRITE))
+            continue;
+        tuned->search =
+            (struct search){runner, &report->settings, &report->cells, .direction = order[i]};
+        nanos deadline =
+            report->started + time - (nanos)--left * share / 100 * (100 - OVERRUN_PERCENT);
+        if (!tune_direction(tuned, &report->mount, deadline, share / DIRECTION_RUN_TIMES, error))
+            return false;
+        if (order[i] == WRITING && tuned->search.chosen)
+            settings_merge(runner_preparation(runner), &tuned->search.chosen->settings);
+    }
+    return true;
+}
+
+static bool compare(const struct tune *tune, struct runner *runner, struct report *report,
+                    struct tune_results *results, struct error *error)
+{
+    const struct workload_choice *choice = &report->choice;
+    const struct mount *mount = &report->mount;
+    nanos time = time_for(tune, results, COMPARISON_RUN_TIMES);
+    struct verdict_bench bench = {.runner = runner,
+                                  .cells = &report->cells,
+                                  .run_time = time / COMPARISON_RUN_TIMES,
+                                  .only_reads = mount_only_reads(mount),
+                                  .no_streams = !runner_can_stream(runner)};
+    /* Only the user can tell how long is too long for a task. */
+    if (tune->time || (workload_choice_is_streams(choice) && !choice->prepare)) {
+        bench.deadline = report->started + time;
+        runner_expect(runner, time);
+    }
+    results->comparison = (struct comparison){.mounted = &report->settings,
+                                              .workload = choice->workloads[0],
+                                              .command = choice->command,
+                                              .ample_until = report->started + time / 3};
+    return comparison_run(&results->comparison, &bench, error);
+}
+
 static bool measure(const struct tune *tune, struct report *report, struct tune_results *results,
                     struct error *error)
 {
-    const struct mount *mount = &report->mount;
-    struct runner *runner = runner_open(mount, &report->choice, tune->time, error);
+    report->choice = tune->choice;
+    workload_choice_finish(&report->choice, mount_only_reads(&report->mount));
+    struct runner *runner = runner_open(&report->mount, &report->choice, error);
     if (!runner)
         return false;
-    for (enum direction direction = READING; direction <= WRITING; direction++)
-        results->directions[direction].search =
-            (struct search){runner, &report->settings, &report->cells, .direction = direction};
-    results->idle = latency_probe_idle(mount);
-    struct tuned_direction *writes = &results->directions[WRITING];
-    bool ok = mount_only_reads(mount) ||
-              tune_direction(writes, mount, report->started + tune->time / 2, error);
-    if (writes->search.chosen)
-        settings_merge(runner_preparation(runner), &writes->search.chosen->settings);
-    ok = ok &&
-         tune_direction(&results->directions[READING], mount, report->started + tune->time, error);
+    results->idle = latency_probe_idle(&report->mount);
+    bool ok = count_directions(&report->choice)
+                  ? search_directions(tune, runner, report, results, error)
+                  : compare(tune, runner, report, results, error);
     return runner_close(runner, error) && ok;
 }
 
-static bool conclude(const struct tune *tune, const struct mount *mount,
+/* A change stands whatever else is open. Without one, any open question leaves the whole open. */
+static void add_verdict(struct tune_results *results, const struct tune_verdict *verdict)
+{
+    if (verdict->advised)
+        settings_merge(&results->advised, &verdict->advised->settings);
+    if (verdict->kind == VERDICT_CHANGE && verdict->advised)
+        settings_merge(&results->changed, &verdict->advised->settings);
+    if (results->changed.count)
+        results->verdict = VERDICT_CHANGE;
+    else if (verdict->kind < results->verdict)
+        results->verdict = verdict->kind;
+}
+
+static bool conclude(const struct tune *tune, const struct report *report,
                      struct tune_results *results, struct error *error)
 {
     if (interrupted())
         return error_set(error, "interrupted; nothing was changed");
-    bool any = false;
+    results->verdict = VERDICT_NO_GAIN;
+    bool any = results->comparison.count && results->comparison.verdict.mounted->run_count;
+    if (any)
+        add_verdict(results, &results->comparison.verdict);
     for (enum direction direction = READING; direction <= WRITING; direction++) {
-        const struct measurement *chosen = results->directions[direction].search.chosen;
-        any |= chosen != NULL;
-        if (chosen)
-            settings_merge(&results->advised, &chosen->settings);
+        const struct tuned_direction *tuned = &results->directions[direction];
+        any |= tuned->search.chosen != NULL;
+        if (tuned->search.runner)
+            add_verdict(results, &tuned->verdict);
     }
     if (!any)
         return error_set(error, "too little could be measured in time: raise --time");
     results->applied = tune->apply;
-    return !tune->apply || mount_set(mount, &results->advised, error);
+    return !tune->apply || !results->changed.count ||
+           mount_set(&report->mount, &results->changed, error);
 }
 
 int command_tune(int argc, char **argv)
 {
     struct error error;
-    struct tune tune = {.time = DEFAULT_TIME};
+    struct tune tune = {0};
     if (!parse_tune(argc, argv, &tune, &error))
         return usage_error("%s", error.text);
     struct report report;
     struct tune_results results = {0};
     bool ok = report_open(&report, "tune", tune.path, &tune.outputs, &error) &&
               measure(&tune, &report, &results, &error) &&
-              conclude(&tune, &report.mount, &results, &error);
+              conclude(&tune, &report, &results, &error);
     if (ok) {
         tune_view(&results, &report);
         ok = report_write(&report, &error);

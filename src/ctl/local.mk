@@ -20,6 +20,7 @@ libctl_a_SOURCES = \
 	src/ctl/measure/runner_private.h \
 	src/ctl/measure/scratch.c src/ctl/measure/scratch.h \
 	src/ctl/measure/small_files.c src/ctl/measure/small_files.h \
+	src/ctl/measure/steady.c src/ctl/measure/steady.h \
 	src/ctl/measure/task.c src/ctl/measure/task.h \
 	src/ctl/measure/trial.c \
 	src/ctl/measure/user_command.c src/ctl/measure/user_command.h \
@@ -62,10 +63,12 @@ libctl_a_SOURCES = \
 	src/ctl/trace/tree.c src/ctl/trace/tree.h \
 	src/ctl/tune/advice.c src/ctl/tune/advice.h \
 	src/ctl/tune/candidate.c src/ctl/tune/candidate.h \
+	src/ctl/tune/comparison.c src/ctl/tune/comparison.h \
 	src/ctl/tune/diagnosis.c src/ctl/tune/diagnosis.h \
 	src/ctl/tune/final_round.c src/ctl/tune/final_round.h \
 	src/ctl/tune/latency_probe.c src/ctl/tune/latency_probe.h \
 	src/ctl/tune/search.c src/ctl/tune/search.h \
+	src/ctl/tune/verdict.c src/ctl/tune/verdict.h \
 	src/ctl/tune/view.c src/ctl/tune/view.h \
 	src/ctl/util/alloc.c src/ctl/util/alloc.h \
 	src/ctl/util/format.c src/ctl/util/format.h \

@@ -18,6 +18,7 @@
 #define WORKLOAD_HELP                                                                              \
     "  --workload LIST    read, write, rewrite, randread, randwrite, copy, smallfiles;\n"          \
     "                     default read,write\n"                                                    \
+    "  --trace FILE       replay what 'nfschunkctl record' saved\n"                                \
     "  --prepare COMMAND  a line for the shell, run untimed before each run\n"                     \
     "  --warm             keep the client's caches from run to run\n"
 
@@ -49,17 +50,21 @@ static const struct subcommand commands[] = {
      "  --sizes LIST       rsize and wsize; default 4k..1M, within the server's limits\n"
      "  --bs LIST          the application's block sizes; default 128k\n"
      "  --set NAME=LIST    a further setting to vary; may be repeated\n" WORKLOAD_HELP
-     "  --time DURATION    the bound on the whole sweep; default 2s for each cell\n"
+     "  --time DURATION    the bound on the whole sweep; default 2s a cell, more on a long link\n"
      "  --repeats N        runs of each cell, if time allows; default 7\n"
      "  --file-size SIZE   bytes in each run; by default runs are sized to fit the "
      "time\n" OUTPUT_HELP
      "\nA LIST has commas, and 4k..32k stands for 4k,8k,16k,32k. If PATH is a file, it is\n"
      "only read. A COMMAND is timed as the workload.\n"},
-    {"tune", command_tune, "PATH [OPTION]...", "Find the best size, depth and readahead",
-     "  --apply            put the recommended settings in force\n"
-     "  --time DURATION    default 30s\n" OUTPUT_HELP},
+    {"tune", command_tune, "PATH [OPTION]... [-- COMMAND...]",
+     "Find out whether other settings would be faster",
+     "  --apply            put the recommended settings in force\n" WORKLOAD_HELP
+     "  --time DURATION    default 30s, more on a long link; none for a command\n" OUTPUT_HELP
+     "\nA COMMAND is timed as the workload, and is run a dozen times or more.\n"},
     {"reproduce", command_reproduce, "NAME PATH [OPTION]...",
      "Repeat a classic block-size experiment on a modelled link",
+     "  --set NAME=VALUE   a setting on top of the experiment's; may be repeated\n"
+     "  --repeats N        runs of each figure; default 1\n"
      "  --brief            only a few of the figures\n"
      "  --full             files of the original size, which takes up to half an hour\n" OUTPUT_HELP
      "\nNAME is sco-1995, sun-1989, linux-1999 or xfs-2001. Each takes up to two minutes.\n"},

@@ -58,6 +58,7 @@ struct curve {
 struct experiment {
     const char *name; /* Also that of its profile. */
     const char *setting;
+    const char *source; /* The post. */
     const char *mechanism;
     enum figure_unit unit;
     uint64_t full_bytes;
@@ -90,6 +91,8 @@ struct reproduction {
     const struct experiment *experiment;
     const char *only_profile; /* Null for all of the experiment's. */
     enum run_extent extent;
+    struct setting_list changes; /* The user's, on top of the experiment's settings. */
+    size_t repeats;
     bool left_out_v3;
     struct figure_result *results;
     size_t result_count;

@@ -121,6 +121,8 @@ static const struct ratio no_ratios[] = {{0}};
 const struct experiment experiments[] = {
     {
         .name = "sco-1995",
+        .source = "Serge A. Babkin, \"Re: NFS benchmarking: iosize granularity?\", "
+                  "freebsd-hackers, November 1995",
         .setting = "An SCO client ran dd against a FreeBSD server over 10 Mb/s Ethernet.",
         .mechanism =
             "One stable WRITE goes at a time, and waits about 34 ms for the disk whatever its "
@@ -138,6 +140,7 @@ const struct experiment experiments[] = {
     },
     {
         .name = "sun-1989",
+        .source = "Monty Mullig, \"rsize, wsize bench marks\"",
         .setting = "A diskless Sun 3/50 ran cp and wc on a file that a Sun 4/280 served.",
         .mechanism =
             "Each synchronous WRITE costs about three turns of the disk, so cp pays dearly for "
@@ -152,6 +155,7 @@ const struct experiment experiments[] = {
     },
     {
         .name = "linux-1999",
+        .source = "Andrew Schretter, linux-kernel, April 1999",
         .setting = "Linux 2.2.5 copied a file to and from a Sun Ultra 60 at 100 Mb/s, asking for "
                    "32768 over NFSv2 and over NFSv3.",
         .mechanism =
@@ -167,6 +171,7 @@ const struct experiment experiments[] = {
     },
     {
         .name = "xfs-2001",
+        .source = "Federico Sevilla III, \"Playing around with NFS+XFS\"",
         .setting = "Linux 2.4.9 ran bonnie++ over NFSv3 on XFS and RAID 5, at a size of 8192.",
         .mechanism =
             "Writes run at the speed of the server's disks, and overlapped reads at that of a "

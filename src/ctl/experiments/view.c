@@ -1,7 +1,10 @@
 /* What a reproduction says: our figures beside the posted ones. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "ctl/experiments/experiment.h"
+#include "ctl/report/json.h"
+#include "ctl/util/format.h"
 
 #define DAGGER "\u2020"
 /* The part of a run's time that the model may fall behind without a warning. */
@@ -178,6 +181,18 @@ static void describe_extent(struct reproduction *run)
                      experiment->setting,
                      experiment->unit == UNIT_SECONDS ? ", and times are scaled up" : "",
                      experiment->full_size);
+    document_add(document, BLOCK_PARAGRAPH, "The figures were posted by %s.", experiment->source);
+    if (run->changes.count) {
+        char *changes = settings_join(&run->changes, " ");
+        document_add(document, BLOCK_WARNING,
+                     "With %s this is no longer the posted experiment, and the error shows what "
+                     "the change does.",
+                     changes);
+        free(changes);
+    }
+    if (run->repeats > 1)
+        document_add(document, BLOCK_PARAGRAPH, "Each of ours is the median of up to %zu runs.",
+                     run->repeats);
     if (run->left_out_v3)
         document_add(document, BLOCK_WARNING,
                      "The mount has vers=2, so only the NFSv2 half was run.");
@@ -190,7 +205,7 @@ static void warn_of_spoilt_runs(struct reproduction *run)
     for (size_t i = 0; i < run->report.cells.count; i++) {
         const struct measurement *cell = run->report.cells.items[i];
         double behind = (double)snapshot_get(&cell->traffic, "model.overrun_us") / 1e6;
-        overrun += behind > OVERRUN_SHARE * measurement_seconds(cell).median;
+        overrun += behind > OVERRUN_SHARE * to_seconds(measurement_total(cell).elapsed);
         disturbed += cell->disturbed_runs;
     }
     if (overrun)
@@ -235,6 +250,8 @@ void reproduction_describe(struct reproduction *run)
 
     json_t *findings = run->report.findings;
     json_object_set_new(findings, "experiment", json_string(run->experiment->name));
+    json_object_set_new(findings, "source", json_string(run->experiment->source));
+    json_object_set_new(findings, "settings", settings_to_json(&run->changes));
     json_object_set_new(findings, "figures", figures);
     json_object_set_new(findings, "ratios", ratios);
 }

@@ -6,7 +6,8 @@
 #include "ctl/util/alloc.h"
 #include "ctl/util/format.h"
 
-enum { LOSSY_ONE_IN = 200 };
+/* The count of losses is good to a tenth from a hundred on. */
+enum { LOSSY_ONE_IN = 200, LOSSES_ENOUGH = 100 };
 
 static const struct {
     const char *name;
@@ -19,6 +20,7 @@ static const struct {
     [WORKLOAD_RANDWRITE] = {"randwrite", {false, true}},
     [WORKLOAD_COPY] = {"copy", {true, true}},
     [WORKLOAD_SMALLFILES] = {"smallfiles", {true, true}},
+    [WORKLOAD_TRACE] = {"trace", {true, true}},
     [WORKLOAD_COMMAND] = {"command", {true, true}},
 };
 
@@ -76,7 +78,8 @@ struct estimate measurement_rate(const struct measurement *cell)
     double rates[RUNS_MAX];
     for (size_t i = 0; i < cell->run_count; i++) {
         double work = !workload_is_stream(cell->workload) ? 1 : (double)cell->runs[i].bytes;
-        rates[i] = work / to_seconds(cell->runs[i].elapsed);
+        rates[i] =
+            work / to_seconds(cell->runs[i].steady ? cell->runs[i].steady : cell->runs[i].elapsed);
     }
     return estimate_median(rates, cell->run_count);
 }
@@ -116,7 +119,8 @@ bool measurement_sizes_differ(const struct measurement *cell)
         uint64_t exact =
             snapshot_get(&cell->traffic, "rpc.%s.size.%" PRIu64, name, cell->rpc_size[direction]);
         if (workload_uses(cell->workload, direction) && calls &&
-            (!exact || calls - exact > cell->run_count + cell->extra_pieces))
+            (!exact ||
+             calls - exact > measurement_streams(cell) * (cell->run_count + cell->extra_pieces)))
             return true;
     }
     return false;
@@ -126,6 +130,19 @@ double measurement_calls(const struct measurement *cell, enum proc proc)
 {
     return (double)snapshot_get(&cell->traffic, "rpc.%s.calls", proc_name(proc)) /
            (double)max_u64(cell->run_count, 1);
+}
+
+bool measurement_is_ramp(const struct measurement *cell)
+{
+    return 2 * cell->ramp_runs > cell->run_count;
+}
+
+bool measurement_has_few_losses(const struct measurement *cell)
+{
+    struct estimate rate = measurement_rate(cell);
+    bool runs_agree = estimate_is_firm(&rate) && rate.high < 1.2 * rate.low;
+    return workload_is_stream(cell->workload) && !cell->file_size && measurement_is_lossy(cell) &&
+           snapshot_retransmissions(&cell->traffic) < LOSSES_ENOUGH && !runs_agree;
 }
 
 bool measurement_is_modelled(const struct measurement *cell)

@@ -15,6 +15,7 @@ enum workload {
     WORKLOAD_RANDWRITE,
     WORKLOAD_COPY,
     WORKLOAD_SMALLFILES, /* From here on they are tasks: see task.h. */
+    WORKLOAD_TRACE,
     WORKLOAD_COMMAND,
 };
 enum { WORKLOADS = WORKLOAD_COMMAND + 1, RUNS_MAX = 99 };
@@ -22,11 +23,13 @@ enum { WORKLOADS = WORKLOAD_COMMAND + 1, RUNS_MAX = 99 };
 struct run {
     uint64_t bytes; /* Of the file, counted once; 0 for a task. */
     nanos elapsed;
+    nanos began;
+    nanos steady; /* What those bytes take within a long stream; 0 if the run counts as a whole. */
 };
 
 static inline struct run run_sum(struct run a, struct run b)
 {
-    return (struct run){a.bytes + b.bytes, a.elapsed + b.elapsed};
+    return (struct run){.bytes = a.bytes + b.bytes, .elapsed = a.elapsed + b.elapsed};
 }
 
 /* Strings belong to the caller and must outlive the cell. */
@@ -37,6 +40,7 @@ struct measurement {
     uint64_t block_size;          /* Of the application's reads and writes. */
     uint64_t file_size;           /* 0 sizes the runs to take the plan's run_time. */
     nanos think_time;             /* A pause after each block. */
+    bool two_streams;             /* At once, each with its own files and half of the bytes. */
     char *const *command;         /* For WORKLOAD_COMMAND. */
     double expected_rate;         /* Bytes a second, if known: it saves the pilot runs. */
     uint64_t run_bytes; /* If not 0, the length of each run, for a caller who knows it fits. */
@@ -51,6 +55,7 @@ struct measurement {
     struct run runs[RUNS_MAX];
     size_t run_count;
     size_t disturbed_runs;
+    size_t ramp_runs;        /* Those that ended before the steady state. */
     struct snapshot traffic; /* Summed over the runs. */
 
     /* The runner's notes. */
@@ -61,8 +66,14 @@ struct measurement {
     bool pool_disturbed;
     size_t extra_pieces; /* Beyond one for each run. */
     uint64_t next_bytes;
-    nanos overhead; /* Untimed work around a run. */
+    double round_trip; /* The least seen, in seconds: other work only ever adds to it. */
+    nanos overhead;    /* Untimed work around a run. */
 };
+
+static inline uint64_t measurement_streams(const struct measurement *cell)
+{
+    return cell->two_streams ? 2 : 1;
+}
 
 /* Cells keep their addresses. All zero is empty. */
 struct measurement_list {
@@ -83,7 +94,8 @@ const char *direction_name(enum direction direction);
 const char *direction_size_name(enum direction direction);
 const char *direction_depth_name(enum direction direction);
 
-/* Bytes a second; for a task, runs a second. Higher is better for both. */
+/* Bytes a second, in the steady state where we sized the runs; for a task, runs a second. Higher is
+ * better for both. */
 struct estimate measurement_rate(const struct measurement *cell);
 struct estimate measurement_seconds(const struct measurement *cell);
 /* The sum of its runs, an unfinished one included. */
@@ -96,6 +108,10 @@ uint64_t measurement_rpc_size(const struct measurement *cell);
 bool measurement_sizes_differ(const struct measurement *cell);
 /* The mean number of calls in a run. */
 double measurement_calls(const struct measurement *cell, enum proc proc);
+/* Whether most runs were too short to tell the rate of a long stream. */
+bool measurement_is_ramp(const struct measurement *cell);
+/* Whether RPCs were lost, and too few to tell the rate of a long stream. */
+bool measurement_has_few_losses(const struct measurement *cell);
 bool measurement_is_modelled(const struct measurement *cell);
 /* The median rate, or a task's median time. */
 struct unit_text measurement_figure(const struct measurement *cell);

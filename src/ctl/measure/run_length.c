@@ -17,7 +17,7 @@
 /* How far beyond proportion a step may go, and so how far it can overshoot the run time. */
 #define BOLDNESS_MAX 2.0
 
-enum { METADATA_RPCS_PER_FILE = 6, QUEUED_ROUND_TRIPS = 4 };
+enum { METADATA_RPCS_PER_FILE = 6, QUEUED_ROUND_TRIPS = 4, ENOUGH_RPCS = 6 };
 
 static uint64_t unit_of(const struct measurement *cell)
 {
@@ -30,13 +30,19 @@ static uint64_t unit_of(const struct measurement *cell)
     return unit;
 }
 
+uint64_t runs_enough_rpcs(uint64_t rpcs)
+{
+    return rpcs > 1 ? max_u64(rpcs, min_u64(2 * rpcs, ENOUGH_RPCS)) : rpcs;
+}
+
 uint64_t runs_next_bytes(const struct measurement *cell, nanos run_time, uint64_t limit)
 {
-    uint64_t unit = unit_of(cell);
+    uint64_t unit = unit_of(cell) * measurement_streams(cell);
     uint64_t bytes = cell->run_bytes ? cell->run_bytes : cell->next_bytes;
     if (!bytes)
         bytes = (uint64_t)(cell->expected_rate * to_seconds(run_time));
-    bytes = max_u64((bytes + unit / 2) / unit, 1) * unit;
+    uint64_t units = max_u64((bytes + unit / 2) / unit, 1);
+    bytes = (cell->run_bytes ? units : runs_enough_rpcs(units)) * unit;
     return min_u64(bytes, limit < unit ? limit : limit / unit * unit);
 }
 
@@ -44,7 +50,7 @@ nanos runs_expected_cost(const struct measurement *cell, uint64_t bytes)
 {
     struct run last = cell->run_count ? cell->runs[cell->run_count - 1] : cell->pilot;
     if (!last.elapsed && cell->expected_rate > 0)
-        last = (struct run){(uint64_t)cell->expected_rate, SECOND};
+        last = (struct run){.bytes = (uint64_t)cell->expected_rate, .elapsed = SECOND};
     double scale = last.bytes ? (double)bytes / (double)last.bytes : 1;
     return (nanos)fmin((double)last.elapsed * scale, 1e18) + cell->overhead;
 }
@@ -83,7 +89,7 @@ bool runs_record(struct measurement *cell, struct run run, nanos run_time, bool 
     }
     cell->runs[cell->run_count++] = run;
     if (sized_by_us)
-        cell->next_bytes = (uint64_t)(measurement_rate(cell).median * to_seconds(run_time));
+        cell->next_bytes = (uint64_t)(measurement_overall_rate(cell) * to_seconds(run_time));
     return true;
 }
 
@@ -133,7 +139,7 @@ bool runs_was_disturbed(const struct measurement *cell, struct run run,
     enum workload workload = cell->workload;
     if (!workload_is_stream(workload)) /* Its own I/O looks like anyone's. */
         return false;
-    uint64_t files = workload == WORKLOAD_COPY ? 2 : 1;
+    uint64_t files = (workload == WORKLOAD_COPY ? 2 : 1) * measurement_streams(cell);
     uint64_t written = workload_uses(workload, WRITING) ? run.bytes : 0;
     /* The kernel rounds reads to pages, and reads ahead wherever it sees a pattern. */
     uint64_t slack = workload_is_random(workload) ? 64 * KIB * (run.bytes / cell->block_size) : 0;

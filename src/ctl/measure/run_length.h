@@ -3,6 +3,11 @@
 
 #include "ctl/measure/measurement.h"
 
+/*
+ * A run of a few RPCs is mostly its first and its last, and shows no pace. This raises their
+ * number, but not beyond double. A single RPC may take any time, and stays alone.
+ */
+uint64_t runs_enough_rpcs(uint64_t rpcs);
 /* The bytes for the next run, in whole RPCs or blocks, and at most `limit`. */
 uint64_t runs_next_bytes(const struct measurement *cell, nanos run_time, uint64_t limit);
 /* What a run of that length should take, with the untimed work around it. 0 if unknown. */

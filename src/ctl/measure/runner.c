@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "base/random.h"
 #include "base/timer.h"
@@ -10,6 +11,7 @@
 #include "ctl/measure/workload.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/interrupt.h"
+#include "settings/table.h"
 
 /* Enough for a second on a fast link, and little enough for the server's memory. */
 #define RUN_BYTES_MAX GIB
@@ -19,7 +21,8 @@
 
 enum {
     SPACE_SHARE = 4,       /* Each of the two files that we size takes at most this part. */
-    PREPARATION_SHARE = 5, /* And writing the one to read, this part of the time. */
+    PREPARATION_SHARE = 3, /* And writing the one to read, this part of the time. */
+    ROUND_TRIP_PROBES = 3,
 };
 
 static bool begin(struct runner *runner, struct error *error)
@@ -43,7 +46,7 @@ static bool begin(struct runner *runner, struct error *error)
 }
 
 struct runner *runner_open(const struct mount *mount, const struct workload_choice *choice,
-                           nanos time, struct error *error)
+                           struct error *error)
 {
     /* A second runner would take the first one's settings for those to restore. */
     if (flock(mount->root, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
@@ -53,7 +56,7 @@ struct runner *runner_open(const struct mount *mount, const struct workload_choi
     struct runner *runner = allocate(sizeof *runner);
     runner->mount = mount;
     runner->choice = choice;
-    runner->preparation_left = time ? time / PREPARATION_SHARE : NEVER;
+    runner->preparation_left = NEVER;
     if (!begin(runner, error)) {
         flock(mount->root, LOCK_UN);
         free(runner);
@@ -63,7 +66,7 @@ struct runner *runner_open(const struct mount *mount, const struct workload_choi
     settings_put(&runner->preparation, "wcluster", "on");
     settings_put(&runner->preparation, "stable", "off");
     interrupt_catch();
-    progress_start(&runner->progress, time ? monotonic_now() + time : NEVER);
+    progress_start(&runner->progress, NEVER);
     return runner;
 }
 
@@ -74,10 +77,64 @@ bool runner_close(struct runner *runner, struct error *error)
         task_close(&runner->tasks[i]);
     bool ok = restore_on_exit_finish(&runner->restore, error);
     flock(runner->mount->root, LOCK_UN);
-    payload_free(&runner->payload);
+    for (size_t i = 0; i < STREAMS_MAX; i++)
+        payload_free(&runner->payloads[i]);
     free(runner->sources);
     free(runner);
     return ok;
+}
+
+void runner_expect(struct runner *runner, nanos time)
+{
+    runner->preparation_left = time / PREPARATION_SHARE;
+    progress_start(&runner->progress, monotonic_now() + time);
+}
+
+static struct setting_list link_of(const struct measurement *cell)
+{
+    struct setting_list link = {0};
+    for (size_t i = 0; i < cell->settings.count; i++) {
+        const struct setting *item = &cell->settings.items[i];
+        const struct tunable *tunable = tunable_find(item->name);
+        if (tunable && (tunable->of_model || strcmp(item->name, "profile") == 0))
+            settings_put(&link, item->name, item->value);
+    }
+    return link;
+}
+
+static nanos time_small_rpc(const struct mount *mount)
+{
+    nanos least = NEVER;
+    for (size_t i = 0; i < ROUND_TRIP_PROBES; i++) {
+        struct statvfs unused;
+        nanos started = monotonic_now();
+        fstatvfs(mount->root, &unused);
+        least = min_i64(least, monotonic_now() - started);
+    }
+    return least;
+}
+
+bool runner_round_trip(struct runner *runner, struct measurement *const *cells, size_t count,
+                       nanos *round_trip, struct error *error)
+{
+    struct setting_list last = {0};
+    *round_trip = 0;
+    for (size_t i = 0; i < count && !interrupted(); i++) {
+        struct setting_list link = link_of(cells[i]);
+        struct setting_list in_force;
+        if (i && settings_equal(&link, &last))
+            continue;
+        if (!trial_apply(runner, &link, &in_force, error))
+            return false;
+        *round_trip = max_i64(*round_trip, time_small_rpc(runner->mount));
+        last = link;
+    }
+    return true;
+}
+
+bool runner_can_stream(const struct runner *runner)
+{
+    return runner->scratch.existing || access(runner->mount->path, W_OK) == 0;
 }
 
 struct setting_list *runner_preparation(struct runner *runner)
@@ -109,7 +166,8 @@ static bool check_cell(struct runner *runner, struct measurement *cell, struct e
         return false;
     for (enum direction direction = READING; direction <= WRITING; direction++)
         cell->rpc_size[direction] = settings_number(&in_force, direction_size_name(direction));
-    payload_reserve(&runner->payload, (size_t)cell->block_size);
+    for (size_t i = 0; i < measurement_streams(cell); i++)
+        payload_reserve(&runner->payloads[i], (size_t)cell->block_size);
     return true;
 }
 

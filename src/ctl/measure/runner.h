@@ -16,17 +16,23 @@ struct run_plan {
 
 struct runner;
 
-/*
- * `time` is how long the runner is meant to take, for the progress bar; with 0 the bar counts
- * runs. If the mount's path names a file, workloads read that file, and none may write.
- */
+/* If the mount's path names a file, workloads read that file, and none may write. */
 struct runner *runner_open(const struct mount *mount, const struct workload_choice *choice,
-                           nanos time, struct error *error);
+                           struct error *error);
 /*
  * Restores the settings, removes the scratch files and frees the runner. `error` is left
  * alone on success.
  */
 bool runner_close(struct runner *runner, struct error *error);
+
+/* How long the runner is meant to take from now. Without this, its progress bar counts runs. */
+void runner_expect(struct runner *runner, nanos time);
+/* The longest that a small RPC takes on the idle link, under the settings of any of the cells. */
+bool runner_round_trip(struct runner *runner, struct measurement *const *cells, size_t count,
+                       nanos *round_trip, struct error *error);
+
+/* Whether the mount's path is a file to read, or a directory that this user may write in. */
+bool runner_can_stream(const struct runner *runner);
 
 /* Settings for writing the files that cells will read, on top of those the mount had. Untimed. */
 struct setting_list *runner_preparation(struct runner *runner);

@@ -7,9 +7,12 @@
 #include "ctl/measure/task.h"
 #include "ctl/render/progress.h"
 
+enum { STREAMS_MAX = 2 };
+
 struct source_file {
     uint64_t file_size; /* Of the cells that read it. */
-    uint64_t size;      /* Written so far. */
+    size_t stream;
+    uint64_t size; /* Written so far. */
 };
 
 struct runner {
@@ -22,7 +25,7 @@ struct runner {
     struct restore_on_exit restore;
     struct progress_bar progress;
     struct scratch scratch;
-    struct payload payload;
+    struct payload payloads[STREAMS_MAX];
     struct source_file *sources;
     size_t source_count;
     bool lossy;             /* An RPC has had to be sent again, on a connection that held. */

@@ -82,20 +82,21 @@ bool scratch_remove(const char *directory, struct error *error)
     }
 }
 
-struct scratch_path scratch_source(const struct scratch *scratch, uint64_t file_size)
+struct scratch_path scratch_source(const struct scratch *scratch, uint64_t file_size, size_t stream)
 {
     struct scratch_path path;
     if (scratch->existing)
         snprintf(path.text, sizeof path.text, "%s", scratch->existing);
     else
-        snprintf(path.text, sizeof path.text, "%s/source-%" PRIu64, scratch->directory, file_size);
+        snprintf(path.text, sizeof path.text, "%s/source%zu-%" PRIu64, scratch->directory, stream,
+                 file_size);
     return path;
 }
 
-struct scratch_path scratch_target(const struct scratch *scratch)
+struct scratch_path scratch_target(const struct scratch *scratch, size_t stream)
 {
     struct scratch_path path;
-    snprintf(path.text, sizeof path.text, "%s/target", scratch->directory);
+    snprintf(path.text, sizeof path.text, "%s/target%zu", scratch->directory, stream);
     return path;
 }
 

@@ -22,9 +22,11 @@ bool scratch_make(struct scratch *scratch, struct error *error);
 /* Succeeds if there is no such directory. */
 bool scratch_remove(const char *directory, struct error *error);
 
-/* The file that cells of that file_size read, where 0 is one that grows as needed. */
-struct scratch_path scratch_source(const struct scratch *scratch, uint64_t file_size);
-struct scratch_path scratch_target(const struct scratch *scratch);
+/* The file that cells of that file_size read, where 0 is one that grows as needed. Each of a
+ * run's streams has its own. */
+struct scratch_path scratch_source(const struct scratch *scratch, uint64_t file_size,
+                                   size_t stream);
+struct scratch_path scratch_target(const struct scratch *scratch, size_t stream);
 /* The folder of a task; the caller makes it. */
 struct scratch_path scratch_folder(const struct scratch *scratch, const char *name);
 

@@ -13,7 +13,7 @@
 #include "ctl/util/interrupt.h"
 
 /* The files have from one to SMALL_FILES times this size. */
-enum { SIZE_STEP = 512 };
+enum { SIZE_STEP = 200 };
 
 static const char originals[] = "originals";
 static const char copies[] = "copies";

@@ -2,6 +2,8 @@
 
 #include "ctl/measure/small_files.h"
 #include "ctl/measure/user_command.h"
+#include "ctl/trace/replay.h"
+#include "ctl/util/interrupt.h"
 
 static enum run_outcome run_command(void *context, const struct workload_job *job,
                                     struct error *error)
@@ -23,15 +25,36 @@ static enum run_outcome run_small_files(void *context, const struct workload_job
     return small_files_run(job, error);
 }
 
+static bool prepare_trace(void *replay, const struct workload_job *job, struct error *error)
+{
+    return trace_replay_prepare(replay, job->folder, error);
+}
+
+static enum run_outcome run_trace(void *replay, const struct workload_job *job, struct error *error)
+{
+    if (trace_replay_run(replay, job->folder, error))
+        return RUN_COMPLETE;
+    return interrupted() ? RUN_CUT_SHORT : RUN_FAILED;
+}
+
+static void close_trace(void *replay)
+{
+    trace_replay_close(replay);
+}
+
 bool task_open(struct task *task, enum workload workload, const struct workload_choice *choice,
                struct error *error)
 {
-    (void)choice;
-    (void)error;
-    if (workload == WORKLOAD_SMALLFILES)
+    if (workload == WORKLOAD_TRACE) {
+        struct trace_replay *replay = trace_replay_open(choice->trace, error);
+        if (!replay)
+            return false;
+        *task = (struct task){prepare_trace, run_trace, close_trace, replay};
+    } else if (workload == WORKLOAD_SMALLFILES) {
         *task = (struct task){.prepare = prepare_small_files, .run = run_small_files};
-    else
+    } else {
         *task = (struct task){.run = run_command};
+    }
     return true;
 }
 

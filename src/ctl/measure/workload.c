@@ -106,13 +106,14 @@ static enum run_outcome move_blocks(const struct workload_job *job,
     return files->out < 0 || fsync(files->out) == 0 ? RUN_COMPLETE : RUN_FAILED;
 }
 
-enum run_outcome workload_run(const struct workload_job *job, struct run *run, struct error *error)
+static enum run_outcome run_alone(const struct workload_job *job, struct run *run,
+                                  struct error *error)
 {
     *run = (struct run){.bytes = job->bytes};
     struct workload_files files = {-1, -1, allocate((size_t)job->cell->block_size)};
     enum run_outcome outcome = RUN_FAILED;
     bool opened = open_files(job, &files, error);
-    nanos started = monotonic_now();
+    run->began = monotonic_now();
     if (opened && (outcome = move_blocks(job, &files)) == RUN_FAILED)
         error_set(error, "the %s workload failed: %s", workload_name(job->cell->workload),
                   strerror(errno));
@@ -120,7 +121,41 @@ enum run_outcome workload_run(const struct workload_job *job, struct run *run, s
         close(files.out);
     if (files.in >= 0 && files.in != files.out)
         close(files.in);
-    run->elapsed = max_i64(monotonic_now() - started, 1);
+    run->elapsed = max_i64(monotonic_now() - run->began, 1);
     free(files.buffer);
     return outcome;
+}
+
+struct second_stream {
+    const struct workload_job *job;
+    struct run run;
+    enum run_outcome outcome;
+    struct error error;
+};
+
+static void *run_second(void *context)
+{
+    struct second_stream *second = context;
+    second->outcome = run_alone(second->job, &second->run, &second->error);
+    return NULL;
+}
+
+enum run_outcome workload_run(const struct workload_job *job, struct run *run, struct error *error)
+{
+    if (!job->beside)
+        return run_alone(job, run, error);
+    struct second_stream second = {.job = job->beside};
+    pthread_t thread;
+    int cause = thread_start(&thread, run_second, &second);
+    if (cause) {
+        error_set(error, "cannot start a thread: %s", strerror(cause));
+        return RUN_FAILED;
+    }
+    enum run_outcome outcome = run_alone(job, run, error);
+    pthread_join(thread, NULL);
+    run->bytes += second.run.bytes;
+    run->elapsed = max_i64(run->elapsed, second.run.elapsed);
+    if (second.outcome == RUN_FAILED)
+        *error = second.error;
+    return second.outcome > outcome ? second.outcome : outcome;
 }

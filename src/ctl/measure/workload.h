@@ -14,9 +14,10 @@ struct workload_job {
     uint64_t bytes;
     nanos deadline;
     struct payload *payload;
+    const struct workload_job *beside; /* A second stream, to run at the same time; or null. */
 };
 
-enum run_outcome { RUN_COMPLETE, RUN_CUT_SHORT, RUN_FAILED };
+enum run_outcome { RUN_COMPLETE, RUN_CUT_SHORT, RUN_FAILED }; /* From good to bad. */
 
 bool workload_needs_source(enum workload workload);
 bool workload_needs_target(enum workload workload);

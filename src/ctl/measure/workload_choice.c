@@ -72,6 +72,12 @@ bool workload_choice_take(struct workload_choice *choice, int option, const char
     switch (option) {
     case OPTION_WORKLOAD:
         return add_list(choice, argument, error);
+    case OPTION_TRACE:
+        if (choice->trace)
+            return error_set(error, "--trace is given twice: measure one at a time");
+        choice->trace = argument;
+        add(choice, WORKLOAD_TRACE);
+        return true;
     case OPTION_PREPARE:
         if (choice->prepare)
             return error_set(error, "--prepare is given twice: join the commands with &&");

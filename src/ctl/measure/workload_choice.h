@@ -10,16 +10,18 @@ struct workload_choice {
     enum workload workloads[WORKLOADS]; /* In the order given, each once. */
     size_t count;
     char *const *command; /* For WORKLOAD_COMMAND. */
+    const char *trace;    /* The file for WORKLOAD_TRACE. */
     const char *prepare;  /* A line for the shell, run untimed before each run; or null. */
     bool warm;            /* The client's caches are kept from one run to the next. */
 };
 
-enum { OPTION_WORKLOAD = 0x2000, OPTION_PREPARE, OPTION_WARM };
+enum { OPTION_WORKLOAD = 0x2000, OPTION_TRACE, OPTION_PREPARE, OPTION_WARM };
 
 /* For a command's table of long options. */
 /* clang-format off */
 #define WORKLOAD_OPTIONS                                                                           \
     {"workload", required_argument, NULL, OPTION_WORKLOAD},                                        \
+    {"trace", required_argument, NULL, OPTION_TRACE},                                              \
     {"prepare", required_argument, NULL, OPTION_PREPARE},                                          \
     {"warm", no_argument, NULL, OPTION_WARM}
 /* clang-format on */

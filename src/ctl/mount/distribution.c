@@ -111,17 +111,17 @@ static double bucket_count(const struct snapshot *snapshot, const char *proc, si
                                 latency_bucket_bound(bucket));
 }
 
-static double answered(const struct snapshot *snapshot, const char *proc)
+uint64_t latency_replies(const struct snapshot *snapshot, const char *proc)
 {
     double total = 0;
     for (size_t i = 0; i < LATENCY_BUCKETS; i++)
         total += bucket_count(snapshot, proc, i);
-    return total;
+    return (uint64_t)total;
 }
 
 double latency_quantile(const struct snapshot *snapshot, const char *proc, double fraction)
 {
-    double rank = ceil(fraction * answered(snapshot, proc));
+    double rank = ceil(fraction * (double)latency_replies(snapshot, proc));
     double slowest = (double)snapshot_get(snapshot, "rpc.%s.latency_max_us", proc);
     for (size_t i = 0; i < LATENCY_BUCKETS; i++) {
         double count = bucket_count(snapshot, proc, i);
@@ -137,7 +137,7 @@ double latency_quantile(const struct snapshot *snapshot, const char *proc, doubl
 
 double latency_mean(const struct snapshot *snapshot, const char *proc, const char *field)
 {
-    double calls = answered(snapshot, proc);
+    double calls = (double)latency_replies(snapshot, proc);
     return calls > 0 ? (double)snapshot_get(snapshot, "rpc.%s.%s", proc, field) / calls / 1e6 : 0;
 }
 

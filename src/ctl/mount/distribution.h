@@ -26,6 +26,8 @@ struct unit_text size_count_label(const struct size_count *item);
 /* The commonest sizes and their shares: "32k", or "32k 96%, 4k 3%, ...". For the caller to free. */
 char *sizes_summary(const struct snapshot *snapshot, const char *operation);
 
+/* The calls that were answered; on a modelled link, once the model has let the reply through. */
+uint64_t latency_replies(const struct snapshot *snapshot, const char *proc);
 /* In seconds, interpolated within its bucket. 0 if no call was answered. */
 double latency_quantile(const struct snapshot *snapshot, const char *proc, double fraction);
 /* Seconds for each answered call; `field` is "latency_us" or "queue_us". */

@@ -11,7 +11,7 @@
 #include "ctl/util/alloc.h"
 #include "ctl/util/format.h"
 
-enum { FIT_CURVE_POINTS = 24, MOST_SIZE_ROWS = 14, FEWEST_RPCS = 3, MOST_PROCEDURES = 3 };
+enum { FIT_CURVE_POINTS = 24, MOST_SIZE_ROWS = 14, FEWEST_RPCS = 3, MOST_PROCEDURES = 2 };
 
 void view_model_warning(struct document *document, const char *profile)
 {
@@ -75,9 +75,10 @@ static void add_interval(struct table *table, const struct measurement *cell)
 char *view_workload(const struct measurement *cell)
 {
     static const char *const titles[WORKLOADS] = {
-        [WORKLOAD_READ] = "Sequential read",   [WORKLOAD_WRITE] = "Sequential write",
-        [WORKLOAD_REWRITE] = "Rewrite",        [WORKLOAD_RANDREAD] = "Random read",
-        [WORKLOAD_RANDWRITE] = "Random write", [WORKLOAD_COPY] = "Copy",
+        [WORKLOAD_READ] = "Sequential read",      [WORKLOAD_WRITE] = "Sequential write",
+        [WORKLOAD_REWRITE] = "Rewrite",           [WORKLOAD_RANDREAD] = "Random read",
+        [WORKLOAD_RANDWRITE] = "Random write",    [WORKLOAD_COPY] = "Copy",
+        [WORKLOAD_TRACE] = "Replay of the trace",
     };
     if (cell->workload == WORKLOAD_SMALLFILES)
         return text_printf("Small files: %d listed, read, copied and removed", SMALL_FILES);
@@ -172,6 +173,12 @@ static const struct {
     {"other sizes", measurement_sizes_differ,
      "the RPCs did not have the size that was set, as with random I/O, small files or clustering "
      "turned off."},
+    {"ramp", measurement_is_ramp,
+     "the runs ended before the stream had reached its steady state, so a long one will be faster. "
+     "More --time makes the runs longer."},
+    {"few losses", measurement_has_few_losses,
+     "the rate depends on how many RPCs happened to be lost. It takes more --time to even that "
+     "out."},
     {"few RPCs", has_few_rpcs,
      "a run had time for only one or two, which understates the rate. More --time makes the runs "
      "longer."},

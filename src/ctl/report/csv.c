@@ -50,6 +50,7 @@ static void print_row(const struct report *report, const struct measurement *cel
     print_text(report->mount.point, out);
     fprintf(out, ",%.9g", view_all_calls(cell));
     print_and_free(view_calls(cell, PROC_COUNT), out);
+    fprintf(out, ",%d,%" PRIu64, measurement_is_ramp(cell), measurement_streams(cell));
     fputc('\n', out);
 }
 
@@ -60,7 +61,7 @@ void report_print_csv(const struct report *report, FILE *out)
           "seconds,seconds_low,seconds_high,confidence,runs,read_sizes_seen,write_sizes_seen,"
           "sizes_differ,disturbed_runs,retransmissions,model_on,"
           "reference_bytes_per_second,reference_note,label,command,source,mountpoint,"
-          "rpcs_per_run,procedures\n",
+          "rpcs_per_run,procedures,ramp,streams\n",
           out);
     for (size_t i = 0; i < report->cells.count; i++)
         print_row(report, report->cells.items[i], out);

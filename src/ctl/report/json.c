@@ -104,6 +104,8 @@ static json_t *measurement_to_json(const struct measurement *cell)
     json_object_set_new(object, "rpc_sizes", sizes_to_json(&cell->traffic, "rpc"));
     json_object_set_new(object, "app_sizes", sizes_to_json(&cell->traffic, "app"));
     json_object_set_new(object, "sizes_differ", json_boolean(measurement_sizes_differ(cell)));
+    json_object_set_new(object, "ramp", json_boolean(measurement_is_ramp(cell)));
+    put_number(object, "streams", measurement_streams(cell));
     put_number(object, "disturbed_runs", cell->disturbed_runs);
     json_object_set_new(object, "rpcs_per_run", calls_to_json(cell));
     put_number(object, "commits", snapshot_get(&cell->traffic, "rpc.commit.calls"));
@@ -129,6 +131,8 @@ void report_print_json(const struct report *report, FILE *out)
     json_object_set_new(root, "interrupted", json_boolean(report->interrupted));
     json_object_set_new(root, "model_on", json_boolean(report->model_on));
     json_object_set_new(root, "warm", json_boolean(report->choice.warm));
+    if (report->choice.trace)
+        json_object_set_new(root, "trace", escape_json(report->choice.trace));
     if (report->choice.prepare)
         json_object_set_new(root, "prepare", escape_json(report->choice.prepare));
     json_object_set_new(root, "mount", mount_to_json(&report->mount, &report->settings));

@@ -125,15 +125,21 @@ static void add_opening(struct report *report, const char *profile)
 static void add_method(struct document *document, const struct workload_choice *choice)
 {
     document->html_only = false;
-    document_add(document, BLOCK_PARAGRAPH,
-                 "The client's caches were %s, and a write's time includes its COMMIT. The "
-                 "server's cache is not controlled: reads may come from its memory.",
-                 choice->warm ? "kept from run to run" : "dropped before each run");
+    document_add(
+        document, BLOCK_PARAGRAPH,
+        "%s The server's cache is not controlled: reads may come from its memory.",
+        choice->warm ? "The client's caches were kept from run to run."
+        : workload_choice_is_streams(choice)
+            ? "The client's cached data was dropped before each run, and a write's time includes "
+              "its COMMIT."
+            : "The client's caches of data, names and attributes were dropped before each run.");
     if (choice->prepare)
         document_add(document, BLOCK_PARAGRAPH, "Before each run, untimed: %s", choice->prepare);
     document->html_only = true;
     document_add(document, BLOCK_PARAGRAPH,
-                 "The data is incompressible. Repeats of different cells are interleaved. A figure "
+                 "The data is incompressible. Unless a file size was given, the rate of a "
+                 "sequential stream is that of its steady state, without the ramp at its start. "
+                 "Repeats of different cells are interleaved. A figure "
                  "is the median of its runs, and its interval is taken from their ranks: it holds "
                  "the true median with 95%% confidence from six runs on, and less below that.");
 }

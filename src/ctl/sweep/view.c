@@ -1,11 +1,9 @@
 #include "ctl/sweep/view.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "ctl/measure/workload.h"
-#include "ctl/mount/distribution.h"
 #include "ctl/report/common_views.h"
 #include "ctl/util/alloc.h"
 #include "ctl/util/format.h"
@@ -13,7 +11,7 @@
 /* A tie below this share of the best says more of the noise than of the settings. */
 #define WIDE_TIE 0.7
 
-enum { MOST_MAP_COLUMNS = 6, MOST_CURVES = 8, FEWEST_FIT_SIZES = 3, FEWEST_ROUND_TRIPS = 15 };
+enum { MOST_MAP_COLUMNS = 6, MOST_CURVES = 8, FEWEST_FIT_SIZES = 3 };
 
 /* A section's cells. A row is those that differ only in size. */
 struct section_results {
@@ -22,6 +20,7 @@ struct section_results {
     size_t count;
     size_t rows;
     const struct measurement *best;
+    bool undecided; /* Then `best` is only the scale of the shading. */
 };
 
 static struct measurement *const *row_of(const struct section_results *results, size_t row)
@@ -99,16 +98,21 @@ static void warn_of_noise(struct document *document, const struct section_result
     }
 }
 
-static void warn_of_short_runs(struct document *document, const struct measurement *best)
+/* A cell whose rate is not yet that of a long stream may be the best in truth. */
+static bool is_unsettled(const struct section_results *results)
 {
-    double round_trip = latency_of_opening(&best->traffic);
-    double round_trips = round_trip > 0 ? measurement_seconds(best).median / round_trip : INFINITY;
-    if (workload_is_stream(best->workload) && !best->file_size &&
-        !workload_is_random(best->workload) && round_trips < FEWEST_ROUND_TRIPS)
-        document_add(document, BLOCK_WARNING,
-                     "A run lasted only about %.0f round trips, so a long stream will be faster "
-                     "than shown. More --time makes the runs longer.",
-                     round_trips);
+    for (size_t i = 0; i < results->count; i++)
+        if (measurement_is_ramp(results->cells[i]) || measurement_has_few_losses(results->cells[i]))
+            return true;
+    return false;
+}
+
+static json_t *add_no_verdict(struct document *document)
+{
+    document_add(document, BLOCK_WARNING,
+                 "No winner: some runs were too short to reach the steady state. Give the sweep "
+                 "more --time, or a longer file if you named one.");
+    return json_pack("{sn s[] sb}", "best_cell", "tied_cells", "no_measurable_difference", false);
 }
 
 /* Sizes down, and `columns` rows of the results across. */
@@ -131,7 +135,7 @@ static void add_map(struct document *document, const struct section_results *res
         for (size_t row = first_row; row < first_row + columns; row++) {
             const struct measurement *cell = row_of(results, row)[size];
             view_figure(table, cell, measurement_rate(results->best).median)->strong =
-                cell == results->best;
+                cell == results->best && !results->undecided;
         }
     }
 }
@@ -241,13 +245,14 @@ void sweep_view(const struct grid *grid, struct report *report)
             document_add(document, BLOCK_PARAGRAPH, "Not measured.");
             continue;
         }
-        json_t *finding = add_verdict(document, &results);
+        results.undecided = is_unsettled(&results);
+        json_t *finding =
+            results.undecided ? add_no_verdict(document) : add_verdict(document, &results);
         json_object_set_new(report->findings, workload_name(section->workload), finding);
         warn_of_noise(document, &results);
-        warn_of_short_runs(document, results.best);
         add_maps(document, &results);
         add_curves(document, &results);
-        view_cells(document, results.cells, results.count, results.best);
+        view_cells(document, results.cells, results.count, results.undecided ? NULL : results.best);
         add_procedures(document, results.best);
         add_fit(document, &results, finding);
         add_histograms(document, &results);

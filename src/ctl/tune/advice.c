@@ -11,6 +11,10 @@
 
 /* The kernel's own default, which is never worth lowering. */
 #define KERNEL_READAHEAD (128 * KIB)
+#define KERNEL_SIZE_MIN KIB
+#define KERNEL_UDP_SIZE_MAX (32 * KIB)
+/* It counts readahead in pages, and none are larger. */
+#define LARGEST_PAGE (64 * KIB)
 
 /* What it takes to reach the server in the way that was measured. Both clients spell it alike. */
 static char *connection_options(const struct mount *mount, const struct setting_list *mounted)
@@ -75,13 +79,23 @@ static char *plain_source(const char *source)
     return text_printf(strchr(parts.host, ':') ? "[%s]:%s" : "%s:%s", parts.host, parts.path);
 }
 
+/* Which other sizes it takes depends on its version, the page size and the transport. */
+bool advice_kernel_takes(const struct setting_list *mounted, const struct setting_list *changed,
+                         const char *name)
+{
+    uint64_t size = settings_number(changed, name);
+    bool udp = settings_is(mounted, "proto", "udp") || settings_is(mounted, "proto", "udp6");
+    return size >= KERNEL_SIZE_MIN && (size & (size - 1)) == 0 &&
+           size <= (udp ? KERNEL_UDP_SIZE_MAX : TRANSFER_MAX);
+}
+
 char *advice_kernel_fstab(const struct mount *mount, const struct setting_list *mounted,
                           const struct setting_list *advised)
 {
     static const char *const names[] = {"rsize", "wsize"};
     char *options = connection_options(mount, mounted);
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
-        if (settings_get(advised, names[i]))
+        if (advice_kernel_takes(mounted, advised, names[i]))
             text_append(&options, ",", "%s=%" PRIu64, names[i], settings_number(advised, names[i]));
     char *source = plain_source(mount->source);
     char *line = fstab_line(source, mount, "nfs", options);
@@ -91,7 +105,8 @@ char *advice_kernel_fstab(const struct mount *mount, const struct setting_list *
 
 uint64_t advice_read_ahead_kb(const struct setting_list *advised)
 {
-    if (!settings_get(advised, "rsize"))
+    if (!settings_number(advised, "readahead"))
         return 0;
-    return max_u64(settings_number(advised, "readahead"), KERNEL_READAHEAD) / KIB;
+    uint64_t bytes = max_u64(settings_number(advised, "readahead"), KERNEL_READAHEAD);
+    return (bytes + LARGEST_PAGE - 1) / LARGEST_PAGE * LARGEST_PAGE / KIB;
 }

@@ -6,7 +6,10 @@
 /* `mounted` is all that the mount had, and `advised` what should change. */
 char *advice_fstab(const struct mount *mount, const struct setting_list *mounted,
                    const struct setting_list *advised);
-/* The same for the kernel's client, which has no depth and rounds sizes. */
+/* Whether the kernel's client would use that "rsize" or "wsize" of `changed` as it is. */
+bool advice_kernel_takes(const struct setting_list *mounted, const struct setting_list *changed,
+                         const char *name);
+/* The line for that client, which has no depth. It leaves out a size that would be rounded. */
 char *advice_kernel_fstab(const struct mount *mount, const struct setting_list *mounted,
                           const struct setting_list *advised);
 /* The kernel client's readahead in KiB; 0 if nothing is advised for reads. */

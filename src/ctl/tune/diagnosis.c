@@ -1,6 +1,7 @@
 #include "ctl/tune/diagnosis.h"
 
 #include "ctl/mount/distribution.h"
+#include "ctl/tune/verdict.h"
 
 /* A neighbouring size that gives less than this share of the best rate is far slower. */
 #define STEEP 0.7
@@ -102,8 +103,9 @@ struct diagnosis diagnose(const struct search *search, double idle_latency)
     }
     diagnosis.cost = fit_line(diagnosis.sizes, diagnosis.seconds, diagnosis.count);
     bool per_rpc = bound_by_rpcs(&search->deep, best);
-    bool held_back = measurement_rate(search->as_mounted).median <
-                     HELD_BACK * measurement_rate(search->chosen).median;
+    bool held_back = verdict_is_faster(search->chosen, search->as_mounted) &&
+                     measurement_rate(search->as_mounted).median <
+                         HELD_BACK * measurement_rate(search->chosen).median;
     diagnosis.limit = limit_of(search->chosen, &diagnosis, idle_latency, per_rpc);
     diagnosis.limit_as_mounted =
         limit_of(search->as_mounted, &diagnosis, idle_latency, per_rpc || held_back);

@@ -1,15 +1,19 @@
 #include "ctl/tune/final_round.h"
 
 #include "base/timer.h"
+#include "ctl/measure/run_length.h"
 #include "ctl/util/format.h"
 #include "ctl/util/interrupt.h"
 
 /* However noisy the runs, a finalist below this share of the best is not called equal. */
 #define NOISE_FLOOR 0.975
 /* Below this share, the mount's own settings have lost already. */
-#define CONTENDER 0.6
+#define CONTENDER 0.4
+/* A size whose one run reached this share may be as fast as any. */
+#define GOOD 0.9
 
-enum { FINALISTS_MAX = 5, REPEATS = 9, FIRST_STAGE_RUNS = 2 };
+enum { FINALISTS_MAX = 6, REPEATS = 7, FEWER_REPEATS = 5, FIRST_STAGE_RUNS = 2 };
+enum { AMPLE_DEPTH_MIN = 4 };
 
 /* From the smallest settings up, and then the mount's own. */
 struct finalists {
@@ -18,34 +22,26 @@ struct finalists {
 };
 
 /* In a new cell: the runs that picked it were not interleaved, and some of them were lucky. */
-static void enter(const struct search *search, struct finalists *finalists,
-                  struct candidate candidate, double rate)
+static struct measurement *enter(const struct search *search, struct finalists *finalists,
+                                 struct candidate candidate, double rate)
 {
     for (size_t i = 0; i < finalists->count; i++) {
         struct candidate other = candidate_of(finalists->cells[i]);
         if (other.size == candidate.size && other.depth == candidate.depth &&
             (search->direction != READING || other.readahead == candidate.readahead))
-            return;
+            return finalists->cells[i];
     }
-    finalists->cells[finalists->count++] = candidate_add(search, "final", candidate, rate);
+    return finalists->cells[finalists->count++] = candidate_add(search, "final", candidate, rate);
 }
 
-static bool try_as_mounted(struct search *search, struct finalists *finalists, double best_rate,
-                           struct error *error)
+static void enter_as_mounted(struct search *search, struct finalists *finalists, double best_rate)
 {
-    struct candidate mounted = candidate_as_mounted(search);
-    search->as_mounted =
-        candidate_add(search, "as mounted", mounted, search_safe_rate(search, mounted.size));
-    struct run_plan plan = {
-        .repeats = 1, .run_time = search->run_time, .deadline = search->deadline};
-    if (!runner_measure(search->runner, &search->as_mounted, 1, &plan, error))
-        return false;
     double rate = search_peak_rate(search->as_mounted);
     if (rate >= CONTENDER * best_rate) {
-        search->as_mounted = candidate_add(search, "final, as mounted", mounted, rate);
+        search->as_mounted =
+            candidate_add(search, "final, as mounted", candidate_as_mounted(search), rate);
         finalists->cells[finalists->count++] = search->as_mounted;
     }
-    return true;
 }
 
 /* Runs of the same bytes pay the same for their ends, which on a long link is much. */
@@ -55,7 +51,8 @@ static void level(const struct finalists *finalists, double bytes)
     for (size_t i = 0; i < finalists->count; i++)
         unit = max_u64(unit, candidate_of(finalists->cells[i]).size);
     for (size_t i = 0; i < finalists->count; i++)
-        finalists->cells[i]->run_bytes = max_u64((uint64_t)(bytes / (double)unit + 0.5), 1) * unit;
+        finalists->cells[i]->run_bytes =
+            runs_enough_rpcs(max_u64((uint64_t)(bytes / (double)unit + 0.5), 1)) * unit;
 }
 
 static void judge(struct search *search, const struct finalists *finalists)
@@ -73,6 +70,45 @@ static void judge(struct search *search, const struct finalists *finalists)
     }
 }
 
+/* Twice the depth that `rate` needs at that size. */
+static struct candidate ample(const struct search *search, uint64_t size, double rate)
+{
+    uint64_t depth = AMPLE_DEPTH_MIN;
+    while (depth < DEEPEST &&
+           candidate_latency_bound(search, (struct candidate){size, depth, 0}) < 2 * rate)
+        depth *= 2;
+    return candidate_roomy(search, size, depth);
+}
+
+static bool run_final(struct search *search, struct finalists *finalists, size_t repeats,
+                      double best_rate, struct error *error)
+{
+    enter_as_mounted(search, finalists, best_rate);
+    level(finalists, best_rate * to_seconds(search->run_time));
+    struct run_plan plan = {
+        .repeats = repeats, .run_time = search->run_time, .deadline = search->deadline};
+    if (!runner_measure(search->runner, finalists->cells, finalists->count, &plan, error))
+        return false;
+    judge(search, finalists);
+    return true;
+}
+
+bool final_round_fastest(struct search *search, double best_rate, struct error *error)
+{
+    struct finalists finalists = {0};
+    enter(search, &finalists,
+          ample(search, measurement_rpc_size(scan_fastest(&search->deep)), best_rate), best_rate);
+    return run_final(search, &finalists, FEWER_REPEATS, best_rate, error);
+}
+
+static uint64_t largest_good_size(const struct scan *scan)
+{
+    size_t i = scan->count - 1;
+    while (search_peak_rate(scan->cells[i]) < GOOD * search_peak_rate(scan_fastest(scan)))
+        i--;
+    return measurement_rpc_size(scan->cells[i]);
+}
+
 bool final_round_neighbours(struct search *search, struct candidate smallest, double best_rate,
                             struct error *error)
 {
@@ -83,16 +119,10 @@ bool final_round_neighbours(struct search *search, struct candidate smallest, do
     enter(search, &finalists, candidate_roomy(search, smallest.size, deeper), best_rate);
     if (2 * smallest.size < fastest_size)
         enter(search, &finalists, candidate_roomy(search, 2 * smallest.size, deeper), best_rate);
+    search->largest = enter(search, &finalists,
+                            ample(search, largest_good_size(&search->deep), best_rate), best_rate);
     enter(search, &finalists, candidate_roomy(search, fastest_size, DEEPEST), best_rate);
-    if (!try_as_mounted(search, &finalists, best_rate, error))
-        return false;
-    level(&finalists, best_rate * to_seconds(search->run_time));
-    struct run_plan plan = {
-        .repeats = REPEATS, .run_time = search->run_time, .deadline = search->deadline};
-    if (!runner_measure(search->runner, finalists.cells, finalists.count, &plan, error))
-        return false;
-    judge(search, &finalists);
-    return true;
+    return run_final(search, &finalists, REPEATS, best_rate, error);
 }
 
 /* A lost COMMIT costs a long timeout whatever the size, so it is noise in a comparison of sizes. */

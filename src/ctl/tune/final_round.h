@@ -1,9 +1,10 @@
-/* The last stage of a search, in interleaved runs. It sets as_mounted, best and chosen. */
+/* The last stage of a search, in interleaved runs. It sets best, chosen and largest. */
 #pragma once
 
 #include "ctl/tune/candidate.h"
 
-/* `best_rate` is the highest seen so far. */
+/* For these two, as_mounted has had a run, and `best_rate` is the highest of the others. */
+bool final_round_fastest(struct search *search, double best_rate, struct error *error);
 bool final_round_neighbours(struct search *search, struct candidate smallest, double best_rate,
                             struct error *error);
 /*

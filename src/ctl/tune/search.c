@@ -179,6 +179,15 @@ bool search_run(struct search *search, struct error *error)
     /* A window that holds a whole run was measured as well as any larger one. */
     search->window_max =
         min_u64(search->window_max, (uint64_t)(2 * best * to_seconds(search->run_time)));
+    struct candidate mounted = candidate_as_mounted(search);
+    search->as_mounted =
+        candidate_add(search, "as mounted", mounted, search_safe_rate(search, mounted.size));
+    struct run_plan plan = {
+        .repeats = 1, .run_time = search->run_time, .deadline = search->deadline};
+    if (!runner_measure(search->runner, &search->as_mounted, 1, &plan, error))
+        return false;
+    if (search_peak_rate(search->as_mounted) >= AS_GOOD * best)
+        return final_round_fastest(search, best, error);
     struct candidate smallest;
     return find_smallest(search, &smallest, &best, error) &&
            final_round_neighbours(search, smallest, best, error);

@@ -1,7 +1,8 @@
 /*
  * The search for the best settings of one direction. It times single RPCs of growing size, scans
- * the sizes with many in flight, cuts depth and readahead down by bisection, and then compares the
- * result with its more generous neighbours in interleaved runs.
+ * the sizes with many in flight and, if any beats the mount's settings, cuts depth and readahead
+ * down by bisection. It then compares the result with its more generous neighbours in interleaved
+ * runs.
  */
 #pragma once
 
@@ -32,11 +33,13 @@ struct search {
     uint64_t window_max; /* More bytes in flight are not worth trying. */
     struct measurement *as_mounted;
     struct measurement *best; /* In the final round. */
-    struct measurement
-        *chosen; /* The smallest within noise of it. Null if time ran out before any. */
+    /* The smallest within noise of it. Null if time ran out before any. */
+    struct measurement *chosen;
+    /* The finalist of the largest size, or null. Two streams seek least with it. */
+    struct measurement *largest;
 };
 
 /* How many run times a search should be given. */
-enum { SEARCH_RUN_TIMES = 48 };
+enum { SEARCH_RUN_TIMES = 52 };
 
 bool search_run(struct search *search, struct error *error);

@@ -239,4 +239,5 @@ def test_tune_avoids_slow_sizes_and_its_line_mounts(ctl, mount, relay, server, s
 @pytest.mark.unsanitized
 def test_tune_changes_nothing_unless_asked(ctl, m):
     text = " ".join(ctl("tune", m / "mine", "--time=10s").split())
-    assert "The limit is" in text and "per RPC" in text and "needs confirming there" in text
+    assert "The limit is" in text and "per RPC" in text
+    assert ("needs confirming there" in text) != ("keep your settings" in text.lower())

@@ -45,3 +45,56 @@ def test_warm_runs_find_the_data_cached(ctl, mount, server):
     cold, warm = ctl.report("sweep", m, *words), ctl.report("sweep", m, "--warm", *words)
     assert not cold["warm"] and cold["cells"][0]["rpcs_per_run"]["read"] == 1
     assert warm["warm"] and "read" not in warm["cells"][0]["rpcs_per_run"]
+
+
+def test_runs_that_end_on_the_ramp_name_no_winner(ctl, mount, relay, server):
+    (server.dir / "file").write_bytes(noise(1024 * KIB))
+    m = mount(via=relay)
+    relay.set(delay="50ms")
+    report = ctl.report("sweep", m / "file", "--sizes=256k", "--repeats=1", "--time=60s")
+    assert report["cells"][0]["ramp"] and report["findings"]["read"]["best_cell"] is None
+
+
+def test_tune_finds_that_no_size_matters_to_a_command(ctl, mount, server, scratch):
+    (server.dir / "file").write_bytes(noise(1000))
+    m = mount("actimeo=0")
+    words = "--apply", "--json", scratch / "json", "--time=9s", "--", "cat", m / "file"
+    before = m.settings()
+    text = ctl("tune", m, *words)
+    assert "No size matters" in text and "Keep your settings" in text and " nfs " not in text
+    findings = json.loads((scratch / "json").read_text())["findings"]
+    assert findings["verdict"] == "keep" and findings["command"]["size_matters"] is False
+    assert m.settings() == before and os.listdir(server.dir) == ["file"]
+
+
+@pytest.mark.unsanitized
+def test_tune_confirms_a_commands_gain_with_two_streams(ctl, mount, relay, server):
+    (server.dir / "file").write_bytes(noise(64 * KIB))
+    m = mount("actimeo=0,rsize=1k,wsize=1k,rdepth=1,wdepth=1", via=relay)
+    relay.set(delay="2ms", rate="8M")
+    report = ctl.report("tune", m, "--time=12s", "--", "cat", m / "file")
+    assert report["findings"]["verdict"] == "change"
+    assert report["findings"]["command"]["size_matters"]
+    pairs = [cell for cell in report["cells"] if cell["streams"] == 2 and cell["runs"]]
+    assert [cell["workload"] for cell in pairs] == ["read", "read", "write", "write"]
+
+
+def test_bad_workloads_fail_before_any_io(ctl, mount, relay, scratch):
+    m = mount(via=relay)
+    (scratch / "foreign").write_bytes(noise(1000))
+    for command in "sweep", "tune":
+        assert "trace" in ctl.fails(command, m, "--trace", scratch / "foreign")
+    assert "any one other" in ctl.fails("tune", m, "--workload=read", "--", "true", status=2)
+    assert not relay.calls("mkdir")
+
+
+def test_a_trace_is_replayed_in_the_scratch_folder_alone(ctl, mount, server, scratch):
+    (server.dir / "file").write_bytes(noise(64 * KIB))
+    m = mount("actimeo=0")
+    trace = scratch / "trace"
+    ctl("record", m, "-o", trace, "--", "sh", "-c", f"mkdir {m}/d && cat {m}/file > {m}/d/copy")
+    report = ctl.report("sweep", m, "--sizes=4k,64k", "--repeats=2", "--trace", trace)
+    assert [cell["rpcs_per_run"]["write"] for cell in report["cells"]] == [16, 1]
+    assert all(cell["rpcs_per_run"]["mkdir"] == 1 for cell in report["cells"])
+    assert "trace" in ctl.report("tune", m, "--time=3s", "--trace", trace)["findings"]
+    assert sorted(os.listdir(server.dir)) == ["d", "file"]

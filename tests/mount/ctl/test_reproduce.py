@@ -45,6 +45,18 @@ def test_an_interrupted_run_reports_no_figure_that_it_did_not_measure(mnt, serve
     assert not list(server.dir.iterdir())
 
 
+@pytest.mark.once
+def test_settings_and_repeats_are_the_users_and_the_post_is_credited(mnt, build):
+    words = "--brief", "--set=disk_sync_time=0", "--set=disk_write_rate=0", "--repeats=2"
+    command = [build / "nfschunkctl", "reproduce", "sco-1995", mnt, "--json=-", *words]
+    report = json.loads(run(*command))
+    assert "Babkin" in report["findings"]["source"]
+    for cell in report["cells"]:
+        assert cell["settings"]["disk_sync_time"] == "0" and len(cell["runs"]) == 2
+    for bad in "--set=rsize=4k", "--set=vers=2", "--set=rdepth", "--repeats=0":
+        assert subprocess.run([*command, bad], capture_output=True).returncode == 2
+
+
 @pytest.mark.v2
 def test_a_real_v2_mount_runs_the_v2_half(mnt, build):
     report = run(build / "nfschunkctl", "reproduce", "linux-1999", mnt, "--json", "-")

@@ -5,11 +5,13 @@
 
 #include <cmocka.h>
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/random.h"
 #include "ctl/measure/run_length.h"
+#include "ctl/measure/steady.h"
 #include "ctl/measure/workload.h"
 
 #define RUN_TIME (300 * MILLISECOND)
@@ -24,7 +26,8 @@ static nanos pilot(struct measurement *cell, nanos round_trips, double rate)
 {
     for (nanos spent = 0;;) {
         uint64_t bytes = runs_next_bytes(cell, RUN_TIME, 64 * GIB);
-        struct run run = {bytes, round_trips + (nanos)((double)bytes / rate * SECOND)};
+        struct run run = {.bytes = bytes,
+                          .elapsed = round_trips + (nanos)((double)bytes / rate * SECOND)};
         assert_int_equal(bytes % cell->rpc_size[WRITING], 0);
         if (runs_record(cell, run, RUN_TIME, false))
             return spent;
@@ -69,7 +72,8 @@ static bool disturbed(enum workload workload, const char *traffic)
 {
     struct measurement cell = cell_of(workload, 4096);
     struct snapshot snapshot = snapshot_parse(traffic);
-    bool result = runs_was_disturbed(&cell, (struct run){8 * MIB, SECOND}, &snapshot);
+    bool result =
+        runs_was_disturbed(&cell, (struct run){.bytes = 8 * MIB, .elapsed = SECOND}, &snapshot);
     snapshot_free(&snapshot);
     return result;
 }
@@ -142,7 +146,7 @@ static void luck_with_losses_does_not_set_the_rate(void **state)
     struct measurement cell = cell_of(WORKLOAD_WRITE, 32 * KIB);
     uint64_t seed = 3;
     while (cell.run_count < RUNS_MAX) {
-        struct run piece = {runs_next_bytes(&cell, RUN_TIME, GIB), 0};
+        struct run piece = {.bytes = runs_next_bytes(&cell, RUN_TIME, GIB)};
         for (uint64_t sent = 0; sent < piece.bytes; sent += 32 * KIB)
             piece.elapsed += 200 * MICROSECOND + (random_next(&seed) % 3 ? 0 : 100 * MILLISECOND);
         runs_pool(&cell, piece, RUN_TIME);
@@ -151,6 +155,47 @@ static void luck_with_losses_does_not_set_the_rate(void **state)
     assert_in_range(measurement_rate(&cell).median, 750000, 1200000);
     for (size_t i = 0; i < cell.run_count; i++)
         assert_in_range(cell.runs[i].elapsed, 0.7 * RUN_TIME, 5 * RUN_TIME);
+}
+
+#define ROUND_TRIP 0.04
+
+/* Replies come in a burst each round trip, twice as many each time, up to 64. */
+static struct steady_state after_ramp(int round_trips, double tail)
+{
+    struct pace_mark marks[100];
+    struct pace pace = {.marks = marks, .interval = 0.01, .round_trip = ROUND_TRIP};
+    for (int trip = 1; trip <= round_trips; trip++) {
+        pace.replies += fmin(pow(2, trip - 3), 64);
+        marks[pace.count++] = (struct pace_mark){trip * ROUND_TRIP, pace.replies};
+    }
+    pace.elapsed = round_trips * ROUND_TRIP + tail;
+    struct steady_state state = steady_state_of(&pace);
+    state.seconds /= pace.replies / 64 * ROUND_TRIP; /* 1 is the truth. */
+    return state;
+}
+
+static void the_ramp_is_left_out_or_else_owned_up_to(void **state)
+{
+    (void)state;
+    for (int round_trips = 1; round_trips <= 100; round_trips++) {
+        struct steady_state steady = after_ramp(round_trips, ROUND_TRIP);
+        assert_true(steady.reached || round_trips < STEADY_ROUND_TRIPS * 2 / 3);
+        if (steady.reached)
+            assert_float_equal(steady.seconds, 1, 0.03);
+    }
+}
+
+static void a_long_wait_after_the_last_reply_counts(void **state)
+{
+    (void)state;
+    struct steady_state steady = after_ramp(STEADY_ROUND_TRIPS, 1);
+    assert_true(steady.whole && steady.seconds > 2);
+    /* 20 ms to begin and to commit, and 50 ms for each MiB. */
+    struct run shorter = {.bytes = MIB, .elapsed = 70 * MILLISECOND};
+    struct run run = {.bytes = 5 * MIB, .elapsed = 270 * MILLISECOND};
+    assert_int_equal(steady_time_between(shorter, run), 250 * MILLISECOND);
+    shorter.elapsed = SECOND;
+    assert_true(steady_time_between(shorter, run) > 0);
 }
 
 int main(void)
@@ -164,6 +209,8 @@ int main(void)
         cmocka_unit_test(a_shuffle_visits_everything_once),
         cmocka_unit_test(no_page_of_the_payload_comes_twice),
         cmocka_unit_test(luck_with_losses_does_not_set_the_rate),
+        cmocka_unit_test(the_ramp_is_left_out_or_else_owned_up_to),
+        cmocka_unit_test(a_long_wait_after_the_last_reply_counts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,9 +7,13 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/random.h"
+#include "ctl/tune/advice.h"
 #include "ctl/tune/diagnosis.h"
+#include "ctl/tune/verdict.h"
 
 /* A link and a server in closed form, which stand in for the runner. */
 static struct world {
@@ -17,6 +21,8 @@ static struct world {
     double bandwidth;
     double serial;       /* Seconds of the server's time for each RPC. */
     uint64_t slow_above; /* Larger RPCs take it a further 100 ms. */
+    double seek;         /* More of it, while two streams take turns. */
+    bool ramp;           /* No run gets past it. */
     bool synchronous;
     double loss;  /* Of each fragment of 1500 bytes; a lost RPC costs 10 ms. */
     double noise; /* A run is slower by up to this share. */
@@ -46,8 +52,9 @@ static double true_rate(const struct measurement *cell)
     double window = size * (double)settings_number(&cell->settings, reading ? "rdepth" : "wdepth");
     if (reading)
         window = fmin(window, fmax(size, (double)settings_number(&cell->settings, "readahead")));
+    double seek = cell->two_streams ? world.seek : 0;
     return fmin(window / rpc_time(size),
-                size / fmax(service_time(size), (size + 150) / world.bandwidth));
+                size / (seek + fmax(service_time(size), (size + 150) / world.bandwidth)));
 }
 
 bool runner_measure(struct runner *runner, struct measurement *const *cells, size_t count,
@@ -62,8 +69,9 @@ bool runner_measure(struct runner *runner, struct measurement *const *cells, siz
         while (cell->run_count < plan->repeats) {
             double share = 1 - world.noise * (double)random_next(&world.seed) / 0x1p64;
             cell->runs[cell->run_count++] =
-                (struct run){(uint64_t)(true_rate(cell) * share), SECOND};
+                (struct run){.bytes = (uint64_t)(true_rate(cell) * share), .elapsed = SECOND};
         }
+        cell->ramp_runs = world.ramp ? cell->run_count : 0;
         const char *proc = workload_name(cell->workload);
         char text[200];
         snprintf(text, sizeof text,
@@ -183,6 +191,84 @@ static void a_lossy_link_races_sizes_and_keeps_its_depth(void **state)
     assert_int_equal(outcome.diagnosis.limit, LIMIT_LOSS);
 }
 
+/* The verdict, and the rsize that it advises. */
+static enum verdict_kind advise(const char *settings, uint64_t *size)
+{
+    struct setting_list mounted = {0};
+    settings_parse(&mounted, "cache_size=268435456\nreadahead=67108864");
+    settings_parse(&mounted, settings);
+    struct measurement_list cells = {0};
+    struct search search = {.mounted = &mounted, .cells = &cells, .run_time = 300 * MILLISECOND};
+    struct tune_verdict verdict;
+    struct error error;
+    assert_true(search_run(&search, &error));
+    assert_true(verdict_reach(&verdict, &(struct verdict_bench){.cells = &cells}, search.as_mounted,
+                              (const struct measurement *[]){search.chosen, search.largest},
+                              &error));
+    *size = measurement_rpc_size(verdict.advised);
+    measurements_free(&cells);
+    return verdict.kind;
+}
+
+static void settings_that_fill_the_link_are_kept_whatever_the_noise(void **state)
+{
+    (void)state;
+    uint64_t size;
+    for (uint64_t seed = 1; seed <= 100; seed++) {
+        world = (struct world){.round_trip = 0.001, .bandwidth = 2e7, .noise = 0.08, .seed = seed};
+        assert_int_not_equal(advise("rsize=1048576\nrdepth=8", &size), VERDICT_CHANGE);
+        assert_int_equal(size, MIB);
+    }
+}
+
+static void a_gain_must_survive_two_streams(void **state)
+{
+    (void)state;
+    uint64_t size;
+    world = (struct world){.round_trip = 0.001, .bandwidth = 1e8, .slow_above = 32 * KIB};
+    assert_int_equal(advise("rsize=1048576\nrdepth=8", &size), VERDICT_CHANGE);
+    assert_in_range(size, KIB, 32 * KIB);
+    world.seek = 0.008;
+    assert_int_equal(advise("rsize=1048576\nrdepth=8", &size), VERDICT_GAIN_LOST);
+    assert_int_equal(size, MIB);
+}
+
+static void where_two_streams_seek_a_large_size_is_advised(void **state)
+{
+    (void)state;
+    uint64_t size;
+    world = (struct world){.round_trip = 0.01, .bandwidth = 2e7, .seek = 0.008};
+    assert_int_equal(advise("rsize=32768\nrdepth=1", &size), VERDICT_CHANGE);
+    assert_int_equal(size, MIB);
+    world.ramp = true;
+    assert_int_equal(advise("rsize=32768\nrdepth=1", &size), VERDICT_RAMP);
+    assert_int_equal(size, 32 * KIB);
+}
+
+static bool kernel_line_has(const char *mounted_text, const char *changed_text)
+{
+    static struct mount mount = {.source = "host:/export", .point = "/mnt"};
+    struct setting_list mounted = {0};
+    struct setting_list changed = {0};
+    settings_parse(&mounted, mounted_text);
+    settings_parse(&changed, changed_text);
+    char *line = advice_kernel_fstab(&mount, &mounted, &changed);
+    bool has = strstr(line, "size=") != NULL;
+    free(line);
+    return has;
+}
+
+static void the_kernels_line_has_no_size_that_it_would_change(void **state)
+{
+    (void)state;
+    assert_true(kernel_line_has("proto=tcp", "rsize=1k"));
+    assert_true(kernel_line_has("proto=tcp", "wsize=1M"));
+    assert_true(kernel_line_has("proto=udp", "wsize=32k"));
+    assert_false(kernel_line_has("proto=udp", "wsize=64k"));
+    assert_false(kernel_line_has("proto=tcp", "rsize=512"));
+    assert_false(kernel_line_has("proto=tcp", "rsize=48k"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -191,6 +277,10 @@ int main(void)
         cmocka_unit_test(a_cost_per_rpc_is_latency_unless_writes_are_synchronous),
         cmocka_unit_test(noisy_runs_still_end_within_five_percent),
         cmocka_unit_test(a_lossy_link_races_sizes_and_keeps_its_depth),
+        cmocka_unit_test(settings_that_fill_the_link_are_kept_whatever_the_noise),
+        cmocka_unit_test(a_gain_must_survive_two_streams),
+        cmocka_unit_test(where_two_streams_seek_a_large_size_is_advised),
+        cmocka_unit_test(the_kernels_line_has_no_size_that_it_would_change),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
