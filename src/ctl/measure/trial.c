@@ -279,12 +279,12 @@ static void learn_of_link(struct runner *runner, enum workload workload,
         fmax(runner->saturated_rate[workload], runs_saturated_rate(seen->run, traffic));
 }
 
-static struct workload_job shortened(const struct workload_job *job)
+static struct workload_job shortened(const struct measurement *cell, const struct workload_job *job)
 {
-    uint64_t unit = max_u64(job->cell->rpc_size[WRITING], measurement_rpc_size(job->cell));
+    uint64_t unit = max_u64(cell->rpc_size[WRITING], measurement_rpc_size(cell));
     struct workload_job shorter = *job;
     shorter.bytes = min_u64(max_u64(job->bytes / SHORTER_RUN / unit, 1) * unit, job->bytes);
-    if (workload_needs_source(job->cell->workload))
+    if (workload_needs_source(cell->workload))
         shorter.from = job->to - shorter.bytes;
     return shorter;
 }
@@ -293,9 +293,9 @@ static struct workload_job shortened(const struct workload_job *job)
 static bool discount_commit(const struct runner *runner, struct measurement *cell,
                             const struct workload_job *job, nanos run_time, struct error *error)
 {
-    struct workload_job jobs[STREAMS_MAX] = {shortened(job)};
+    struct workload_job jobs[STREAMS_MAX] = {shortened(cell, job)};
     if (job->beside) {
-        jobs[1] = shortened(job->beside);
+        jobs[1] = shortened(cell, job->beside);
         jobs[0].beside = &jobs[1];
     }
     if (jobs[0].bytes == job->bytes || !fits(runner, jobs))

@@ -144,7 +144,7 @@ static void add_maps(struct document *document, const struct section_results *re
 {
     const struct section *section = results->section;
     bool by_block_size = section->block_sizes > 1;
-    size_t group = by_block_size ? section->block_sizes : section->combinations;
+    size_t group = by_block_size ? section->block_sizes : results->rows;
     document->html_only = results->rows == 1;
     for (size_t row = 0; row < results->rows;) {
         size_t columns = (size_t)min_u64(group - row % group, MOST_MAP_COLUMNS);
