@@ -293,15 +293,16 @@ static struct workload_job shortened(const struct measurement *cell, const struc
 static bool discount_commit(const struct runner *runner, struct measurement *cell,
                             const struct workload_job *job, nanos run_time, struct error *error)
 {
-    struct workload_job jobs[STREAMS_MAX] = {shortened(cell, job)};
+    struct workload_job shorter = shortened(cell, job);
+    struct workload_job beside;
     if (job->beside) {
-        jobs[1] = shortened(cell, job->beside);
-        jobs[0].beside = &jobs[1];
+        beside = shortened(cell, job->beside);
+        shorter.beside = &beside;
     }
-    if (jobs[0].bytes == job->bytes || !fits(runner, jobs))
+    if (shorter.bytes == job->bytes || !fits(runner, &shorter))
         return true;
     struct observation seen = {0};
-    enum run_outcome outcome = observe(runner, jobs, run_time, &seen, error);
+    enum run_outcome outcome = observe(runner, &shorter, run_time, &seen, error);
     struct run *run = &cell->runs[cell->run_count - 1];
     if (outcome == RUN_COMPLETE)
         run->steady = steady_time_between(seen.run, *run);
