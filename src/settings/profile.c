@@ -7,14 +7,6 @@
 
 enum { PROFILE_FILE_MAX = 64 * 1024 };
 
-bool profile_builtin(unsigned index, struct tunables *profile, struct error *error)
-{
-    if (!profile_parse(profile_texts[index], strlen(profile_texts[index]), profile, error))
-        return error_set(error, "profile %s: %s", profile_names[index], error->text);
-    profile->profile = index;
-    return true;
-}
-
 void profile_switch(struct tunables *values, const struct tunables *profile,
                     const struct tunables *unprofiled)
 {

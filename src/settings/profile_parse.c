@@ -78,7 +78,9 @@ static bool check_format(const char *value, struct error *error)
                      FORMAT_VERSION);
 }
 
-struct reader {
+/* NOLINTBEGIN(misc-no-recursion): a built-in profile extends none. */
+
+struct profile_reader {
     struct tunables *profile;
     struct tunables base; /* The built-in profile that it extends. */
     bool saved;           /* The text is what `nfschunkctl get` printed. */
@@ -107,7 +109,8 @@ static bool is_report(const char *name)
     return false;
 }
 
-static bool read_setting(char *name, const char *value, struct reader *reader, struct error *error)
+static bool read_setting(char *name, const char *value, struct profile_reader *reader,
+                         struct error *error)
 {
     struct tunables *profile = reader->profile;
     for (char *letter = name; *letter; letter++)
@@ -130,7 +133,7 @@ static bool read_setting(char *name, const char *value, struct reader *reader, s
             profile_builtin(profile->profile, &reader->base, error));
 }
 
-static bool read_line(char *line, struct reader *reader, struct error *error)
+static bool read_line(char *line, struct profile_reader *reader, struct error *error)
 {
     line = trim(line);
     line[*line == ';' ? 0 : strcspn(line, "#")] = '\0';
@@ -145,7 +148,8 @@ static bool read_line(char *line, struct reader *reader, struct error *error)
 
 static bool read_lines(char *text, struct tunables *profile, struct error *error)
 {
-    struct reader reader = {.profile = profile, .saved = strstr(text, "server.rsize_max") != NULL};
+    struct profile_reader reader = {.profile = profile,
+                                    .saved = strstr(text, "server.rsize_max") != NULL};
     for (unsigned number = 1; *text; number++) {
         char *end = text + strcspn(text, "\r\n");
         char *next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] ? 1 : 0);
@@ -172,3 +176,13 @@ bool profile_parse(const char *bytes, size_t length, struct tunables *profile, s
     free(text);
     return good;
 }
+
+bool profile_builtin(unsigned index, struct tunables *profile, struct error *error)
+{
+    if (!profile_parse(profile_texts[index], strlen(profile_texts[index]), profile, error))
+        return error_set(error, "profile %s: %s", profile_names[index], error->text);
+    profile->profile = index;
+    return true;
+}
+
+/* NOLINTEND(misc-no-recursion) */
