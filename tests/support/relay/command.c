@@ -102,6 +102,12 @@ bool run_command(char *command)
     if (strcmp(name, "slow") == 0)
         return parse_size(next_field(&command), &relay.slow_above) &&
                parse_duration(next_field(&command), &relay.slow_by);
+    if (strcmp(name, "toll") == 0)
+        return parse_duration(command, &relay.toll);
+    if (strcmp(name, "sync") == 0)
+        return parse_duration(command, &relay.sync_time);
+    if (strcmp(name, "limit") == 0)
+        return parse_size(command, &relay.size_limit);
     if (strcmp(name, "fragment") == 0)
         return parse_size(command, &relay.fragment);
     if (strcmp(name, "log") == 0)

@@ -101,6 +101,9 @@ struct relay {
     uint64_t rate;
     uint64_t slow_above;
     nanos slow_by;
+    nanos toll;
+    nanos sync_time;
+    uint64_t size_limit;
     uint64_t fragment;
     bool new_xids;
     bool frozen;

@@ -5,8 +5,12 @@
 
 static const struct fault no_fault = {.action = PASS};
 
-static const struct fault *pick_fault(const char *procedure)
+static const struct fault *pick_fault(const struct call *call)
 {
+    static const struct fault too_large = {.action = CUT_CALL};
+    if (relay.size_limit && call->count > relay.size_limit)
+        return &too_large;
+    const char *procedure = call->procedure;
     struct fault *fault;
     STAILQ_FOREACH(fault, &relay.faults, link) {
         if (!fault->times ||
@@ -78,7 +82,7 @@ static const struct call *remember(struct connection *connection, const struct r
     struct call *call = checked(calloc(1, sizeof *call));
     call->xid = record->xid;
     call_parse(record, call);
-    call->fault = pick_fault(call->procedure);
+    call->fault = pick_fault(call);
     call_forget(connection, call->xid);
     HASH_ADD(hh, connection->calls, xid, sizeof call->xid, call);
     ++*call->in_flight;
@@ -101,6 +105,12 @@ static void send_reply(struct connection *connection, struct record *reply,
     side_enqueue(&connection->client, reply);
 }
 
+static nanos hold_up(const struct call *call)
+{
+    return (call->count ? relay.toll : 0) + (call->count > relay.slow_above ? relay.slow_by : 0) +
+           (call->stable ? relay.sync_time : 0);
+}
+
 void route_call(struct connection *connection, struct record *record)
 {
     record->xid = get_word(record->bytes + MARK);
@@ -116,8 +126,7 @@ void route_call(struct connection *connection, struct record *record)
         call_shorten(record, call, fault->number);
     mark(record);
     put_word(record->bytes + MARK, translate_xid(connection, record->xid));
-    nanos slowness = call->count > relay.slow_above ? relay.slow_by : 0;
-    record->due = arrival(&relay.calls_busy_until, record, slowness);
+    record->due = arrival(&relay.calls_busy_until, record, hold_up(call));
     if (fault->action == HOLD_CALL)
         record->due += (nanos)fault->number * MILLISECOND;
     if (fault->action == CUT_CALL)
