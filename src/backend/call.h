@@ -91,6 +91,8 @@ struct open_request {
 /* The values are NFSv3's. */
 enum stability { WRITE_UNSTABLE, WRITE_DATA_SYNC, WRITE_FILE_SYNC };
 
+struct call;
+
 struct io {
     uint64_t offset;
     uint32_t length;
@@ -98,8 +100,12 @@ struct io {
     char *data;
     const struct pieces *pieces; /* WRITE: `length` bytes in all, which never change. */
     enum stability stable;
+    /* Optional, and a backend need not ask. It is asked before each transmission. After a no, the
+     * call fails with EMSGSIZE, but not while a copy of a WRITE is likely to be running. */
+    bool (*worth_sending)(struct call *call);
 
-    uint32_t count; /* At most `length`, and 0 only for a READ at the end of the file. */
+    unsigned losses; /* Transmissions that went unanswered so far, other than in an outage. */
+    uint32_t count;  /* At most `length`, and 0 only for a READ at the end of the file. */
     bool eof;
     enum stability committed;
     uint64_t verifier;

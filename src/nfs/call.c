@@ -93,7 +93,7 @@ static void finished(const struct rpc_call *rpc, int outcome)
     if (is_negative_answer(rpc, outcome))
         counts->negative++;
     else if (outcome)
-        counts->errors++;
+        counts->errors += !rpc->withdrawn;
     else if (rpc->length)
         counts->bytes += call_of(rpc)->io.count;
     if (rpc->transmissions && !call_of(rpc)->modelled)

@@ -3,6 +3,8 @@
 
 #define POSTPONE_MIN (100 * MILLISECOND)
 #define POSTPONE_MAX (5 * SECOND)
+/* A call that seems lost may only be slow inside the server, and could then undo later ones. */
+#define WITHDRAWAL_WAIT (10 * SECOND)
 
 /* As in Linux's client, the third bad reply to a call is final. */
 enum { BAD_REPLIES_MAX = 3 };
@@ -75,16 +77,47 @@ static void resume(struct timer *timer)
     call_enqueue(call, false);
 }
 
-static void postpone(struct rpc_call *call)
+static void set_aside(struct rpc_call *call, void (*then)(struct timer *timer), nanos delay)
 {
     struct rpc_client *client = call->client;
-    nanos delay = min_i64(POSTPONE_MIN << min_u64(call->postponements++, 6), POSTPONE_MAX);
     client->suspects -= call->suspect;
     call->suspect = false;
     outage_unwatch(call);
     call_move(call, &client->postponed, false);
-    call->timer.fire = resume;
+    call->timer.fire = then;
     timer_arm(client->timers, &call->timer, timers_now(client->timers) + delay);
+}
+
+static void postpone(struct rpc_call *call)
+{
+    set_aside(call, resume,
+              min_i64(POSTPONE_MIN << min_u64(call->postponements++, 6), POSTPONE_MAX));
+}
+
+static void give_up(struct timer *timer)
+{
+    call_finish(CONTAINER_OF(timer, struct rpc_call, timer), EMSGSIZE);
+}
+
+void call_withdraw(struct rpc_call *call)
+{
+    call->withdrawn = true;
+    set_aside(call, give_up, call->changes && call->transmissions ? WITHDRAWAL_WAIT : 0);
+    client_wake(call->client);
+}
+
+struct rpc_call *call_take_back(struct rpc_client *client, uint32_t xid)
+{
+    struct rpc_call *call;
+    TAILQ_FOREACH(call, &client->postponed, link) {
+        if (call->withdrawn && call->xid == xid) {
+            call->withdrawn = false;
+            call_move(call, NULL, false);
+            outage_watch(call);
+            return call;
+        }
+    }
+    return NULL;
 }
 
 void call_answered(struct rpc_call *call, int outcome)

@@ -23,8 +23,12 @@ struct rpc_call {
     bool changes; /* A second execution could undo a later call. */
     enum retransmit_class timer_class;
     void (*done)(struct rpc_call *call, int outcome); /* From the loop. */
+    /* Optional: asked before each transmission. A no withdraws the call, which ends with EMSGSIZE.
+     */
+    bool (*worth_sending)(struct rpc_call *call);
 
-    bool resent; /* A transmission went unanswered, so the server may have executed it twice. */
+    unsigned losses; /* Unanswered transmissions. A silent server accounts for one at most. */
+    bool resent;     /* A transmission went unanswered, so the server may have executed it twice. */
 
     /* The client's. A call is on exactly one of its queues, or on a connection's. */
     struct rpc_client *client;
@@ -40,7 +44,8 @@ struct rpc_call {
     unsigned reminders;
     unsigned postponements;
     unsigned bad_replies;
-    bool suspect; /* It was in flight when the stream became unreadable. */
+    bool withdrawn; /* It is among the postponed, in case its reply still comes. */
+    bool suspect;   /* It was in flight when the stream became unreadable. */
     nanos submitted;
     nanos waiting_since;
     nanos sent_at;

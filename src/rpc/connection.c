@@ -16,6 +16,7 @@
 #define OPENING_STEP (10 * SECOND)
 #define OPENING_MAX (30 * SECOND)
 #define FIRST_REMINDER SECOND
+#define PROBE_SILENCE (200 * MILLISECOND) /* Longer than an ordinary loss takes. */
 #define STREAM_TIMEOUT_MAX (600 * SECOND) /* From nfs(5). */
 
 enum { HEADER_BYTES = 256 }; /* About. It only sizes batches. */
@@ -252,6 +253,11 @@ static void send_copy(struct rpc_call *call)
         rpc_connection_failed(call->connection, error);
 }
 
+static bool is_unwanted(struct rpc_call *call)
+{
+    return call->worth_sending && !call->worth_sending(call);
+}
+
 static void oldest_timed_out(struct rpc_connection *connection)
 {
     struct rpc_client *client = connection->client;
@@ -260,8 +266,15 @@ static void oldest_timed_out(struct rpc_connection *connection)
         rpc_connection_failed(connection, ETIMEDOUT);
         return;
     }
-    if (count_timeout(TAILQ_FIRST(&connection->sent)))
+    struct rpc_call *oldest = TAILQ_FIRST(&connection->sent);
+    if (count_timeout(oldest))
         return;
+    oldest->losses += connection->heard_at > oldest->sent_at;
+    if (is_unwanted(oldest)) {
+        /* Only so does the transport let go of it. */
+        rpc_connection_failed(connection, ECONNABORTED);
+        return;
+    }
     /* Behind a socket that is still full, a copy could only wait. */
     if (!connection->transport->congested) {
         struct rpc_call *call;
@@ -336,9 +349,13 @@ static void send_probe(struct rpc_connection *connection)
 {
     struct rpc_client *client = connection->client;
     struct rpc_transport *transport = connection->transport;
-    connection->probe =
-        (struct rpc_call){.procedure = RPC_NULL, .client = client, .xid = client->next_xid++};
-    put_on(connection, &connection->probe);
+    connection->probe = (struct rpc_call){.procedure = RPC_NULL,
+                                          .client = client,
+                                          .xid = client->next_xid++,
+                                          .sent_at = now(connection)};
+    /* On an open connection it only shows that the server is there, and nobody waits for it. */
+    if (connection->state == CONNECTION_OPENING)
+        put_on(connection, &connection->probe);
     int error = transport->send(transport, &connection->probe);
     if (error)
         rpc_connection_failed(connection, error);
@@ -389,7 +406,18 @@ struct rpc_call *rpc_connection_find(struct rpc_connection *connection, uint32_t
     TAILQ_FOREACH(call, &connection->sent, link)
         if (call->xid == xid)
             return call;
-    HOOK(connection->client, event, connection->client, RPC_EVENT_STRAY_REPLY);
+    struct rpc_client *client = connection->client;
+    if (client->dialer->datagrams && connection->state == CONNECTION_OPEN) {
+        if (connection->probe.client && xid == connection->probe.xid) {
+            connection->heard_at = now(connection);
+            return NULL;
+        }
+        if ((call = call_take_back(client, xid))) {
+            put_on(connection, call);
+            return call;
+        }
+    }
+    HOOK(client, event, client, RPC_EVENT_STRAY_REPLY);
     return NULL;
 }
 
@@ -409,7 +437,19 @@ static void datagram_timed_out(struct timer *timer)
     retransmit_lost(&connection->client->retransmit, call->timer_class, call->timeouts,
                     call->sent_at, now(connection));
     call->timeouts++;
+    /* Only a server that answers something else shows that the fault lies with this call. */
+    bool singled_out = connection->heard_at > call->sent_at;
+    call->losses += singled_out || !call->losses;
+    if (singled_out && is_unwanted(call)) {
+        take_off(connection, call);
+        call_withdraw(call);
+        return;
+    }
+    bool long_silent = !singled_out && now(connection) - call->sent_at >= PROBE_SILENCE;
     send_copy(call);
+    if (long_silent && call->worth_sending &&
+        now(connection) - connection->probe.sent_at >= PROBE_SILENCE / 4)
+        send_probe(connection);
     time_datagram(call);
     connection_flush(connection);
 }
@@ -440,6 +480,12 @@ static void remind(struct timer *timer)
 
 void connection_send(struct rpc_connection *connection, struct rpc_call *call)
 {
+    if (call->resent && !call->postponements && !connection->client->dialer->datagrams)
+        call->losses++;
+    if (is_unwanted(call)) {
+        call_withdraw(call);
+        return;
+    }
     put_on(connection, call);
     call->home = call->changes ? connection : NULL;
     int error = transmit(connection, call, false);

@@ -29,6 +29,10 @@ void call_enqueue(struct rpc_call *call, bool front);
 void call_resend(struct rpc_call *call);
 /* Acts on the outcome of a call that has left its connection. */
 void call_answered(struct rpc_call *call, int outcome);
+/* Ends a call that has left its connection, once no copy of it is likely to do harm. */
+void call_withdraw(struct rpc_call *call);
+/* The withdrawn call of that XID, which is then on no queue, or null. */
+struct rpc_call *call_take_back(struct rpc_client *client, uint32_t xid);
 void call_finish(struct rpc_call *call, int error);
 /* Forgets it without finishing it. */
 void call_release(struct rpc_call *call);

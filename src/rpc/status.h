@@ -5,7 +5,8 @@
 
 /*
  * An outcome is 0, one of these, or an errno value in its own meaning: the program's error as its
- * decoder gives it, the socket's, ETIMEDOUT at a soft timeout, or ESHUTDOWN after an abort.
+ * decoder gives it, the socket's, ETIMEDOUT at a soft timeout, EMSGSIZE if the call was withdrawn,
+ * or ESHUTDOWN after an abort.
  */
 enum rpc_status {
     RPC_MALFORMED = 4096, /* The reply cannot be decoded, or cannot be true. */

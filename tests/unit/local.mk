@@ -30,6 +30,7 @@ unit_tests = \
 	tests/unit/nfs/test_resent \
 	tests/unit/rpc/test_record \
 	tests/unit/rpc/test_retry \
+	tests/unit/rpc/test_withdraw \
 	tests/unit/settings/test_profile \
 	tests/unit/settings/test_tunables \
 	tests/unit/stats/test_stats

@@ -74,7 +74,16 @@ static void rpc_done(struct rpc_call *rpc, int error)
 {
     struct nfs_sequence *sequence = CONTAINER_OF(rpc, struct nfs_sequence, sent.rpc);
     observe(sequence->client, rpc, error, sequence->client->rpc.last_reply);
+    if (rpc->length)
+        call_of(rpc)->io.losses = rpc->losses;
     sequence->then(sequence, error);
+}
+
+static bool worth_sending(struct rpc_call *rpc)
+{
+    struct call *call = call_of(rpc);
+    call->io.losses = rpc->losses;
+    return call->io.worth_sending(call);
 }
 
 static void send_rpc(struct nfs_sequence *sequence, struct call *call, enum proc proc,
@@ -82,6 +91,8 @@ static void send_rpc(struct nfs_sequence *sequence, struct call *call, enum proc
 {
     nfs_call_init(&sequence->sent, call, proc, rpc_done);
     sequence->sent.limits = &sequence->client->limits;
+    if (sequence->sent.rpc.length && call->io.worth_sending)
+        sequence->sent.rpc.worth_sending = worth_sending;
     sequence->then = then;
     rpc_client_submit(&sequence->client->rpc, &sequence->sent.rpc);
 }
