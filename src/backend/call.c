@@ -27,6 +27,8 @@ const struct op_properties op_properties[OP_COUNT] = {
 
 enum proc call_proc(const struct call *call)
 {
+    if (call->sent_as)
+        return call->sent_as;
     if (call->op == OP_READDIR && call->listing.plus)
         return PROC_READDIRPLUS;
     if (call->op == OP_MKNOD && S_ISREG(call->set.mode))

@@ -26,6 +26,8 @@
  *   LOCK, UNLOCK    state, lock                        (never waits for the holder)
  *   TESTLOCK        state, lock                        with EAGAIN, the holder in lock
  *
+ * A listing may give "." and ".." a fileid of 0, for the caller to fill in.
+ *
  * OPEN, and a CREATE that finds a file, fail with EACCES unless the server grants `open.rights`.
  * The caller releases the `state` that they give.
  *
@@ -185,6 +187,7 @@ struct call {
     void *context;          /* For `done`. A wrapper swaps both, and puts them back. */
     nanos submitted;        /* Set by the caller: whatever the reply says is no older than this. */
     bool modelled;          /* A wrapper delays this call, and records its latency itself. */
+    enum proc sent_as;      /* Set by a backend that counts it under another procedure. */
     TAILQ_ENTRY(call) link; /* For the backend that holds the call. */
 };
 

@@ -7,6 +7,8 @@
 
 enum { CRED_MAX_GROUPS = 16 }; /* All that AUTH_SYS has room for. */
 
+enum { NOBODY = 65534 }; /* The user, and the group. */
+
 struct cred {
     uint32_t uid;
     uint32_t gid;

@@ -83,7 +83,7 @@ static json_t *seconds_to_json(const struct verdict *verdict)
 static json_t *procedures_to_json(const struct verdict *verdict)
 {
     json_t *object = json_object();
-    for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++) {
+    for (enum proc proc = PROC_NULL; proc <= PROC_LAST; proc++) {
         double seconds = 0;
         for (size_t cause = 0; cause < CAUSES; cause++)
             seconds += verdict->by_proc[cause][proc];

@@ -24,7 +24,8 @@ struct daemon {
 
 static void print_settings(struct tuning_listener *listener, FILE *out)
 {
-    config_print_settings(CONTAINER_OF(listener, struct daemon, listener)->config, out);
+    const struct daemon *daemon = CONTAINER_OF(listener, struct daemon, listener);
+    config_print_settings(daemon->config, daemon->mounted.export.minor_version, out);
     fprintf(out, "version=%s\n", PACKAGE_VERSION);
     fprintf(out, "version.libfuse=%s\n", libfuse_version());
     fprintf(out, "version.libnfs=%s\n", nfs_library_version());

@@ -69,7 +69,8 @@ static void on_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *in
 
 static nanos nanos_of(struct timespec time)
 {
-    return min_i64(max_i64(time.tv_sec, -1), INT64_MAX / SECOND - 1) * SECOND + time.tv_nsec;
+    return min_i64(max_i64(time.tv_sec, INT64_MIN / SECOND + 1), INT64_MAX / SECOND - 1) * SECOND +
+           time.tv_nsec;
 }
 
 static struct new_attr new_attr_of(const struct kernel_mount *mount, const struct stat *values,

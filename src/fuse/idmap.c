@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { NOBODY = 65534 };
-
 void idmap_load(struct idmap *map, const char *path)
 {
     map->count = 0;

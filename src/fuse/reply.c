@@ -12,7 +12,9 @@ enum { STAT_BLOCK = 512, STATFS_BLOCK = 4096 };
 
 static struct timespec timespec_of(nanos time)
 {
-    return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
+    bool borrows = time % SECOND < 0; /* Before 1970. */
+    return (struct timespec){.tv_sec = time / SECOND - borrows,
+                             .tv_nsec = time % SECOND + borrows * SECOND};
 }
 
 static double seconds_of(nanos time)

@@ -109,3 +109,20 @@ void lock_table_set(struct lock_table *table, const struct lock *lock, struct lo
     }
     insert(table, &merged, &spares->locks[1]);
 }
+
+const struct lock *lock_table_first_piece(const struct lock_table *table, struct lock *piece)
+{
+    const struct lock *held;
+    TAILQ_FOREACH(held, table, link) {
+        if (held->owner != piece->owner || !lock_overlaps(held, piece->range))
+            continue;
+        if (held->range.start <= piece->range.start) {
+            piece->range.end = min_u64(piece->range.end, held->range.end);
+            piece->exclusive = held->exclusive;
+            piece->state = held->state;
+            break;
+        }
+        piece->range.end = held->range.start;
+    }
+    return held;
+}

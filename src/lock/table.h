@@ -48,3 +48,7 @@ void lock_table_clear(struct lock_table *table, uint64_t owner, struct range ran
                       struct lock_spares *spares);
 void lock_table_remove(struct lock_table *table, struct lock *lock);
 void lock_table_empty(struct lock_table *table);
+
+/* Cuts `piece` down to its first stretch in which its owner holds one lock, or none. Returns that
+ * lock, whose kind and state `piece` then has, or null. */
+const struct lock *lock_table_first_piece(const struct lock_table *table, struct lock *piece);

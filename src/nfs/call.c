@@ -2,7 +2,7 @@
 
 _Static_assert((int)PROC_NULL == RPC_NULL, "NULL has one number");
 
-static bool only_asks(enum proc proc)
+bool proc_only_asks(enum proc proc)
 {
     switch (proc) {
     case PROC_NULL:
@@ -10,9 +10,22 @@ static bool only_asks(enum proc proc)
     case PROC_FSINFO:
     case PROC_PATHCONF:
     case PROC_TESTLOCK:
+    case PROC_SEQUENCE:
         return true;
     default:
         return proc != PROC_WRITE && proc_timer_class(proc) != RETRANSMIT_UNTIMED;
+    }
+}
+
+int nfs_errno(int outcome, int timeout_error)
+{
+    switch (outcome) {
+    case ETIMEDOUT:
+        return timeout_error;
+    case RPC_DENIED:
+        return EACCES;
+    default:
+        return outcome >= RPC_MALFORMED ? EIO : outcome;
     }
 }
 
@@ -27,12 +40,25 @@ void nfs_call_init(struct nfs_call *nfs, struct call *call, enum proc proc,
                 .payload = proc == PROC_WRITE ? call->io.pieces : NULL,
                 .receive = proc == PROC_READ ? call->io.data : NULL,
                 .length = proc == PROC_READ || proc == PROC_WRITE ? call->io.length : 0,
-                .changes = !only_asks(proc),
+                .changes = !proc_only_asks(proc),
                 .timer_class = proc_timer_class(proc),
                 .done = done,
             },
         .call = call,
     };
+}
+
+static bool worth_sending(struct rpc_call *rpc)
+{
+    struct call *call = call_of(rpc);
+    call->io.losses = rpc->losses;
+    return call->io.worth_sending(call);
+}
+
+void nfs_call_follow_losses(struct nfs_call *nfs)
+{
+    if (nfs->rpc.length && nfs->call->io.worth_sending)
+        nfs->rpc.worth_sending = worth_sending;
 }
 
 static struct stats *stats_of(const struct rpc_client *client)
@@ -44,7 +70,7 @@ static void submitted(const struct rpc_call *rpc)
 {
     struct stats *stats = stats_of(rpc->client);
     stats->now.rpcs_in_flight++;
-    nfs_call_of(rpc)->timed = !stats->now.model_on;
+    nfs_call_of(rpc)->timed = !stats->now.model_on && !nfs_call_of(rpc)->unawaited;
     if (nfs_call_of(rpc)->timed)
         timing_call_began(&stats->timing, rpc->submitted);
 }
@@ -93,7 +119,7 @@ static void finished(const struct rpc_call *rpc, int outcome)
     if (is_negative_answer(rpc, outcome))
         counts->negative++;
     else if (outcome)
-        counts->errors += !rpc->withdrawn;
+        counts->errors += !rpc->withdrawn && outcome != RPC_WITHDRAWN;
     else if (rpc->length)
         counts->bytes += call_of(rpc)->io.count;
     if (rpc->transmissions && !call_of(rpc)->modelled)

@@ -11,6 +11,7 @@ struct nfs_call {
     struct call *call;            /* The arguments and results. */
     uint64_t create_verifier;     /* A CREATE without one is GUARDED. */
     struct server_limits *limits; /* The results of FSINFO and PATHCONF. */
+    bool unawaited;               /* The backend makes it for itself, so it is not timed. */
     bool timed;                   /* Here, and not by the model. */
 };
 
@@ -24,8 +25,17 @@ static inline struct call *call_of(const struct rpc_call *rpc)
     return nfs_call_of(rpc)->call;
 }
 
+/* Whether it changes nothing on the server. */
+bool proc_only_asks(enum proc proc);
+
+/* What an application is told of an RPC's outcome. */
+int nfs_errno(int outcome, int timeout_error);
+
 void nfs_call_init(struct nfs_call *nfs, struct call *call, enum proc proc,
                    void (*done)(struct rpc_call *rpc, int outcome));
+/* Lets the caller of a READ or WRITE see its losses, and take it back. */
+void nfs_call_follow_losses(struct nfs_call *nfs);
+
 /* Counts in `stats` what a client does, all of whose calls are a struct nfs_call. */
 void nfs_count_calls(struct rpc_client *client, struct stats *stats);
 /* The same for a side protocol, whose outages are not the server's. */

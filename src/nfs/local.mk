@@ -3,6 +3,7 @@ libnfsbackend_a_CFLAGS = $(SRC_CFLAGS) $(NFS_CFLAGS)
 libnfsbackend_a_SOURCES = \
 	src/nfs/call.c src/nfs/call.h \
 	src/nfs/decode.c src/nfs/decode.h \
+	src/nfs/evidence.c src/nfs/evidence.h \
 	src/nfs/mount.c \
 	src/nfs/mount_errors.c src/nfs/mount_errors.h \
 	src/nfs/nfs.h \
@@ -11,6 +12,7 @@ libnfsbackend_a_SOURCES = \
 	src/nfs/nlm/procedures.c \
 	src/nfs/nlm/recovery.c src/nfs/nlm/recovery.h \
 	src/nfs/nlm/service.c src/nfs/nlm/service.h \
+	src/nfs/open_key.h \
 	src/nfs/server.h \
 	src/nfs/stateless/client.c src/nfs/stateless/client.h \
 	src/nfs/stateless/dispatch.c \
@@ -23,4 +25,24 @@ libnfsbackend_a_SOURCES = \
 	src/nfs/v2/results.c \
 	src/nfs/v2/substitutes.c \
 	src/nfs/v3/procedures.c src/nfs/v3/procedures.h \
-	src/nfs/v3/results.c
+	src/nfs/v3/results.c \
+	src/nfs/v4/calls.c src/nfs/v4/calls.h \
+	src/nfs/v4/client.c src/nfs/v4/client.h \
+	src/nfs/v4/complete.c src/nfs/v4/complete.h \
+	src/nfs/v4/lock.c src/nfs/v4/lock.h \
+	src/nfs/v4/mount.c src/nfs/v4/mount.h \
+	src/nfs/v4/open.c src/nfs/v4/open.h \
+	src/nfs/v4/owners.c src/nfs/v4/owners.h \
+	src/nfs/v4/recovery.c src/nfs/v4/recovery.h \
+	src/nfs/v4/request.c src/nfs/v4/request.h \
+	src/nfs/v4/session.c src/nfs/v4/session.h \
+	src/nfs/v4/state.h \
+	src/nfs/v4/wire/attributes.c src/nfs/v4/wire/attributes.h \
+	src/nfs/v4/wire/compound.c src/nfs/v4/wire/compound.h \
+	src/nfs/v4/wire/files.c \
+	src/nfs/v4/wire/listing.c \
+	src/nfs/v4/wire/operations.h \
+	src/nfs/v4/wire/protocol.h \
+	src/nfs/v4/wire/sessions.c \
+	src/nfs/v4/wire/state.c \
+	src/nfs/v4/wire/xdr.c src/nfs/v4/wire/xdr.h

@@ -8,9 +8,8 @@
 #include "nfs/nlm/client.h"
 #include "nfs/stateless/client.h"
 #include "nfs/stateless/mount_protocol.h"
+#include "nfs/v4/mount.h"
 #include "rpc/call_sync.h"
-
-#define UNMOUNT_TIMEO SECOND
 
 _Static_assert((int)NFS_NCONNECT_MAX <= RPC_CONNECTIONS_MAX, "too few connections for nconnect");
 
@@ -63,7 +62,7 @@ static void send_unmount(struct nfs_mount *mount)
 {
     struct loop loop = {0};
     mount->server.host.loop = &loop;
-    struct rpc_retry_policy policy = {.timeo = UNMOUNT_TIMEO, .connections = 1, .impatient = true};
+    struct rpc_retry_policy policy = nfs_unmount_policy();
     struct mountd_call unmount = {.rpc.procedure = MOUNTD_UMNT, .path = mount->server.options.path};
     rpc_call_sync(&mount->mountd, &policy, &unmount.rpc);
     mount->server.host.loop = NULL;
@@ -150,13 +149,7 @@ static int describe_export(struct nfs_mount *mount, struct nfs_export *export)
 static void begin_serving(struct nfs_mount *mount)
 {
     const struct nfs_options *options = &mount->server.options;
-    struct rpc_retry_policy policy = {
-        .server = options->host,
-        .soft = options->recovery != NFS_HARD,
-        .timeo = options->timeo,
-        .retrans = options->retrans,
-        .connections = options->transport == NFS_TCP ? options->nconnect : 1,
-    };
+    struct rpc_retry_policy policy = nfs_serving_policy(options);
     rpc_client_set_policy(&mount->client.rpc, &policy);
     if (options->recovery == NFS_SOFTERR)
         mount->client.timeout_error = ETIMEDOUT;
@@ -169,8 +162,8 @@ static void begin_serving(struct nfs_mount *mount)
                                       .destroy = destroy};
 }
 
-static enum nfs_mount_result attach_address(struct nfs_mount *mount, struct stats *stats,
-                                            struct nfs_export *export, struct error *error)
+static enum nfs_mount_result attach_stateless(struct nfs_mount *mount, struct stats *stats,
+                                              struct nfs_export *export, struct error *error)
 {
     const struct nfs_server *server = &mount->server;
     const struct nfs_options *options = &server->options;
@@ -193,6 +186,29 @@ static enum nfs_mount_result attach_address(struct nfs_mount *mount, struct stat
     begin_serving(mount);
     export->backend = &mount->backend;
     return NFS_MOUNTED;
+}
+
+static enum nfs_mount_result attach_address(struct nfs_mount *mount, struct stats *stats,
+                                            struct nfs_export *export, struct error *error)
+{
+    const struct nfs_server *server = &mount->server;
+    const struct nfs_options *options = &server->options;
+    bool may_choose = options->version_is_default && options->transport == NFS_TCP;
+    /* A firewall that drops the portmapper's calls would make finding that out slow. */
+    bool only_v4 = may_choose && !options->mountport && nfs_probe(server, 3) == RPC_NO_VERSION &&
+                   nfs_probe(server, 4) == 0;
+    if (options->version == 4 || only_v4)
+        return nfs4_attach(server, stats, export, error);
+
+    enum nfs_mount_result result = attach_stateless(mount, stats, export, error);
+    if (result == NFS_MOUNTED || !may_choose || nfs_probe(server, 4) != 0)
+        return result;
+    struct error cause;
+    enum nfs_mount_result second = nfs4_attach(server, stats, export, &cause);
+    if (second != NFS_MOUNTED && nfs_probe(server, 3) == 0)
+        return result;
+    *error = cause;
+    return second;
 }
 
 static void set_address(struct nfs_server *server, const struct addrinfo *found)
@@ -254,7 +270,7 @@ enum nfs_mount_result nfs_attach(const struct nfs_options *options, struct loop 
     };
     gethostname(server->host.client_name, sizeof server->host.client_name - 1);
     enum nfs_mount_result result = attach_host(mount, stats, export, error);
-    if (result != NFS_MOUNTED)
+    if (result != NFS_MOUNTED || export->backend != &mount->backend)
         free(mount);
     return result;
 }

@@ -5,17 +5,30 @@
 
 #define PROBE_TIMEO (250 * MILLISECOND)
 
-/* Whether the server answers NULL for this version of NFS. Port 0 asks the portmapper. */
+/* The outcome of a NULL call to this version of NFS. Port 0 asks the portmapper. */
+static int probe(const struct nfs_server *server, uint32_t version, enum nfs_transport transport,
+                 uint16_t port)
+{
+    bool datagrams = transport == NFS_UDP;
+    struct rpc_program program = {NFS_PROGRAM, version, NULL, 0, NULL};
+    struct rpc_endpoint endpoint;
+    portmap_endpoint_init(&endpoint, &server->host, &program, datagrams, port);
+    endpoint.own_stream = true; /* libnfs tells one refusal from another only in words. */
+    struct rpc_retry_policy policy = rpc_one_attempt(&server->host, datagrams);
+    policy.timeo = datagrams ? PROBE_TIMEO : 8 * PROBE_TIMEO;
+    return rpc_call_sync(&endpoint, &policy, &(struct rpc_call){.procedure = RPC_NULL});
+}
+
 static bool offers(const struct nfs_server *server, uint32_t version, enum nfs_transport transport,
                    uint16_t port)
 {
-    bool datagrams = transport == NFS_UDP;
-    struct rpc_program program = {NFS_PROGRAM, version, NULL, 0};
-    struct rpc_endpoint endpoint;
-    portmap_endpoint_init(&endpoint, &server->host, &program, datagrams, port);
-    struct rpc_retry_policy policy = rpc_one_attempt(&server->host, datagrams);
-    policy.timeo = datagrams ? PROBE_TIMEO : 8 * PROBE_TIMEO;
-    return rpc_call_sync(&endpoint, &policy, &(struct rpc_call){.procedure = RPC_NULL}) == 0;
+    return probe(server, version, transport, port) == 0;
+}
+
+int nfs_probe(const struct nfs_server *server, uint32_t version)
+{
+    uint16_t port = server->options.port;
+    return probe(server, version, NFS_TCP, port ? port : NFS_USUAL_PORT);
 }
 
 static const char *transport_name(enum nfs_transport transport)
@@ -28,7 +41,7 @@ static bool is_mountd(const struct rpc_endpoint *endpoint)
     return endpoint->program->number == MOUNT_PROGRAM;
 }
 
-/* No other version or transport is ever chosen silently, but one that works is named. */
+/* What was asked for is never changed silently, but a choice that works is named. */
 static bool name_alternative(const struct nfs_server *server, struct error *error)
 {
     static const struct {
@@ -53,19 +66,16 @@ static bool name_alternative(const struct nfs_server *server, struct error *erro
             return true;
         }
     }
-    /* NFSv4 has a port of its own, and needs no portmapper. */
-    uint16_t port = options->port ? options->port : 2049;
-    if (!offers(server, 4, NFS_TCP, port))
+    if (options->version == 4 || nfs_probe(server, 4) != 0)
         return false;
-    error_set(error, "%s offers only NFSv4, which nfschunkfs does not speak: enable NFSv3 there",
-              options->host);
+    error_set(error, "%s offers only NFSv4: mount with -o vers=4,proto=tcp", options->host);
     return true;
 }
 
 static bool offers_what_was_asked(const struct nfs_server *server)
 {
     const struct nfs_options *options = &server->options;
-    uint16_t port = options->port ? options->port : 2049;
+    uint16_t port = options->port ? options->port : NFS_USUAL_PORT;
     return offers(server, options->version, options->transport, port) ||
            (!options->port && offers(server, options->version, options->transport, 0));
 }

@@ -6,3 +6,7 @@
 /* For the outcome of a call to NFS or to MOUNT. It may probe the server. */
 enum nfs_mount_result explain_failure(const struct rpc_endpoint *endpoint, int outcome,
                                       struct error *error);
+
+/* The outcome of a NULL call to that version over TCP, on the port that was given or the usual one.
+ */
+int nfs_probe(const struct nfs_server *server, uint32_t version);

@@ -7,7 +7,7 @@
 #include "settings/live.h"
 #include "stats/counters.h"
 
-enum { NFS_NCONNECT_MAX = 16, NFS_DATAGRAM_TRANSFER_MAX = 32768 };
+enum { NFS_NCONNECT_MAX = 16, NFS_DATAGRAM_TRANSFER_MAX = 32768, NFS_USUAL_PORT = 2049 };
 
 enum nfs_transport { NFS_TCP, NFS_UDP };
 enum nfs_recovery { NFS_HARD, NFS_SOFT, NFS_SOFTERR };
@@ -19,9 +19,11 @@ struct nfs_options {
     const char *host; /* A name or an address, without brackets. */
     const char *path;
     int family;    /* AF_UNSPEC, or what proto=tcp6 and its like demand. */
-    uint16_t port; /* 0 asks the portmapper. */
+    uint16_t port; /* 0 asks the portmapper, or for NFSv4 is the usual one. */
     uint16_t mountport;
     unsigned version;
+    unsigned minor_version;  /* Of version 4. 0 for the highest that the server has. */
+    bool version_is_default; /* So version 4 will do where 3 is not to be had. */
     enum nfs_transport transport;
     enum nfs_transport mount_transport;
     enum nfs_recovery recovery;
@@ -37,6 +39,7 @@ struct nfs_export {
     struct handle root;
     struct attr root_attr;
     struct server_limits limits;
+    unsigned minor_version; /* 0 unless the version is 4. */
 };
 
 enum nfs_mount_result {

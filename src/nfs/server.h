@@ -13,3 +13,21 @@ static inline const struct nfs_server *nfs_server_of(const struct rpc_endpoint *
 {
     return CONTAINER_OF(endpoint->host, const struct nfs_server, host);
 }
+
+/* For the calls of a mount that has been made. */
+static inline struct rpc_retry_policy nfs_serving_policy(const struct nfs_options *options)
+{
+    return (struct rpc_retry_policy){
+        .server = options->host,
+        .soft = options->recovery != NFS_HARD,
+        .timeo = options->timeo,
+        .retrans = options->retrans,
+        .connections = options->transport == NFS_TCP ? options->nconnect : 1,
+    };
+}
+
+/* For the courtesies at an unmount. */
+static inline struct rpc_retry_policy nfs_unmount_policy(void)
+{
+    return (struct rpc_retry_policy){.timeo = SECOND, .connections = 1, .impatient = true};
+}

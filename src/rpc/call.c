@@ -126,6 +126,10 @@ void call_answered(struct rpc_call *call, int outcome)
     bool bad = outcome == RPC_MALFORMED;
     if (bad && ++call->bad_replies < BAD_REPLIES_MAX) {
         call_resend(call);
+    } else if (outcome == RPC_AGAIN) {
+        call->xid = client->next_xid++;
+        call->timeouts = 0;
+        call_enqueue(call, true);
     } else if (outcome == RPC_LATER && !client->policy.impatient) {
         postpone(call);
     } else {

@@ -15,8 +15,8 @@ TAILQ_HEAD(rpc_call_queue, rpc_call);
 struct rpc_call {
     unsigned procedure;      /* Indexes the table of the endpoint's program. */
     const struct cred *cred; /* Null for those of the user who mounts. */
-    /* `length` bytes of file data, which end the arguments, or at most that many that end the
-     * results. */
+    /* The first `length` bytes of this file data are among the arguments, or at most that many
+     * among the results. */
     const struct pieces *payload;
     char *receive;
     uint32_t length;
@@ -45,6 +45,7 @@ struct rpc_call {
     unsigned postponements;
     unsigned bad_replies;
     bool withdrawn; /* It is among the postponed, in case its reply still comes. */
+    bool held;      /* The client's `admit` keeps it waiting. */
     bool suspect;   /* It was in flight when the stream became unreadable. */
     nanos submitted;
     nanos waiting_since;

@@ -64,7 +64,13 @@ static void send_from(struct rpc_client *client, struct rpc_call_queue *queue)
         struct rpc_connection *best = has_room(client) ? best_connection(client, bulk) : NULL;
         if (!best)
             return;
-        if (!stays_home(call))
+        int verdict = client->admit ? client->admit(call) : 0;
+        call->held = verdict == EAGAIN;
+        if (call->held)
+            continue;
+        if (verdict)
+            call_finish(call, verdict);
+        else if (!stays_home(call))
             connection_send(best, call);
         else if (takes(call->home, bulk))
             connection_send(call->home, call);
@@ -107,8 +113,13 @@ static void patience_ended(struct timer *timer)
     struct rpc_client *client = CONTAINER_OF(timer, struct rpc_client, patience);
     nanos now = timers_now(client->timers);
     struct rpc_call *oldest;
-    while ((oldest = TAILQ_FIRST(&client->by_age)) && outage_deadline(oldest) <= now)
-        connections_major_timeout(oldest);
+    while ((oldest = TAILQ_FIRST(&client->by_age)) && outage_deadline(oldest) <= now) {
+        /* The silence is ours: it waits behind a call that the server has put off. */
+        if (oldest->held && !client->down && !TAILQ_EMPTY(&client->postponed))
+            outage_restart(oldest);
+        else
+            connections_major_timeout(oldest);
+    }
     if (oldest)
         timer_arm(client->timers, timer, outage_deadline(oldest));
 }
@@ -139,6 +150,11 @@ void rpc_client_set_policy(struct rpc_client *client, const struct rpc_retry_pol
     client->policy = *policy;
     client->retransmit.timeo = policy->timeo;
     timer_cancel(client->timers, &client->patience);
+}
+
+void rpc_client_wake(struct rpc_client *client)
+{
+    client_wake(client);
 }
 
 void rpc_client_abort(struct rpc_client *client)

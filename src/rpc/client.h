@@ -78,6 +78,12 @@ struct rpc_client {
     void *hook_context;
     /* Optional: a transport was lost, so the server may have restarted. */
     void (*interrupted)(struct rpc_client *client);
+    /*
+     * Optional, for a program with sessions. Asked before a call goes on a connection: 0 sends it,
+     * EAGAIN keeps it in line until the next reply or rpc_client_wake, and anything else is its
+     * outcome. Such a server knows a copy on any connection, and forbids one on the same.
+     */
+    int (*admit)(struct rpc_call *call);
 
     struct rpc_connection connections[RPC_CONNECTIONS_MAX];
     struct rpc_call_queue urgent;
@@ -107,6 +113,9 @@ void rpc_client_init(struct rpc_client *client, const struct rpc_retry_policy *p
 void rpc_client_set_policy(struct rpc_client *client, const struct rpc_retry_policy *policy);
 /* `done` is called from the loop. A soft timeout is ETIMEDOUT. */
 void rpc_client_submit(struct rpc_client *client, struct rpc_call *call);
+/* Asks `admit` again about the calls that wait. */
+void rpc_client_wake(struct rpc_client *client);
+
 /* All calls, later ones too, finish with ESHUTDOWN. */
 void rpc_client_abort(struct rpc_client *client);
 /* Closes the transports, and forgets any calls without finishing them. Not from a callback. */

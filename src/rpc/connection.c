@@ -137,9 +137,7 @@ void connections_major_timeout(struct rpc_call *call)
         if (silent && call->connection)
             rpc_connection_failed(call->connection, ETIMEDOUT);
     }
-    outage_unwatch(call);
-    call->waiting_since = now;
-    outage_watch(call);
+    outage_restart(call);
 }
 
 /* An unreadable stream does not say whose reply spoiled it. Its calls go again one at a time,
@@ -264,6 +262,10 @@ static void oldest_timed_out(struct rpc_connection *connection)
     if (client->policy.impatient ||
         now(connection) - connection->heard_at >= outage_patience(client)) {
         rpc_connection_failed(connection, ETIMEDOUT);
+        return;
+    }
+    if (client->admit && !connection->transport->congested) {
+        rpc_connection_failed(connection, ETIMEDOUT); /* A copy needs a new connection. */
         return;
     }
     struct rpc_call *oldest = TAILQ_FIRST(&connection->sent);
@@ -487,7 +489,7 @@ void connection_send(struct rpc_connection *connection, struct rpc_call *call)
         return;
     }
     put_on(connection, call);
-    call->home = call->changes ? connection : NULL;
+    call->home = call->changes && !connection->client->admit ? connection : NULL;
     int error = transmit(connection, call, false);
     if (error) {
         take_off(connection, call);
@@ -497,7 +499,7 @@ void connection_send(struct rpc_connection *connection, struct rpc_call *call)
     if (connection->client->dialer->datagrams) {
         call->timer.fire = datagram_timed_out;
         time_datagram(call);
-    } else if (call->changes && call->resent) {
+    } else if (call->home && call->resent) {
         call->timer.fire = remind;
         call->reminders = 0;
         time_reminder(call);

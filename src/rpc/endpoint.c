@@ -3,6 +3,7 @@
 #include "rpc/datagram.h"
 #include "rpc/libnfs/checked_xdr.h"
 #include "rpc/libnfs/transport.h"
+#include "rpc/program.h"
 #include "rpc/stream.h"
 
 #define STREAM_ATTEMPT (10 * SECOND)
@@ -14,7 +15,7 @@ struct rpc_transport *rpc_endpoint_dial(struct rpc_endpoint *endpoint,
     if (endpoint->dialer.datagrams)
         return datagram_dial(endpoint, connection);
     /* Unguarded, libnfs's engine could pass off an unfilled buffer as data. */
-    if (endpoint->own_stream || !checked_xdr_in_force())
+    if (endpoint->own_stream || endpoint->program->own_codec || !checked_xdr_in_force())
         return stream_dial(endpoint, connection);
     return libnfs_dial(endpoint, connection);
 }

@@ -46,6 +46,7 @@ nanos outage_deadline(const struct rpc_call *call);
 /* Starts and ends a call's wait for a major timeout. */
 void outage_watch(struct rpc_call *call);
 void outage_unwatch(struct rpc_call *call);
+void outage_restart(struct rpc_call *call);
 void outage_begin(struct rpc_client *client, int fault);
 void outage_end(struct rpc_client *client);
 /* Logs why a call fails, at most once a minute. */

@@ -25,23 +25,43 @@ static bool put_credentials(ZDR *zdr, const char *machine, const struct cred *cr
            put_words(zdr, cred->groups, cred->group_count) && PUT(zdr, AUTH_NONE, 0);
 }
 
+static bool put_header(ZDR *zdr, const struct rpc_endpoint *endpoint, const struct rpc_call *call,
+                       uint32_t procedure)
+{
+    const struct rpc_program *program = endpoint->program;
+    return PUT(zdr, call->xid, CALL, RPC_MSG_VERSION, program->number, program->version,
+               procedure) &&
+           put_credentials(zdr, endpoint->host->client_name, message_cred(endpoint, call));
+}
+
+static const struct rpc_own_codec *own_codec_of(const struct rpc_program *program,
+                                                const struct rpc_call *call)
+{
+    return call->procedure == RPC_NULL ? NULL : program->own_codec;
+}
+
 int message_encode(const struct rpc_endpoint *endpoint, const struct rpc_call *call,
                    struct message_head *head)
 {
-    const struct rpc_program *program = endpoint->program;
-    const struct rpc_procedure *procedure = rpc_procedure_of(program, call);
+    ZDR zdr;
+    zdrmem_create(&zdr, (char *)head->words, sizeof head->words, ZDR_ENCODE);
+    const struct rpc_own_codec *own = own_codec_of(endpoint->program, call);
+    if (own) {
+        bool fits = put_header(&zdr, endpoint, call, own->number) &&
+                    own->encode(&zdr, call, &head->payload_at);
+        head->length = zdr_getpos(&zdr);
+        return fits ? 0 : EINVAL;
+    }
+
+    const struct rpc_procedure *procedure = rpc_procedure_of(endpoint->program, call);
     struct rpc_message_room arguments = {0};
     int error = procedure ? procedure->encode(call, &arguments) : EOPNOTSUPP;
     if (error)
         return error;
-    ZDR zdr;
-    zdrmem_create(&zdr, (char *)head->words, sizeof head->words, ZDR_ENCODE);
-    if (!PUT(&zdr, call->xid, CALL, RPC_MSG_VERSION, program->number, program->version,
-             procedure->number) ||
-        !put_credentials(&zdr, endpoint->host->client_name, message_cred(endpoint, call)) ||
+    if (!put_header(&zdr, endpoint, call, procedure->number) ||
         !procedure->arguments_codec(&zdr, &arguments))
         return EINVAL;
-    head->length = zdr_getpos(&zdr);
+    head->payload_at = head->length = zdr_getpos(&zdr);
     /* It comes last, and was encoded as empty. */
     if (call->payload)
         head->words[head->length / sizeof(uint32_t) - 1] = htonl(call->length);
@@ -79,10 +99,11 @@ int message_decode(const struct rpc_program *program, struct rpc_call *call, voi
     ZDR zdr;
     zdrmem_create(&zdr, reply, (uint32_t)size, ZDR_DECODE);
     int outcome = message_reply_header(&zdr);
-    if (!outcome && !procedure->results_codec(&zdr, &results))
-        outcome = RPC_MALFORMED;
-    if (!outcome)
-        outcome = procedure->decode(call, &results);
+    if (!outcome && own_codec_of(program, call))
+        outcome = program->own_codec->decode(&zdr, call);
+    else if (!outcome)
+        outcome = procedure->results_codec(&zdr, &results) ? procedure->decode(call, &results)
+                                                           : RPC_MALFORMED;
     zdr_destroy(&zdr);
     return outcome;
 }

@@ -7,6 +7,7 @@
 /* A call without its payload. The longest holds a name and a path. */
 struct message_head {
     uint32_t length;
+    uint32_t payload_at; /* The end, unless the program has its own codec. */
     uint32_t words[2 * PATH_MAX / sizeof(uint32_t)];
 };
 
@@ -21,7 +22,7 @@ static inline const struct cred *message_cred(const struct rpc_endpoint *endpoin
     return call->cred ? call->cred : &endpoint->host->cred;
 }
 
-/* Any payload is to follow, with its padding. 0, or why the call can never be sent. */
+/* Any payload is to be put in, with its padding. 0, or why the call can never be sent. */
 int message_encode(const struct rpc_endpoint *endpoint, const struct rpc_call *call,
                    struct message_head *head);
 /* Reads from the XID up to the results. 0 if results follow, or else why none do. */

@@ -38,6 +38,13 @@ void outage_unwatch(struct rpc_call *call)
     TAILQ_REMOVE(&call->client->by_age, call, by_age);
 }
 
+void outage_restart(struct rpc_call *call)
+{
+    outage_unwatch(call);
+    call->waiting_since = timers_now(call->client->timers);
+    outage_watch(call);
+}
+
 void outage_begin(struct rpc_client *client, int fault)
 {
     if (client->down)

@@ -96,9 +96,9 @@ static const struct rpc_procedure procedures3[] = {
              CODEC(pmap3_string_result)},
 };
 static const struct rpc_program portmap2_program = {PMAP_PROGRAM, PMAP_V2, procedures2,
-                                                    ARRAY_LENGTH(procedures2)};
+                                                    ARRAY_LENGTH(procedures2), NULL};
 static const struct rpc_program portmap3_program = {PMAP_PROGRAM, PMAP_V3, procedures3,
-                                                    ARRAY_LENGTH(procedures3)};
+                                                    ARRAY_LENGTH(procedures3), NULL};
 
 static void close_query(struct rpc_transport *transport)
 {

@@ -26,12 +26,21 @@ struct rpc_procedure {
     zdrproc_t results_codec;
 };
 
+/* For a program that libnfs has no codecs for, and so no engine. */
+struct rpc_own_codec {
+    uint32_t number; /* Of the procedure that stands for all but NULL. */
+    /* Leaves a payload out, and says at which position it belongs. */
+    bool (*encode)(ZDR *zdr, const struct rpc_call *call, uint32_t *payload_at);
+    int (*decode)(ZDR *zdr, struct rpc_call *call); /* As an rpc_decoder. */
+};
+
 struct rpc_program {
     uint32_t number;
     uint32_t version;
     /* By `call->procedure`. A gap is a missing procedure. */
     const struct rpc_procedure *procedures;
     size_t procedure_count;
+    const struct rpc_own_codec *own_codec; /* In place of those. Only on a stream. */
 };
 
 #define CODEC(type) ((zdrproc_t)(void (*)(void))zdr_##type)

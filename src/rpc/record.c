@@ -73,7 +73,8 @@ struct outgoing_record {
     const struct rpc_call *call; /* Null once withdrawn: `bytes` are then the whole record. */
     size_t written;
     size_t total;
-    size_t length; /* Of `bytes`, which the payload and its padding follow. */
+    size_t length;     /* Of `bytes`. */
+    size_t payload_at; /* Where among them the payload and its padding go. */
     char bytes[];
 };
 
@@ -89,7 +90,10 @@ int record_queue(struct record_writer *writer, const struct rpc_endpoint *endpoi
     if (!record)
         return ENOMEM;
     uint32_t payload = call->payload ? call->length + message_padding(call->length) : 0;
-    *record = (struct outgoing_record){.call = call, .total = length + payload, .length = length};
+    *record = (struct outgoing_record){.call = call,
+                                       .total = length + payload,
+                                       .length = length,
+                                       .payload_at = MARK_BYTES + head.payload_at};
     uint32_t mark = htonl(LAST_FRAGMENT | (head.length + payload));
     memcpy(mempcpy(record->bytes, &mark, MARK_BYTES), head.words, head.length);
     TAILQ_INSERT_TAIL(writer, record, link);
@@ -116,13 +120,19 @@ static void gather(struct gathering *gathering, const char *bytes, size_t length
 
 static void gather_record(struct gathering *gathering, const struct outgoing_record *record)
 {
-    gather(gathering, record->bytes, record->length);
-    if (record->length == record->total)
+    if (record->length == record->total) {
+        gather(gathering, record->bytes, record->length);
         return;
-    const struct pieces *payload = record->call->payload;
-    for (size_t i = 0; i < payload->count; i++)
-        gather(gathering, payload->vectors[i].iov_base, payload->vectors[i].iov_len);
+    }
+    gather(gathering, record->bytes, record->payload_at);
+    const struct iovec *piece = record->call->payload->vectors;
+    for (size_t left = record->call->length; left; piece++) {
+        size_t length = min_u64(piece->iov_len, left);
+        gather(gathering, piece->iov_base, length);
+        left -= length;
+    }
     gather(gathering, "\0\0\0", message_padding(record->call->length));
+    gather(gathering, record->bytes + record->payload_at, record->length - record->payload_at);
 }
 
 static void drop(struct record_writer *writer, struct outgoing_record *record)
@@ -173,9 +183,13 @@ static bool keep_whole(struct record_writer *writer, const struct outgoing_recor
         return false;
     whole->written = record->written;
     whole->total = whole->length = record->total;
-    char *end = mempcpy(whole->bytes, record->bytes, record->length);
-    if (record->call->payload)
-        pieces_copy(record->call->payload, end);
+    for (size_t at = record->written; at < record->total;) {
+        struct gathering gathering = {.skip = at};
+        gather_record(&gathering, record);
+        for (const struct iovec *part = gathering.vectors;
+             part < gathering.vectors + gathering.count; at += part++->iov_len)
+            memcpy(whole->bytes + at, part->iov_base, part->iov_len);
+    }
     TAILQ_INSERT_HEAD(writer, whole, link);
     return true;
 }

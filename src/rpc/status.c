@@ -10,6 +10,7 @@ const char *rpc_status_text(int outcome)
     case RPC_UNREADABLE:
         return "libnfs cannot read its replies";
     case RPC_LATER:
+    case RPC_AGAIN:
         return "it is not ready";
     case RPC_DENIED:
         return "it rejects our credentials or source port";

@@ -12,6 +12,8 @@ enum rpc_status {
     RPC_MALFORMED = 4096, /* The reply cannot be decoded, or cannot be true. */
     RPC_UNREADABLE,       /* For this transport. The next will be of a kind that can read it. */
     RPC_LATER,            /* The program asks for the call again after a while. */
+    RPC_AGAIN,            /* The same, at once. */
+    RPC_WITHDRAWN,        /* It turned out to be needless before it was sent. */
     RPC_DENIED,           /* The server refused the credentials or the port. */
     RPC_NO_PROGRAM,       /* Something else listens there. */
     RPC_NO_VERSION,

@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+/* No histogram of latencies begins beyond this, so that all else still fits in an attribute. It
+ * takes billions of calls to every procedure to get there. */
+enum { HISTOGRAMS_END = 40 * 1024 };
+
 void stats_init(struct stats *stats, nanos now)
 {
     *stats = (struct stats){.mounted_at = now, .reset_at = now};
@@ -73,7 +77,8 @@ static void print_proc(const struct proc_stats *counts, enum proc proc, FILE *ou
     print(out, prefix, "queue_us", microseconds(counts->queued));
     print(out, prefix, "latency_us", microseconds(counts->latency));
     print(out, prefix, "latency_max_us", microseconds(counts->latency_max));
-    latency_histogram_print(&counts->latencies, prefix, out);
+    if (ftell(out) < HISTOGRAMS_END)
+        latency_histogram_print(&counts->latencies, prefix, out);
 }
 
 static void print_direction(const struct stats *stats, enum direction direction, FILE *out)
@@ -124,7 +129,11 @@ void stats_print(const struct stats *stats, nanos now, FILE *out)
     print(out, "server", "bad_replies", count->bad_replies);
     print(out, "server", "stray_replies", count->stray_replies);
     print(out, "server", "in_flight", stats->now.rpcs_in_flight);
-    for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++)
+    print(out, "server", "sessions", count->sessions);
+    print(out, "server", "slots", stats->now.slots);
+    print(out, "server", "slot_waits", count->slot_waits);
+    print(out, "server", "slot_wait_us", microseconds(count->slot_wait));
+    for (enum proc proc = PROC_NULL; proc <= PROC_LAST; proc++)
         print_proc(&count->procs[proc], proc, out);
     print_direction(stats, READING, out);
     print_direction(stats, WRITING, out);

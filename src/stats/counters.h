@@ -66,6 +66,9 @@ struct counters {
     uint64_t outages;
     uint64_t bad_replies;
     uint64_t stray_replies; /* Duplicate, late or foreign. */
+    uint64_t sessions;
+    uint64_t slot_waits; /* Calls that found none of the session's slots free. */
+    nanos slot_wait;     /* While any of them waited. */
     uint64_t model_calls;
     uint64_t model_retrans;
     uint64_t model_lost_fragments;
@@ -82,6 +85,7 @@ struct gauges {
     uint64_t rpcs_in_flight;
     bool server_down;
     bool model_on;
+    uint64_t slots; /* 0 without a session. */
 };
 
 struct stats {

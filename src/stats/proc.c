@@ -5,10 +5,11 @@
 const char *proc_name(enum proc proc)
 {
     static const char *const names[PROC_COUNT] = {
-        "null",   "getattr", "setattr", "lookup",      "access", "readlink", "read",
-        "write",  "create",  "mkdir",   "symlink",     "mknod",  "remove",   "rmdir",
-        "rename", "link",    "readdir", "readdirplus", "fsstat", "fsinfo",   "pathconf",
-        "commit", "lock",    "unlock",  "testlock",
+        "null",     "getattr", "setattr",  "lookup",   "access",  "readlink",
+        "read",     "write",   "create",   "mkdir",    "symlink", "mknod",
+        "remove",   "rmdir",   "rename",   "link",     "readdir", "readdirplus",
+        "fsstat",   "fsinfo",  "pathconf", "commit",   "lock",    "unlock",
+        "testlock", "open",    "close",    "sequence", "session",
     };
     return names[proc];
 }

@@ -29,9 +29,15 @@ enum proc {
     PROC_LOCK,
     PROC_UNLOCK,
     PROC_TESTLOCK,
+    /* NFSv4's COMPOUNDs count as what they are for. These have no match in NFSv3. */
+    PROC_OPEN,
+    PROC_CLOSE,
+    PROC_SEQUENCE, /* By itself. */
+    PROC_SESSION,  /* Making one, and testing the state. */
 };
 
-enum { PROC_COUNT = PROC_TESTLOCK + 1 };
+#define PROC_LAST PROC_SESSION
+enum { PROC_COUNT = PROC_LAST + 1 };
 
 /* In lower case, as in the keys of the statistics. */
 const char *proc_name(enum proc proc);

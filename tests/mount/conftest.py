@@ -19,7 +19,7 @@ from harness.server import Ganesha, OutsideServer, V2Server  # noqa: E402
 
 def pytest_addoption(parser):
     parser.addoption("--build", type=Path, help="the build directory")
-    parser.addoption("--vers", type=int, choices=[2, 3], default=3)
+    parser.addoption("--vers", choices=["2", "3", "4.1", "4.2"], default="3")
     parser.addoption("--proto", choices=["tcp", "udp"], default="tcp")
     parser.addoption(
         "--outside-server",
@@ -27,6 +27,7 @@ def pytest_addoption(parser):
         metavar="DIRECTORY",
         help="use the server that already exports DIRECTORY on 127.0.0.1",
     )
+    parser.addoption("--everything", action="store_true", help="also the tests marked once")
     parser.addoption("--rclone", action="store_true", help="also test against rclone's server")
     parser.addoption("--shard", default="1/1", metavar="K/N", help="run every Nth test")
     parser.addoption("--time-limit", type=int, default=180, help="seconds for each test")
@@ -41,6 +42,10 @@ def pytest_configure(config):
     os.umask(0o022)
 
 
+def major(option):
+    return int(option.vers[0])
+
+
 def is_sanitized(build):
     return b"__asan_init" in (build / "nfschunkfs").read_bytes()
 
@@ -48,15 +53,19 @@ def is_sanitized(build):
 def pytest_collection_modifyitems(config, items):
     option = config.option
     met = {
-        "v2": option.vers == 2,
-        "v3": option.vers == 3,
+        "v2": option.vers == "2",
+        "v3": option.vers == "3",
+        "v4": major(option) == 4,
+        "v42": option.vers == "4.2",
+        "since_v3": major(option) >= 3,
+        "before_v4": major(option) < 4,
         "tcp": option.proto == "tcp",
         "udp": option.proto == "udp",
         "own_server": not option.outside_server,
         "unsanitized": not is_sanitized(option.build),
         "kernel_client": bool(option.outside_server),
         "rclone": option.rclone,
-        "once": (option.vers, option.proto) == (3, "tcp"),
+        "once": (option.vers, option.proto) == ("3", "tcp") or option.everything,
     }
     shard, shards = map(int, option.shard.split("/"))
     fitting = [item for item in items if all(met.get(m.name, True) for m in item.iter_markers())]
@@ -103,9 +112,9 @@ def scratch(monkeypatch):
 def server(pytestconfig, build, scratch):
     option = pytestconfig.option
     if option.outside_server:
-        server = OutsideServer(option.outside_server)
+        server = OutsideServer(option.outside_server, major(option))
     else:
-        server = V2Server(scratch) if option.vers == 2 else Ganesha(scratch)
+        server = V2Server(scratch) if option.vers == "2" else Ganesha(scratch, major(option))
     yield server
     server.close()
 
@@ -122,7 +131,7 @@ def mount(request, build, scratch, server):
     """mount(OPTIONS, via=relay) makes a Mount. Each must end well once the test is over."""
     option = request.config.option
     protocol = []
-    if option.vers != 3:
+    if option.vers != "3":
         protocol.append(f"vers={option.vers}")
     if option.proto != "tcp":
         protocol.append(f"proto={option.proto}")

@@ -51,7 +51,7 @@ static void name_procedures(char **text, const struct verdict *verdict)
     char *list = NULL;
     for (size_t named = 0; named < PROCEDURES_NAMED; named++) {
         enum proc most = PROC_NULL;
-        for (enum proc proc = most; proc <= PROC_TESTLOCK; proc++)
+        for (enum proc proc = most; proc <= PROC_LAST; proc++)
             if (left[proc] > left[most])
                 most = proc;
         if (left[most] < WORTH_NAMING * verdict->span)

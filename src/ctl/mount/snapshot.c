@@ -55,7 +55,7 @@ uint64_t snapshot_get(const struct snapshot *snapshot, const char *format, ...)
 uint64_t snapshot_total(const struct snapshot *snapshot, const char *field)
 {
     uint64_t total = 0;
-    for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++)
+    for (enum proc proc = PROC_NULL; proc <= PROC_LAST; proc++)
         total += snapshot_get(snapshot, "rpc.%s.%s", proc_name(proc), field);
     return total;
 }
@@ -69,7 +69,7 @@ bool snapshot_key_is_gauge(const char *key)
 {
     static const char *const gauges[] = {
         "time.mounted_us", "model.on",          "server.down",          "cache.nodes",
-        "cache.bytes",     "cache.dirty_bytes", "cache.unstable_bytes",
+        "cache.bytes",     "cache.dirty_bytes", "cache.unstable_bytes", "server.slots",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(gauges); i++)
         if (strcmp(key, gauges[i]) == 0)

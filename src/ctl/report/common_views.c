@@ -98,12 +98,12 @@ double view_all_calls(const struct measurement *cell)
 char *view_calls(const struct measurement *cell, size_t most)
 {
     double calls[PROC_COUNT];
-    for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++)
+    for (enum proc proc = PROC_NULL; proc <= PROC_LAST; proc++)
         calls[proc] = measurement_calls(cell, proc);
     char *text = allocate(1);
     for (size_t shown = 0; shown <= most; shown++) {
         enum proc top = PROC_NULL;
-        for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++)
+        for (enum proc proc = PROC_NULL; proc <= PROC_LAST; proc++)
             if (calls[proc] > calls[top])
                 top = proc;
         if (calls[top] <= 0)

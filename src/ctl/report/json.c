@@ -78,7 +78,7 @@ static void put_number(json_t *object, const char *key, uint64_t value)
 static json_t *calls_to_json(const struct measurement *cell)
 {
     json_t *object = json_object();
-    for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++)
+    for (enum proc proc = PROC_NULL; proc <= PROC_LAST; proc++)
         if (measurement_calls(cell, proc) > 0)
             json_object_set_new(object, proc_name(proc), json_real(measurement_calls(cell, proc)));
     return object;

@@ -5,7 +5,7 @@
 static json_t *latencies_to_json(const struct snapshot *stats)
 {
     json_t *object = json_object();
-    for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++) {
+    for (enum proc proc = PROC_NULL; proc <= PROC_LAST; proc++) {
         const char *name = proc_name(proc);
         if (latency_quantile(stats, name, 1) > 0)
             json_object_set_new(object, name,

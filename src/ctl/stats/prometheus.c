@@ -124,7 +124,7 @@ static void add_sample(struct exposition *exposition, const struct sample *sampl
     json_t *value;
     json_object_foreach(sample->total.values, key, value)
         add_statistic(exposition, key, json_number_value(value));
-    for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++)
+    for (enum proc proc = PROC_NULL; proc <= PROC_LAST; proc++)
         if (snapshot_get(&sample->total, "rpc.%s.calls", proc_name(proc)))
             add_latencies(exposition, &sample->total, proc_name(proc));
     free(exposition->mount_labels);

@@ -38,7 +38,7 @@ static void add_iostat(struct document *document, const struct snapshot *stats)
     struct table *table = document_table(document, "", "lrrrrrrrr");
     table_add_each(table, (const char *[]){"", "ops/s", "kB/s", "kB/op", "retrans", "RTT ms",
                                            "exe ms", "queue ms", "errors", NULL});
-    for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++) {
+    for (enum proc proc = PROC_NULL; proc <= PROC_LAST; proc++) {
         if (!is_shown(stats, proc))
             continue;
         const char *name = proc_name(proc);
@@ -65,7 +65,7 @@ static void add_negative_answers(struct document *document, const struct snapsho
         [PROC_TESTLOCK] = "found it held",
     };
     char *answers = NULL;
-    for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++)
+    for (enum proc proc = PROC_NULL; proc <= PROC_LAST; proc++)
         if (meanings[proc] && field(stats, proc_name(proc), "negative"))
             text_append(&answers, "; ", "%s %s: %" PRIu64, proc_name(proc), meanings[proc],
                         field(stats, proc_name(proc), "negative"));
@@ -81,7 +81,7 @@ static void add_latencies(struct document *document, const struct snapshot *stat
         return;
     struct table *table = document_table(document, "", "lrrrr");
     table_add_each(table, (const char *[]){"latency", "calls", "50%", "90%", "99%", NULL});
-    for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++) {
+    for (enum proc proc = PROC_NULL; proc <= PROC_LAST; proc++) {
         const char *name = proc_name(proc);
         if (!field(stats, name, "calls"))
             continue;

@@ -68,13 +68,13 @@ static size_t add_procedures(struct document *document, const struct snapshot *w
     add_procedure(table, window, PROC_READ);
     add_procedure(table, window, PROC_WRITE);
     double left[PROC_COUNT];
-    for (enum proc proc = PROC_NULL; proc <= PROC_TESTLOCK; proc++)
+    for (enum proc proc = PROC_NULL; proc <= PROC_LAST; proc++)
         left[proc] = field(window, proc, "latency_us") + field(window, proc, "calls");
     left[PROC_READ] = left[PROC_WRITE] = 0;
     size_t others = 0;
     for (; others < OTHER_PROCEDURES; others++) {
         enum proc most = PROC_NULL;
-        for (enum proc proc = most; proc <= PROC_TESTLOCK; proc++)
+        for (enum proc proc = most; proc <= PROC_LAST; proc++)
             if (left[proc] > left[most])
                 most = proc;
         if (!left[most])

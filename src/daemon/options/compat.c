@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-static const char no_v4[] = "NFSv4 is not supported; use vers=3, or the kernel's client";
+const char no_nfs_4_0[] = "NFSv4.0 is not supported; use vers=4.1, vers=4.2 or vers=3";
 static const char no_rdma[] = "RDMA is not supported; use proto=tcp, or the kernel's client";
 static const char no_owner[] = "owners and modes come from the server; leave it out";
 static const char use_pagecache[] = "use pagecache=on or pagecache=off";
@@ -14,6 +14,9 @@ static const struct compat_option words[] = {
     {"nfsvers=*", COMPAT_ALIAS, "vers="},
     {"v2", COMPAT_ALIAS, "vers=2"},
     {"v3", COMPAT_ALIAS, "vers=3"},
+    {"v4", COMPAT_ALIAS, "vers=4"},
+    {"v4.1", COMPAT_ALIAS, "vers=4.1"},
+    {"v4.2", COMPAT_ALIAS, "vers=4.2"},
     {"tcp", COMPAT_ALIAS, "proto=tcp"},
     {"udp", COMPAT_ALIAS, "proto=udp"},
     {"actimeo?(=*)", COMPAT_ALIAS, "acregmin=,acregmax=,acdirmin=,acdirmax="},
@@ -30,16 +33,13 @@ static const struct compat_option words[] = {
     {"xprtsec=none", COMPAT_IGNORE, NULL},
     {"write=lazy", COMPAT_IGNORE, NULL},
     {"mountvers=[123]", COMPAT_IGNORE, NULL},
-    {"minorversion=0", COMPAT_IGNORE, NULL},
     {"subtype=nfschunkfs", COMPAT_IGNORE, NULL},
 
     {"acl", COMPAT_WARN,
      "the server enforces its ACLs, but they cannot be read or changed here, and the umask applies "
      "even under a default ACL"},
 
-    {"vers=4*", COMPAT_REFUSE, no_v4},
-    {"v4?(.*)", COMPAT_REFUSE, no_v4},
-    {"minorversion=*", COMPAT_REFUSE, no_v4},
+    {"@(vers=|v)4.0", COMPAT_REFUSE, no_nfs_4_0},
     {"sec=*krb5*", COMPAT_REFUSE, "Kerberos is not supported; use sec=sys, or the kernel's client"},
     {"sec?(=*)", COMPAT_REFUSE, "only sec=sys is supported"},
     {"xprtsec?(=*)", COMPAT_REFUSE, "TLS is not supported; use the kernel's client, or a tunnel"},

@@ -20,3 +20,5 @@ struct compat_option {
 /* Null if `option` is none of them. */
 const struct compat_option *compat_option_find(const char *option);
 void compat_option_suggest(struct suggestion *suggestion);
+
+extern const char no_nfs_4_0[];

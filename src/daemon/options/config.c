@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/log.h"
+#include "daemon/options/compat.h"
 
 static void default_to(unsigned *value, unsigned fallback)
 {
@@ -81,18 +82,44 @@ static void settle_mounting(struct option_values *values, const struct mount_req
     default_to(&values->retry, values->bg ? 10000 : request->by_helper ? 2 : 0);
 }
 
+/* As in nfs(5), minorversion=0 is harmless beside an older version. */
+static bool settle_version(struct option_values *values, struct error *error)
+{
+    unsigned minor = values->minorversion;
+    if (minor != UNSET && minor != 0)
+        default_to(&values->vers, VERS_4);
+    bool v4 = values->vers != UNSET && values->vers >= VERS_4;
+    if (v4 && minor == 0)
+        return error_set(error, "cannot honour 'minorversion=0': %s", no_nfs_4_0);
+    if (minor != UNSET && minor != 0) {
+        if (values->vers != VERS_4 && values->vers != VERS_4 + minor)
+            return error_set(error, "minorversion=%u contradicts vers: give only vers=4.%u", minor,
+                             minor);
+        values->vers = VERS_4 + minor;
+    }
+    if (v4 && is_udp(values->proto))
+        return error_set(error, "NFSv4 does not run over UDP: use proto=tcp, or vers=3");
+    return true;
+}
+
 static void configure_nfs(struct mount_config *config, const struct cred *user)
 {
     struct option_values *values = &config->options.values;
     int family = address_family(values, config->source.host);
     settle_transport(values);
+    bool version_is_default = values->vers == UNSET;
+    default_to(&values->vers, VERS_3);
     config->nfs = (struct nfs_options){
         .host = config->source.host,
         .path = config->source.path,
         .family = family,
         .port = (uint16_t)values->port,
         .mountport = (uint16_t)values->mountport,
-        .version = values->vers == VERS_2 ? 2 : 3,
+        .version = values->vers == VERS_2   ? 2
+                   : values->vers == VERS_3 ? 3
+                                            : 4,
+        .minor_version = values->vers > VERS_4 ? values->vers - VERS_4 : 0,
+        .version_is_default = version_is_default,
         .transport = is_udp(values->proto) ? NFS_UDP : NFS_TCP,
         .mount_transport = is_udp(values->mountproto) ? NFS_UDP : NFS_TCP,
         .recovery = (enum nfs_recovery)values->recovery,
@@ -172,6 +199,8 @@ bool config_make(const struct mount_request *request, struct mount_config *confi
                          values->port, config->source.port);
     if (values->allow_root && values->allow_other == true && !values->remount)
         return error_set(error, "allow_other and allow_root contradict each other: give only one");
+    if (!settle_version(values, error))
+        return false;
     if (config->source.port)
         values->port = config->source.port;
     configure_nfs(config, &request->user);
@@ -179,10 +208,13 @@ bool config_make(const struct mount_request *request, struct mount_config *confi
     return true;
 }
 
-void config_print_settings(const struct mount_config *config, FILE *out)
+void config_print_settings(const struct mount_config *config, unsigned minor_version, FILE *out)
 {
     char source[4 * sizeof config->source];
     log_escape(config->fs.source, source, sizeof source);
     fprintf(out, "source=%s\n", source);
-    option_table_print_settings(&config->options.values, out);
+    struct option_values values = config->options.values;
+    if (minor_version)
+        values.vers = VERS_4 + minor_version;
+    option_table_print_settings(&values, out);
 }

@@ -15,7 +15,10 @@ enum { SYNTAX_COLUMNS = 23 };
 
 /* Words stand in the order of their enum. */
 static const struct mount_option table[] = {
-    {CHOICE(vers, "2", "3"), .initial = VERS_3, .help = "NFS version; default 3"},
+    {CHOICE(vers, "2", "3", "4", "4.1", "4.2"), .initial = UNSET,
+     .help = "NFS version; default 3, or 4 where there is no 3"},
+    {NUMBER(minorversion, 0, 2), .initial = UNSET, .unlisted = true,
+     .help = "With vers=4; default the highest that the server has"},
     {CHOICE(proto, "tcp", "udp", "tcp6", "udp6"), .initial = UNSET,
      .help = "Transport; default tcp"},
     {NUMBER(port, 0, UINT16_MAX), .help = "NFS port; default 0, which asks the portmapper"},
@@ -205,6 +208,10 @@ static bool remount_applies(const struct mount_option *option, const struct opti
 {
     if (option == option_find("lock"))
         return shows(settings, "lock", values->lock ? "server" : "local");
+    if (option == option_find("vers") && values->vers == VERS_4)
+        return shows(settings, "vers", "4.1") || shows(settings, "vers", "4.2");
+    if (option == option_find("minorversion") && values->minorversion)
+        return shows(settings, "vers", values->minorversion == 1 ? "4.1" : "4.2");
     if (option == option_find("sync"))
         return true; /* The kernel sees to it. */
     if (option == option_find("allow_other") && values->allow_other &&

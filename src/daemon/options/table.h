@@ -10,13 +10,14 @@
 /* The value of an option that was not given and whose default depends on others. */
 #define UNSET UINT_MAX
 
-enum version_choice { VERS_2, VERS_3 };
+enum version_choice { VERS_2, VERS_3, VERS_4, VERS_4_1, VERS_4_2 };
 enum netid { NETID_TCP, NETID_UDP, NETID_TCP6, NETID_UDP6 };
 enum local_lock { LOCAL_LOCK_NONE, LOCAL_LOCK_FLOCK, LOCAL_LOCK_POSIX, LOCAL_LOCK_ALL };
 
 /* Each is a number in nfs(5)'s unit, 0 or 1 for a flag, or the index of a word. */
 struct option_values {
     unsigned vers;
+    unsigned minorversion;
     unsigned proto;
     unsigned port;
     unsigned mountproto;

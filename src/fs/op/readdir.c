@@ -101,6 +101,13 @@ static struct kernel_entry describe(const struct dir_reading *reading,
         reading->plus && entry->described && !is_dot && !attrs_changed_since(&dir->attrs, fetched)
             ? node_obtain(op->fs, &entry->handle, &entry->attr, fetched)
             : NULL;
+    if (is_dot && !entry->fileid) {
+        const struct attr *attr =
+            &(entry->name[1] && dir->parent ? dir->parent : dir)->attrs.server;
+        return (struct kernel_entry){
+            .attr.attr = {.fileid = inode_number(dir->meta, attr->fsid, attr->fileid),
+                          .mode = S_IFDIR}};
+    }
     if (!child) {
         uint64_t number = entry->described
                               ? inode_number(dir->meta, entry->attr.fsid, entry->attr.fileid)

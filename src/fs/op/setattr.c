@@ -34,7 +34,8 @@ static void attr_drained(struct fs_op *op)
 {
     struct attr_change *change = (struct attr_change *)op;
     struct node *node = change->node;
-    op->call = (struct call){.op = OP_SETATTR, .set = change->set};
+    op->call = (struct call){
+        .op = OP_SETATTR, .state = op->open ? op->open->state : NULL, .set = change->set};
     /* A file that is opened and written meanwhile has to wait as well. */
     if (node_is_file(node) && !(change->paused = node_file(node))) {
         op->call.error = ENOMEM;

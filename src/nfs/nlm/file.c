@@ -107,19 +107,8 @@ struct call *nlm_file_begin_repair(struct nlm_file *file, nanos now)
         return NULL;
     struct lock piece = *file->repairing;
     piece.range.start = file->repaired_to;
-    const struct lock *held;
-    TAILQ_FOREACH(held, &file->granted, link) {
-        if (held->owner != piece.owner || !lock_overlaps(held, piece.range))
-            continue;
-        if (held->range.start > piece.range.start) {
-            piece.range.end = held->range.start;
-            continue;
-        }
-        struct lock kept = *held;
-        kept.range = range_intersect(held->range, piece.range);
-        return nlm_file_begin_call(file, OP_LOCK, &kept);
-    }
-    return nlm_file_begin_call(file, OP_UNLOCK, &piece);
+    bool held = lock_table_first_piece(&file->granted, &piece) != NULL;
+    return nlm_file_begin_call(file, held ? OP_LOCK : OP_UNLOCK, &piece);
 }
 
 void nlm_file_repaired(struct nlm_file *file, nanos now)

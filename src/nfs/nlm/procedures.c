@@ -110,4 +110,5 @@ static const struct rpc_procedure procedures[] = {
                        CODEC(NLM4_TESTargs), CODEC(NLM4_TESTres)},
 };
 
-const struct rpc_program nlm4_program = {NLM_PROGRAM, NLM_V4, procedures, ARRAY_LENGTH(procedures)};
+const struct rpc_program nlm4_program = {NLM_PROGRAM, NLM_V4, procedures, ARRAY_LENGTH(procedures),
+                                         NULL};

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/random.h"
 #include "nfs/stateless/sequence.h"
 
 static void finish_unsent(struct timer *timer)
@@ -64,8 +63,7 @@ void nfs_client_init(struct nfs_client *client, unsigned version,
         .stats = stats,
         .version = version,
         .timeout_error = EIO,
-        /* Servers keep a verifier as two file times, and some drop the sign bits. Never 0. */
-        .next_verifier = (random_u64() & UINT64_C(0x3fffffff3fffffff)) + 1,
+        .next_verifier = first_create_verifier(),
         .no_readdirplus = version == 2,
         .unsent_timer.fire = finish_unsent,
     };

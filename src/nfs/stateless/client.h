@@ -1,14 +1,8 @@
 /* Turns each call of backend.h, locks apart, into the RPCs that the protocol version needs. */
 #pragma once
 
-#include "nfs/call.h"
+#include "nfs/evidence.h"
 #include "nfs/nfs.h"
-
-/* A reading of the server's clock, from a ctime that it reported. */
-struct clock_sample {
-    nanos server;
-    nanos local;
-};
 
 struct nfs_client {
     struct rpc_client rpc;
@@ -18,11 +12,7 @@ struct nfs_client {
     struct server_limits limits; /* As FSINFO and PATHCONF have stated them. */
     uint64_t next_verifier;
     bool no_readdirplus;
-    struct clock_sample clock;
-    struct {
-        uint32_t asked;
-        uint32_t got;
-    } squash; /* The last uid whose creation the server gave to another owner. */
+    struct evidence evidence;
     struct stateless_open *opens; /* By handle and credentials. */
     struct call_queue unsent;     /* Finished without an RPC, and waiting for the loop. */
     struct timer unsent_timer;

@@ -32,5 +32,5 @@ void dispatch_start(struct nfs_sequence *sequence)
         if (exclusive)
             sequence->sent.create_verifier = client->next_verifier++;
     }
-    sequence->not_before = sequence_server_time(client, sequence->sent.rpc.submitted);
+    sequence->not_before = evidence_server_time(&client->evidence, sequence->sent.rpc.submitted);
 }

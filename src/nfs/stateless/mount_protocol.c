@@ -67,8 +67,8 @@ static const struct rpc_procedure procedures1[] = {
 const struct rpc_program *mountd_program(unsigned nfs_version)
 {
     static const struct rpc_program version3 = {MOUNT_PROGRAM, MOUNT_V3, procedures3,
-                                                ARRAY_LENGTH(procedures3)};
+                                                ARRAY_LENGTH(procedures3), NULL};
     static const struct rpc_program version1 = {MOUNT_PROGRAM, MOUNT_V1, procedures1,
-                                                ARRAY_LENGTH(procedures1)};
+                                                ARRAY_LENGTH(procedures1), NULL};
     return nfs_version == 2 ? &version1 : &version3;
 }

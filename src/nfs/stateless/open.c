@@ -4,16 +4,11 @@
  */
 #include <stdlib.h>
 
-#include "base/hash.h"
+#include "nfs/open_key.h"
 #include "nfs/stateless/sequence.h"
 
 /* Others may remove the file each time, but a server that contradicts itself would never stop. */
 enum { ATTEMPTS_MAX = 64 };
-
-struct open_key {
-    struct cred cred;
-    struct handle handle;
-};
 
 struct stateless_open {
     struct open_state state;
@@ -33,12 +28,7 @@ int open_give_state(struct nfs_client *client, struct call *call, const struct h
 {
     const struct cred *cred = call->cred;
     struct open_key key;
-    memset(&key, 0, sizeof key);
-    memcpy(&key.cred, cred,
-           offsetof(struct cred, groups) + cred->group_count * sizeof cred->groups[0]);
-    handle_copy(&key.handle, handle);
-    unsigned key_size = (unsigned)(offsetof(struct open_key, handle) + handle_size(handle));
-
+    unsigned key_size = open_key_make(&key, cred, handle);
     struct stateless_open *open;
     HASH_FIND(hh, client->opens, &key, key_size, open);
     if (!open) {

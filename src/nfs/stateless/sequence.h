@@ -32,8 +32,6 @@ struct call *sequence_prepare(struct nfs_sequence *sequence, enum proc proc,
                               const struct handle *handle, const char *name);
 void sequence_send_extra(struct nfs_sequence *sequence, sequence_step *then);
 void sequence_finish(struct nfs_sequence *sequence, int error);
-/* A time that the server's clock has certainly reached. */
-nanos sequence_server_time(const struct nfs_client *client, nanos now);
 
 /* fill_in.c: fetches the results that backend/call.h promises and the server left out. */
 void fill_in_results(struct nfs_sequence *sequence, int error);
@@ -58,8 +56,3 @@ void dispatch_start(struct nfs_sequence *sequence);
 void open_start(struct nfs_sequence *sequence);
 /* Sets the call's `state`. 0 or ENOMEM. */
 int open_give_state(struct nfs_client *client, struct call *call, const struct handle *handle);
-
-static inline bool proc_creates(enum proc proc)
-{
-    return proc == PROC_CREATE || proc == PROC_MKDIR || proc == PROC_SYMLINK || proc == PROC_MKNOD;
-}

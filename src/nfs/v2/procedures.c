@@ -207,4 +207,5 @@ static const struct rpc_procedure procedures[] = {
     [PROC_FSINFO] = ROW(statfs, STATFS, handle_arguments, nfs2_limits_results),
 };
 
-const struct rpc_program nfs2_program = {NFS_PROGRAM, NFS_V2, procedures, ARRAY_LENGTH(procedures)};
+const struct rpc_program nfs2_program = {NFS_PROGRAM, NFS_V2, procedures, ARRAY_LENGTH(procedures),
+                                         NULL};

@@ -235,4 +235,5 @@ static const struct rpc_procedure procedures[] = {
     ROW(commit, COMMIT, handle_arguments),
 };
 
-const struct rpc_program nfs3_program = {NFS_PROGRAM, NFS_V3, procedures, ARRAY_LENGTH(procedures)};
+const struct rpc_program nfs3_program = {NFS_PROGRAM, NFS_V3, procedures, ARRAY_LENGTH(procedures),
+                                         NULL};

@@ -80,7 +80,7 @@ def test_a_source_may_hold_spaces_and_commas(mount, server):
     [
         ("{}", "rszie=4k", 1, "did you mean 'rsize'"),
         ("{}", "wsize=100", 1, "from 512 to 1M"),
-        ("{}", "vers=4.1", 1, "NFSv4 is not supported"),
+        ("{}", "vers=4.0", 1, "NFSv4.0 is not supported"),
         ("{}", "profile=/nowhere", 1, "/nowhere: No such file"),
         ("{}", "a\nb\x1b", 1, r"a\x0ab\x1b"),
         ("/export", "", 1, "host:/path"),

@@ -8,7 +8,7 @@ import pytest
 from harness.relay import extents
 from harness.tools import KIB, MIB, noise, opened, run, same, wait_until
 
-ABOVE_UDP_AND_V2 = [pytest.mark.v3, pytest.mark.tcp]
+ABOVE_UDP_AND_V2 = [pytest.mark.since_v3, pytest.mark.tcp]
 SIZES = [512, 1234, 4096, 8192, *(pytest.param(n, marks=ABOVE_UDP_AND_V2) for n in (49152, MIB))]
 
 
@@ -91,7 +91,7 @@ def test_rsize_changes_under_an_open_file(server, relay, mount):
     assert calls == stream(change, 4096) + stream(len(data), 1234, change)
 
 
-@pytest.mark.v3
+@pytest.mark.since_v3
 @pytest.mark.own_server
 def test_tshark_sees_the_same_sizes_with_no_relay_between(mount, scratch):
     capture = scratch / "capture"

@@ -74,7 +74,7 @@ def test_holes_read_as_zeros_and_are_not_written(server, mount, pagecache):
     assert theirs.st_blocks * 512 < MIB
 
 
-@pytest.mark.v3
+@pytest.mark.since_v3
 def test_offsets_past_4_gib(server, mnt):
     data = noise(100 * KIB)
     offsets = [4 * GIB - 50 * KIB, 1000 * GIB + 1]
@@ -121,7 +121,7 @@ def test_synchronous_writes_reach_the_server_at_once(server, mount, flag, access
         assert (server.dir / "f").read_bytes() == b"now"
 
 
-@pytest.mark.v3
+@pytest.mark.since_v3
 def test_times_keep_their_nanoseconds(server, mnt):
     times = (1_000_000_000_123_456_789, 1_200_000_000_987_654_321)
     (mnt / "f").touch()

@@ -4,7 +4,7 @@ import os
 import pytest
 from harness.tools import noise, opened, same
 
-pytestmark = pytest.mark.v3
+pytestmark = pytest.mark.since_v3
 
 
 @pytest.mark.parametrize("padding", range(4))

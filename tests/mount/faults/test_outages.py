@@ -71,7 +71,7 @@ def test_an_idle_connection_may_close_unremarked(server, relay, mount):
     assert "not responding" not in mnt.log()
 
 
-@pytest.mark.v3
+@pytest.mark.since_v3
 @pytest.mark.own_server
 @pytest.mark.parametrize("then", ["fsync", "close", "write more", "read", "truncate"])
 def test_uncommitted_data_survives_a_server_crash(server, mount, app, then):

@@ -8,7 +8,7 @@ from harness.relay import ALWAYS, FILE_SYNC
 from harness.tools import KIB, noise, opened, same, wait_until
 from harness.users import ALICE, BOB
 
-pytestmark = [pytest.mark.v3, pytest.mark.own_server]
+pytestmark = [pytest.mark.since_v3, pytest.mark.own_server]
 PART = 16 * KIB
 PERM, ACCES = 1, 13
 

@@ -25,7 +25,8 @@ OPERATIONS = {
     "rename": (lambda root: os.rename(root / "file", root / "new"), {"file", "new"}),
 }
 PROCEDURES = [
-    pytest.param(name, marks=[pytest.mark.v3] if name == "mknod" else []) for name in OPERATIONS
+    pytest.param(name, marks=[pytest.mark.since_v3] if name == "mknod" else [])
+    for name in OPERATIONS
 ]
 
 
@@ -66,7 +67,7 @@ def old_directory(path):
 @pytest.mark.parametrize(
     "procedure, rival",
     [
-        pytest.param("create", create, marks=pytest.mark.v3, id="exclusive creates"),
+        pytest.param("create", create, marks=pytest.mark.since_v3, id="exclusive creates"),
         pytest.param("mkdir", create, id="another type"),
         pytest.param("mkdir", foreign(os.mkdir), id="another owner"),
         pytest.param("mkdir", old_directory, id="older"),

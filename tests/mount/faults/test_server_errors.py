@@ -17,7 +17,7 @@ ERRORS = {
 }
 
 
-@pytest.mark.v3
+@pytest.mark.since_v3
 def test_jukebox_is_retried(server, relay, mount):
     mnt = mount("wsize=8k,rsize=8k", via=relay)
     procedures = ["lookup", "create", "write", "commit", "read"]
@@ -30,7 +30,7 @@ def test_jukebox_is_retried(server, relay, mount):
     assert [call.procedure for call in relay.faulted()] == procedures
 
 
-@pytest.mark.v3
+@pytest.mark.since_v3
 @pytest.mark.parametrize("pagecache", ["on", "off"])
 def test_short_reads_and_writes_are_continued(server, relay, mount, pagecache):
     mnt = mount(f"wsize=8k,rsize=8k,pagecache={pagecache}", via=relay)
@@ -131,7 +131,7 @@ def test_a_background_error_reaches_the_application(server, relay, mount, code, 
     same((server.dir / "f").read_bytes(), DATA)
 
 
-@pytest.mark.v3
+@pytest.mark.since_v3
 def test_a_failed_commit_reaches_the_application(relay, mount):
     mnt = mount("wsize=4k", via=relay)
     relay.fault("commit", "answer", data=replies.failure(replies.DQUOT), times=ALWAYS)

@@ -7,7 +7,7 @@ import pytest
 from harness.server import SUPPORT
 from harness.tools import KIB, MIB, noise, opened, run, same
 
-pytestmark = [pytest.mark.v3]
+pytestmark = [pytest.mark.since_v3]
 ANYONE = ("setpriv", "--bounding-set=-net_bind_service")
 
 

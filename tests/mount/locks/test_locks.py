@@ -12,7 +12,7 @@ import pytest
 from harness.locker import FLOCK, flock_struct, is_free, lock
 from harness.tools import fails_with, run, wait_until
 
-pytestmark = pytest.mark.v3
+pytestmark = pytest.mark.since_v3
 each_style = pytest.mark.parametrize("style", ["flock", "posix", "ofd"])
 once = pytest.mark.once
 own_server = pytest.mark.own_server
@@ -27,7 +27,7 @@ def pair(locking, mount, locker):
 
 
 def restart_with_grace(server):
-    server.flags = ["-l", "-g", str(GRACE)]
+    server.flags = ["-4" if server.version == 4 else "-l", "-g", str(GRACE)]
     server.restart()
 
 
@@ -255,6 +255,7 @@ def test_a_restart_without_grace_is_never_silent(server, locking, mount, locker,
 
 
 @own_server
+@pytest.mark.v3
 def test_without_a_lock_service_locks_are_local_with_one_warning(mount, locker):
     mnt = mount()
     first, second = locker(mnt / "file"), locker(mnt / "file")
@@ -270,6 +271,7 @@ def test_without_a_lock_service_locks_are_local_with_one_warning(mount, locker):
 
 @once
 @own_server
+@pytest.mark.v3
 def test_an_explicit_lock_option_never_falls_back(mount, locker):
     mnt = mount("lock")
     with fails_with(errno.ENOLCK):

@@ -160,7 +160,7 @@ def test_a_listing_follows_our_own_changes(mnt):
     assert names(mnt) == []
 
 
-@pytest.mark.v3
+@pytest.mark.since_v3
 def test_a_long_listing_needs_no_call_for_each_file(server, relay, mount):
     for number in range(500):
         (server.dir / str(number)).write_bytes(bytes(number))

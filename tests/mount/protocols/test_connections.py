@@ -167,7 +167,7 @@ def test_a_server_with_only_version_4_is_named(build, scratch, server):
     server.stop()
     server.unregister()
     server.start()
-    assert "only NFSv4" in refusal(build, scratch, server.source)
+    assert "-o vers=4" in refusal(build, scratch, server.source, "vers=3")
 
 
 @pytest.mark.once

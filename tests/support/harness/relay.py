@@ -2,6 +2,8 @@
 import subprocess
 from dataclasses import dataclass
 
+from .replies import Failure
+
 ALWAYS = 10**9
 UNSTABLE, DATA_SYNC, FILE_SYNC = range(3)
 
@@ -19,6 +21,7 @@ class Call:
     faulted: int
     uid: int
     gid: int
+    slot: int
     groups: list
     status: int = None  # The server's own, even where a fault replaced it.
 
@@ -30,6 +33,7 @@ def extents(calls):
 class Relay:
     def __init__(self, build, scratch, server, port=3049):
         self.port = port
+        self.server = server
         self.options = f"port={port},mountport={server.mountport}"
         self.log = scratch / f"relay-{port}.log"
         self.process = subprocess.Popen(
@@ -50,6 +54,8 @@ class Relay:
             self.command(f"{name}={value}")
 
     def fault(self, procedure, action, number=0, data=b"", skip=0, times=1):
+        if isinstance(data, Failure) and self.server.version == 4:
+            action, number, data = "fail", data.status, b""
         self.command(f"fault={procedure},{skip},{times},{action},{number},{data.hex()}")
 
     def forget(self):

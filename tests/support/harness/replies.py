@@ -32,9 +32,17 @@ def success(*parts):
     return accepted(words(0) + b"".join(parts))
 
 
+class Failure(bytes):
+    """Over NFSv4 the relay goes by the status, and makes the reply itself."""
+
+    status: int
+
+
 def failure(status):
     """Fits every procedure, and NFSv2: the zeros say that no attributes follow."""
-    return accepted(words(status) + bytes(16))
+    reply = Failure(accepted(words(status) + bytes(16)))
+    reply.status = status
+    return reply
 
 
 def attributes(kind=1, size=0, fileid=99):

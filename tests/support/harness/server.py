@@ -76,7 +76,7 @@ class OwnServer:
         self.start()
 
     def unregister(self):
-        for program, version in (NFS, 2), (NFS, 3), (MOUNT, 1), (MOUNT, 3), (NLM, 4):
+        for program, version in (NFS, 2), (NFS, 3), (NFS, 4), (MOUNT, 1), (MOUNT, 3), (NLM, 4):
             subprocess.run(["rpcinfo", "-d", str(program), str(version)], capture_output=True)
 
     def close(self):
@@ -86,10 +86,9 @@ class OwnServer:
 
 
 class Ganesha(OwnServer):
-    version = 3
-
-    def __init__(self, scratch):
-        self.flags = []
+    def __init__(self, scratch, version=3):
+        self.version = version
+        self.flags = ["-4"] if version == 4 else []
         super().__init__(scratch)
 
     def start(self):
@@ -100,9 +99,10 @@ class Ganesha(OwnServer):
         wait_until(lambda: "SERVER INITIALIZED" in log.read_text() or self.process.poll())
         assert self.process.poll() is None, log.read_text()
 
-    def reconfigure(self, locks=False, grace=0, **export):
-        """Restarts with NLM, a grace period in seconds, or settings of the EXPORT block."""
-        self.flags = ["-g", str(grace)] + (["-l"] if locks else [])
+    def reconfigure(self, locks=False, grace=0, flags=(), **export):
+        """Restarts with NLM, seconds of grace, other flags, or settings of the EXPORT block."""
+        self.flags = ["-g", str(grace), *flags]
+        self.flags += ["-4"] if self.version == 4 else ["-l"] if locks else []
         for key, value in export.items():
             self.flags += ["-e", f"{key} = {value};"]
         self.stop()
@@ -123,10 +123,10 @@ class V2Server(OwnServer):
 class OutsideServer:
     """A server that someone else started. Each test gets a new directory inside its export."""
 
-    version = 3
     port = 2049
 
-    def __init__(self, export):
+    def __init__(self, export, version):
+        self.version = version
         self.dir = Path(tempfile.mkdtemp(dir=export))
         self.dir.chmod(0o755)
         self.source = f"127.0.0.1:{self.dir}"

@@ -14,6 +14,7 @@ static const char *const action_names[] = {
     [REPLACE] = "replace",
     [PATCH] = "patch",
     [INFLATE] = "inflate",
+    [FAIL] = "fail",
 };
 
 static const char *next_field(char **fields)

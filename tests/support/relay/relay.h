@@ -39,6 +39,7 @@ enum action {
     REPLACE,
     PATCH,
     INFLATE,
+    FAIL,
 };
 
 struct fault {
@@ -68,6 +69,12 @@ struct call {
     uint32_t stable;
     size_t count_at; /* Where the count stands in a READ or WRITE, or 0. */
     size_t data_at;  /* Where the length of a WRITE's data stands, or 0. */
+    /* NFSv4 */
+    uint32_t slot;
+    uint32_t operation; /* The one that gives the COMPOUND its name. */
+    uint32_t steps_before;
+    size_t operation_at;
+    size_t steps_at; /* Where their number stands. */
     const struct fault *fault;
 };
 
@@ -129,6 +136,22 @@ struct record *reply_make(uint32_t xid, const uint8_t *body, size_t length);
 uint32_t reply_status(const struct record *reply);
 void call_parse(const struct record *record, struct call *call);
 void call_shorten(struct record *record, const struct call *call, uint32_t count);
+
+/* Reads zeros past the end. */
+struct cursor {
+    const struct record *record;
+    size_t at;
+};
+uint32_t next_word(struct cursor *cursor);
+void skip_opaque(struct cursor *cursor);
+/* From the RPC's header on to the results. */
+struct cursor reply_results(const struct record *reply);
+
+/* compound.c */
+void compound_parse(struct cursor *cursor, struct call *call);
+/* These two make the naming operation fail, while the server sees to the session's slot. */
+void compound_cut(struct record *record, const struct call *call);
+struct record *compound_add_failure(struct record *reply, const struct call *call, uint32_t status);
 
 /* route.c */
 void route_call(struct connection *connection, struct record *record);

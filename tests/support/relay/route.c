@@ -31,10 +31,10 @@ static void log_call(const struct connection *connection, const struct call *cal
     fprintf(relay.log,
             "call procedure=%s connection=%" PRIu32 " port=%u xid=%" PRIu32 " offset=%" PRIu64
             " count=%" PRIu32 " stable=%" PRIu32 " in_flight=%" PRIu64 " faulted=%d uid=%" PRIu32
-            " gid=%" PRIu32 " groups=",
+            " gid=%" PRIu32 " slot=%" PRIu32 " groups=",
             call->procedure, connection->id, ntohs(connection->peer.sin_port), call->xid,
             call->offset, call->count, call->stable, *call->in_flight, call->fault != &no_fault,
-            call->uid, call->gid);
+            call->uid, call->gid, call->slot);
     for (size_t i = 0; i < call->group_count; i++)
         fprintf(relay.log, "%s%" PRIu32, i ? "," : "", call->groups[i]);
     fputc('\n', relay.log);
@@ -122,6 +122,8 @@ void route_call(struct connection *connection, struct record *record)
         free(record);
         return;
     }
+    if (fault->action == FAIL)
+        compound_cut(record, call);
     if (fault->action == SHORTEN)
         call_shorten(record, call, fault->number);
     mark(record);
@@ -152,6 +154,8 @@ void route_reply(struct connection *connection, struct record *record)
         free(record);
         return;
     }
+    if (call && fault->action == FAIL)
+        record = compound_add_failure(record, call, fault->number);
     if (fault->action == REPLACE) {
         free(record);
         record = reply_make(xid, fault->bytes, fault->length);

@@ -78,13 +78,7 @@ struct record *reply_make(uint32_t xid, const uint8_t *body, size_t length)
     return reply;
 }
 
-/* Reads zeros past the end. */
-struct cursor {
-    const struct record *record;
-    size_t at;
-};
-
-static uint32_t next_word(struct cursor *cursor)
+uint32_t next_word(struct cursor *cursor)
 {
     cursor->at += 4;
     if (cursor->at > cursor->record->length)
@@ -97,17 +91,23 @@ static size_t padded(size_t length)
     return (length + 3) / 4 * 4;
 }
 
-static void skip_opaque(struct cursor *cursor)
+void skip_opaque(struct cursor *cursor)
 {
     size_t length = next_word(cursor);
     cursor->at += padded(length);
 }
 
-uint32_t reply_status(const struct record *reply)
+struct cursor reply_results(const struct record *reply)
 {
     struct cursor cursor = {reply, MARK + 16};
     skip_opaque(&cursor);
     cursor.at += 4;
+    return cursor;
+}
+
+uint32_t reply_status(const struct record *reply)
+{
+    struct cursor cursor = reply_results(reply);
     return next_word(&cursor);
 }
 
@@ -146,9 +146,21 @@ static void parse_transfer(struct cursor *cursor, struct call *call, bool writin
     call->count = next_word(cursor);
 }
 
+static uint64_t *in_flight_of(const char *procedure)
+{
+    static struct {
+        const char *procedure;
+        uint64_t count;
+    } counts[64];
+    size_t i = 0;
+    while (counts[i].procedure && strcmp(counts[i].procedure, procedure) != 0)
+        i++;
+    counts[i].procedure = procedure;
+    return &counts[i].count;
+}
+
 void call_parse(const struct record *record, struct call *call)
 {
-    static uint64_t in_flight[ARRAY_LENGTH(v3_names) + 1];
     struct cursor cursor = {record, MARK + 12};
     uint32_t program = next_word(&cursor);
     call->version = next_word(&cursor);
@@ -160,14 +172,15 @@ void call_parse(const struct record *record, struct call *call)
         call->procedure = "other";
         if (program == MOUNT_PROGRAM && (number == MNT || number == UMNT))
             call->procedure = number == MNT ? "mnt" : "umnt";
-        call->in_flight = &in_flight[ARRAY_LENGTH(v3_names)];
-        return;
+    } else if (call->version == 4 && number != 0) {
+        compound_parse(&cursor, call);
+    } else {
+        call->procedure = (call->version == 2 ? v2_names : v3_names)[number];
+        bool writing = strcmp(call->procedure, "write") == 0;
+        if (writing || strcmp(call->procedure, "read") == 0)
+            parse_transfer(&cursor, call, writing);
     }
-    call->procedure = (call->version == 2 ? v2_names : v3_names)[number];
-    call->in_flight = &in_flight[number];
-    bool writing = strcmp(call->procedure, "write") == 0;
-    if (writing || strcmp(call->procedure, "read") == 0)
-        parse_transfer(&cursor, call, writing);
+    call->in_flight = in_flight_of(call->procedure);
 }
 
 void call_shorten(struct record *record, const struct call *call, uint32_t count)
@@ -176,7 +189,10 @@ void call_shorten(struct record *record, const struct call *call, uint32_t count
         return;
     if (call->data_at) {
         put_word(record->bytes + call->data_at, count);
-        record->length = min_u64(record->length, call->data_at + 4 + padded(count));
+        size_t end = min_u64(record->length, call->data_at + 4 + padded(call->count));
+        size_t new_end = min_u64(end, call->data_at + 4 + padded(count));
+        memmove(record->bytes + new_end, record->bytes + end, record->length - end);
+        record->length -= end - new_end;
     }
     put_word(record->bytes + call->count_at, count);
 }

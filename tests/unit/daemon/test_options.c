@@ -205,10 +205,13 @@ static void test_meaningless_words_change_nothing(void **state)
 static void test_nothing_is_downgraded_even_when_sloppy(void **state)
 {
     (void)state;
-    assert_refused("sloppy,vers=4", "'vers=4': NFSv4");
-    assert_refused("sloppy,nfsvers=4.1", "'nfsvers=4.1': NFSv4");
-    assert_refused("sloppy,v4.2", "NFSv4");
-    assert_refused("sloppy,vers=3,minorversion=1", "NFSv4");
+    assert_refused("sloppy,vers=4.0", "'vers=4.0': NFSv4.0");
+    assert_refused("sloppy,nfsvers=4.0", "'nfsvers=4.0': NFSv4.0");
+    assert_refused("sloppy,v4.0", "NFSv4.0");
+    assert_refused("vers=4,minorversion=0", "NFSv4.0");
+    assert_refused("vers=4.1,minorversion=2", "contradicts");
+    assert_refused("vers=3,minorversion=1", "contradicts");
+    assert_refused("vers=4.1,udp", "UDP");
     assert_refused("sloppy,sec=krb5p", "'sec=krb5p': Kerberos");
     assert_refused("sloppy,sec=none", "sec=sys");
     assert_refused("sloppy,xprtsec=tls", "TLS");
@@ -219,7 +222,7 @@ static void test_nothing_is_downgraded_even_when_sloppy(void **state)
 static void test_bad_values_say_what_is_allowed(void **state)
 {
     (void)state;
-    assert_refused("vers=5", "use 2 or 3");
+    assert_refused("vers=5", "use 2, 3, 4, 4.1 or 4.2");
     assert_refused("proto=sctp", "use tcp, udp, tcp6 or udp6");
     assert_refused("port=65536", "from 0 to 65535");
     assert_refused("nconnect=17", "from 1 to 16");
@@ -252,7 +255,7 @@ static void test_settings_show_what_is_in_force(void **state)
     size_t length;
     FILE *out = open_memstream(&text, &length);
     config_print_settings(
-        config_for((struct mount_request){.source = "h:/a\nb", .options = "udp,noac"}), out);
+        config_for((struct mount_request){.source = "h:/a\nb", .options = "udp,noac"}), 0, out);
     fclose(out);
     const char *lines[] = {"source=h:/a\\x0ab\n", "\nvers=3\n",        "\nproto=udp\n",
                            "\ntimeo=11\n",        "\nrecovery=hard\n", "\nacregmin=0\n",
