@@ -66,6 +66,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rate", type=int, default=0, metavar="MB/S", help="with --rtt, limit the link's rate")
     add("--rounds", type=int, default=5, metavar="N", help="default: 5")
     add("-o", dest="options", default="", help="more mount options for nfschunkfs")
+    add("--vers", choices=["4.1", "4.2"], help="measure nfschunkfs over this version as well")
     add("--json", type=Path, metavar="FILE", help="save every sample")
     arguments = parser.parse_args()
     for name in arguments.cases:
@@ -101,6 +102,7 @@ def start_again_inside(arguments: argparse.Namespace) -> NoReturn:
             command += ["--write", str(arguments.json.resolve().parent)]
     else:
         command = [f"{SOURCE}/tests/support/rig/with-server", "-t", "0"]
+        command += ["-b"] if arguments.vers else []
     os.environ[INSIDE] = "1"
     os.execv(command[0], [*command, f"{SOURCE}/contrib/bench", *sys.argv[1:]])
 
@@ -121,6 +123,7 @@ def make_rig(arguments: argparse.Namespace) -> Rig:
         export=export,
         scratch=scratch,
         mount_port=port,
+        other_version=arguments.vers,
     )
 
 

@@ -119,6 +119,9 @@ def our_clients(rig: Rig, options: str = "", name: str = OURS) -> dict[str, Clie
     clients: dict[str, Client] = {name: partial(nfschunkfs, rig, rig.build, options)}
     if rig.other_build:
         clients[f"{name}, other build"] = partial(nfschunkfs, rig, rig.other_build, options)
+    if rig.other_version:
+        words = ",".join(filter(None, [options, f"vers={rig.other_version}"]))
+        clients[f"{name} vers={rig.other_version}"] = partial(nfschunkfs, rig, rig.build, words)
     return clients
 
 

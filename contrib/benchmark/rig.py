@@ -50,6 +50,7 @@ class Rig:
     mount_port: int
     port: int = NFS_PORT
     link: Link = Link()
+    other_version: str | None = None
 
     def scaled(self, amount: int) -> int:
         """An amount of work, cut down for an emulated CPU."""

@@ -95,18 +95,27 @@ static json_t *procedures_to_json(const struct verdict *verdict)
     return object;
 }
 
+static json_t *slots_to_json(const struct verdict *verdict)
+{
+    const struct snapshot *window = &verdict->window;
+    return json_pack("{sI sf sb}", "count", (json_int_t)snapshot_get(window, "server.slots"),
+                     "waited_seconds", (double)snapshot_get(window, "server.slot_wait_us") / 1e6,
+                     "limiting", verdict_lacks_slots(verdict));
+}
+
 static void print_as_json(const struct explanation *explanation, const struct verdict *verdict,
                           const char *account, const char *advice)
 {
     json_t *status = explanation->command ? json_integer(shell_status(explanation->status)) : NULL;
-    print_json(json_pack("{si ss ss ss ss sf sf so so sf sf so? sb sb so}", "format_version",
+    print_json(json_pack("{si ss ss ss ss sf sf so so sf sf so? sb sb so so}", "format_version",
                          REPORT_FORMAT_VERSION, "kind", "explain", "limit", verdict_limit(verdict),
                          "account", account, "advice", advice, "elapsed_seconds", verdict->span,
                          "unused_seconds", verdict->unused, "seconds", seconds_to_json(verdict),
                          "procedures", procedures_to_json(verdict), "round_trip_seconds",
                          verdict->round_trip, "depth", verdict->depth, "exit_status", status,
                          "reset", was_reset(explanation), "model_on",
-                         snapshot_get(&verdict->window, "model.on") != 0, "mount",
+                         snapshot_get(&verdict->window, "model.on") != 0, "slots",
+                         slots_to_json(verdict), "mount",
                          mount_to_json(&explanation->mount, &explanation->settings)),
                2, stdout);
 }

@@ -66,10 +66,16 @@ static struct stats *stats_of(const struct rpc_client *client)
     return client->hook_context;
 }
 
+/* A bare SEQUENCE only keeps the session in order, and outlasts every timeout. */
+static bool is_work(const struct rpc_call *rpc)
+{
+    return rpc->procedure != PROC_SEQUENCE;
+}
+
 static void submitted(const struct rpc_call *rpc)
 {
     struct stats *stats = stats_of(rpc->client);
-    stats->now.rpcs_in_flight++;
+    stats->now.rpcs_in_flight += is_work(rpc);
     nfs_call_of(rpc)->timed = !stats->now.model_on && !nfs_call_of(rpc)->unawaited;
     if (nfs_call_of(rpc)->timed)
         timing_call_began(&stats->timing, rpc->submitted);
@@ -115,7 +121,7 @@ static void finished(const struct rpc_call *rpc, int outcome)
     struct stats *stats = stats_of(rpc->client);
     struct proc_stats *counts = &stats->count.procs[rpc->procedure];
     nanos now = timers_now(rpc->client->timers);
-    stats->now.rpcs_in_flight--;
+    stats->now.rpcs_in_flight -= is_work(rpc);
     if (is_negative_answer(rpc, outcome))
         counts->negative++;
     else if (outcome)

@@ -14,6 +14,7 @@ static int probe(const struct nfs_server *server, uint32_t version, enum nfs_tra
     struct rpc_endpoint endpoint;
     portmap_endpoint_init(&endpoint, &server->host, &program, datagrams, port);
     endpoint.own_stream = true; /* libnfs tells one refusal from another only in words. */
+    endpoint.source_port = RPC_PORT_ANY;
     struct rpc_retry_policy policy = rpc_one_attempt(&server->host, datagrams);
     policy.timeo = datagrams ? PROBE_TIMEO : 8 * PROBE_TIMEO;
     return rpc_call_sync(&endpoint, &policy, &(struct rpc_call){.procedure = RPC_NULL});

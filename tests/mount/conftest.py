@@ -140,8 +140,8 @@ def mount(request, build, scratch, server):
         request.getfixturevalue("relay")
     mounts = []
 
-    def make(options="", via=None, source=None, prefix=()):
-        words = [*protocol, via.options if via else "", options]
+    def make(options="", via=None, source=None, prefix=(), plain=False):
+        words = [*([] if plain else protocol), via.options if via else "", options]
         made = Mount(scratch / f"mnt{len(mounts)}")
         mounts.append(made)
         made.start([*prefix, build / "nfschunkfs"], source or server.source, words)

@@ -135,6 +135,10 @@ char *verdict_account(const struct verdict *verdict)
                     share, format_seconds(verdict->span).text, spent_on(verdict, verdict->cause));
     char **text = &account;
     add_details(text, verdict);
+    if (verdict_lacks_slots(verdict))
+        SAY("The session's %" PRIu64 " slots were the limit: %" PRIu64 " calls waited for one.",
+            snapshot_get(&verdict->window, "server.slots"),
+            snapshot_get(&verdict->window, "server.slot_waits"));
     for (enum cause cause = CAUSE_ROUND_TRIPS; cause <= CAUSE_LOCAL; cause++)
         if (cause != verdict->cause && verdict->seconds[cause] >= WORTH_ADDING * verdict->span)
             SAY("Another %.0f%% was spent %s.", percent(verdict, verdict->seconds[cause]),

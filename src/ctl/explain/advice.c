@@ -179,6 +179,13 @@ char *verdict_advice(const struct verdict *verdict, const struct setting_list *s
 {
     char *advice = NULL;
     char **text = &advice;
+    if (verdict_lacks_slots(verdict)) {
+        SAY("Only the server can grant more slots, and nconnect adds none.");
+        if (size_can_grow(settings, READING) || size_can_grow(settings, WRITING))
+            SAY("For streams, a larger rsize and wsize would carry more in each.");
+        if (verdict->finding == FOUND_ROUND_TRIPS)
+            return advice;
+    }
     switch (verdict->finding) {
     case FOUND_IDLE:
         SAY("There is nothing to tune. Name the slow command after '--', or ask again once it has "

@@ -53,6 +53,14 @@ double short_share(const struct snapshot *window, enum proc proc, const char *re
     return ratio((double)count, (double)snapshot_get(window, "rpc.%s.calls", proc_name(proc)));
 }
 
+bool verdict_lacks_slots(const struct verdict *verdict)
+{
+    double waited = (double)snapshot_get(&verdict->window, "server.slot_wait_us") / 1e6;
+    /* Behind a full link or a silent server, more slots would only hold more waiting calls. */
+    bool would_help = verdict->finding == FOUND_ROUND_TRIPS || verdict->finding == FOUND_SYNC;
+    return would_help && waited > verdict->span / 3;
+}
+
 bool verdict_one_at_a_time(const struct verdict *verdict)
 {
     return verdict->depth < 1.5;

@@ -64,6 +64,8 @@ void verdict_free(struct verdict *verdict);
 
 /* "round trips", "bandwidth" and so on. */
 const char *verdict_limit(const struct verdict *verdict);
+/* Whether calls waited for a slot of the NFSv4 session for much of the time. */
+bool verdict_lacks_slots(const struct verdict *verdict);
 bool verdict_one_at_a_time(const struct verdict *verdict);
 /* The share of the READs or WRITEs that were shorter than the set size, for any or one reason. */
 double short_share(const struct snapshot *window, enum proc proc, const char *reason);

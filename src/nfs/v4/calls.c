@@ -144,9 +144,11 @@ static void attributes_set(struct request4 *request, int outcome)
         send_setattr(request, 0);
         return;
     }
-    /* The steps are not atomic, but another's write between them would show. */
-    object->has_before = object->has_after && !request->in_doubt &&
-                         before->mtime == object->after.mtime && before->size == object->after.size;
+    /* The steps are not atomic. But another's write between them would show, or else the file was
+     * empty at one end, and so nothing cached outlives the call. */
+    bool unwritten = before->mtime == object->after.mtime && before->size == object->after.size;
+    bool empty = S_ISREG(before->mode) && (!before->size || !object->after.size);
+    object->has_before = object->has_after && !request->in_doubt && (unwritten || empty);
     object->change_before = before->change;
     request_complete(request, outcome);
 }

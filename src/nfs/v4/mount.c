@@ -33,7 +33,7 @@ static int64_t part(struct nfs4_mount *mount, struct sequence4 *sequence,
 static int64_t end_client(struct nfs4_mount *mount)
 {
     struct client4 *client = &mount->client;
-    if (!session_has_room(&client->session, SLOT_FOR_OTHER, false))
+    if (!session_has_room(&client->session, SLOT_FOR_OTHER, false, false))
         return ERR4_CLIENTID_BUSY;
     struct sequence4 sequence;
     session_take(&client->session, SLOT_FOR_OTHER, &sequence);
@@ -183,8 +183,12 @@ static enum nfs_mount_result explain(const struct nfs4_mount *mount, int outcome
     case ENOENT:
         error_set(error,
                   "%s has no export %s over NFSv4, or it does not admit this host: paths start at "
-                  "the server's NFSv4 root, so mount %s:/ to see what is there",
-                  options->host, options->path, options->host);
+                  "the server's NFSv4 root, so mount %s:/ to see what is there%s",
+                  options->host, options->path, options->host,
+                  mount->endpoint.unreserved
+                      ? ". If it wants a reserved source port, mount as root without noresvport, "
+                        "or export it with 'insecure'"
+                      : "");
         return NFS_REFUSED;
     case EMSGSIZE:
         error_set(error, "the sessions of %s are too small to work in: raise their limits there",

@@ -104,6 +104,17 @@ static enum slot_use slot_use_of(const struct rpc_call *rpc)
                                          : SLOT_FOR_OTHER;
 }
 
+static void set_slot(struct request4 *request, bool has_slot)
+{
+    request->has_slot = has_slot;
+    if (slot_use_of(&request->compound.nfs.rpc) == SLOT_FOR_OTHER)
+        return;
+    if (has_slot)
+        request->open->transfers++;
+    else
+        request->open->transfers--;
+}
+
 /* Time in which several calls waited counts once. */
 static void count_slot_wait(struct request4 *request)
 {
@@ -149,7 +160,8 @@ int request_admit(struct rpc_call *rpc)
         return hopeless && !request->persistent ? EIO : EAGAIN;
     }
     enum slot_use use = slot_use_of(rpc);
-    if (!session_has_room(&client->session, use, !TAILQ_EMPTY(&client->rpc.bulk))) {
+    bool file_is_busy = use != SLOT_FOR_OTHER && request->open->transfers;
+    if (!session_has_room(&client->session, use, file_is_busy, !TAILQ_EMPTY(&client->rpc.bulk))) {
         request->refused_at = min_i64(request->refused_at, client4_now(client));
         return EAGAIN;
     }
@@ -162,7 +174,7 @@ int request_admit(struct rpc_call *rpc)
     count_slot_wait(request);
     session_take(&client->session, use, &request->sequence);
     request->sequence.cache = !proc_only_asks(rpc->procedure);
-    request->has_slot = true;
+    set_slot(request, true);
     return 0;
 }
 
@@ -170,7 +182,7 @@ static void release_slot(struct request4 *request, bool used)
 {
     struct client4 *client = request->client;
     session_release(&client->session, &request->sequence, used);
-    request->has_slot = false;
+    set_slot(request, false);
     if (client->recovery.active)
         recovery_ask(client, 0);
 }
@@ -355,8 +367,8 @@ static void abandon_slot(struct request4 *request)
     request_send(probe, request_prepare(probe, OP_GETATTR, NULL), PROC_SEQUENCE, NULL, probed);
     build(probe);
     probe->sequence = request->sequence;
-    probe->has_slot = true;
-    request->has_slot = false;
+    set_slot(probe, true);
+    set_slot(request, false);
 }
 
 static void rpc_done(struct rpc_call *rpc, int outcome);

@@ -5,6 +5,8 @@
 /* The least in which a symbolic link, or a page of a directory, has room. */
 enum { MESSAGE_BYTES_MIN = PATH_MAX + 2 * REQUEST_OVERHEAD };
 
+enum { AMPLE_SLOTS = 8 };
+
 const struct channel_limits session_wishes = {
     .request_bytes = RECORD_MAX,
     .reply_bytes = RECORD_MAX,
@@ -35,12 +37,15 @@ uint32_t session_write_max(const struct session *session)
 }
 
 /*
- * File data leaves one slot free, so that all other calls overtake it. READs are offered a slot
- * before WRITEs are, and so leave them every other one.
+ * File data leaves one slot free, so that all other calls overtake it, and one file leaves another,
+ * so that it cannot stall the rest. READs are offered a slot before WRITEs are, and so leave them
+ * every other one.
  */
-bool session_has_room(const struct session *session, enum slot_use use, bool writes_wait)
+bool session_has_room(const struct session *session, enum slot_use use, bool file_is_busy,
+                      bool writes_wait)
 {
     unsigned spared = use != SLOT_FOR_OTHER && session->usable > 2;
+    spared += file_is_busy && session->usable >= AMPLE_SLOTS;
     spared += use == SLOT_FOR_READ && writes_wait && session->read_was_last;
     return session->taken + spared < session->usable;
 }

@@ -33,7 +33,9 @@ bool session_begin(struct session *session, const struct create_session *created
 uint32_t session_read_max(const struct session *session);
 uint32_t session_write_max(const struct session *session);
 
-bool session_has_room(const struct session *session, enum slot_use use, bool writes_wait);
+/* `file_is_busy` says that a READ or WRITE of the same open has a slot. */
+bool session_has_room(const struct session *session, enum slot_use use, bool file_is_busy,
+                      bool writes_wait);
 /* Only if it has room. Fills in the arguments, but for `cache`. */
 void session_take(struct session *session, enum slot_use use, struct sequence4 *sequence);
 /* The server has `used` the sequence number, or certainly not. */

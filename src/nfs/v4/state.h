@@ -20,6 +20,7 @@ struct open4 {
     unsigned lost_access; /* The server has forgotten it. I/O waits for an attempt to regain it. */
     struct stateid stateid;
     LIST_HEAD(, locker4) lockers;
+    unsigned transfers; /* READs and WRITEs that have a slot. */
     bool reopening;
     bool suspect; /* Its stateid is to be tested. */
     bool queued;  /* For the recovery, which then holds it. */

@@ -201,6 +201,7 @@ def test_nohup_is_respected(mount, server):
     assert is_mounted(m.path)
 
 
+@pytest.mark.v3
 def test_settings_show_the_mount_options_and_the_version(build, mount, server):
     settings = mount("soft,timeo=70,actimeo=9,nocto,profile=wan,link_rtt=1ms").settings()
     wanted = dict(source=server.source, vers="3", proto="tcp", recovery="soft", timeo="70")

@@ -94,6 +94,7 @@ def test_generic_flags_reach_the_kernel(server, point):
 
 
 @pytest.mark.parametrize("vendor", VENDOR_LINES)
+@pytest.mark.v3
 def test_recommended_lines_mount_unchanged(server, point, vendor):
     done = mount(server, point, VENDOR_LINES[vendor])
     assert (done.returncode, done.stderr) == (0, "")
@@ -134,6 +135,7 @@ def test_a_remount_says_that_sync_stays(server, point):
 
 
 @pytest.mark.parametrize("options", [*VENDOR_LINES.values(), "allow_root,noac,acregmin=9,nolock"])
+@pytest.mark.v3
 def test_a_remount_may_repeat_the_options_of_the_mount(server, point, options):
     options = ",".join(word for word in options.split(",") if not word.startswith("mountp"))
     assert mount(server, point, options).returncode == 0

@@ -138,6 +138,7 @@ def test_counters_equal_the_wire_in_every_format(ctl, mount, relay, scratch):
     assert {(op, size): stats[f"rpc.{op}.size.{size}"] for op, size in sizes} == sizes
 
     stock = run("mountstats", "-f", scratch / "mountstats")
+    del wire["open"], wire["close"]  # That format has only the procedures of NFSv3.
     assert {op.lower(): int(n) for op, n in re.findall(r"(\w+):\n\t(\d+) ops", stock)} == wire
     assert "client wrote 100000 bytes via NFS WRITE" in stock
     for mode in ["mountstats", "--nfs"], ["mountstats", "--xprt"], ["iostat"], ["nfsstat"]:

@@ -11,6 +11,7 @@ import zlib
 
 import pytest
 
+from harness import replies
 from harness.ctl import Ctl
 from harness.tools import KIB, MIB, noise, same, wait_until
 
@@ -201,8 +202,7 @@ def test_a_second_interrupt_ends_it_during_an_outage(ctl, m, relay):
 
 
 def test_a_failed_write_puts_the_mount_back(ctl, m, relay):
-    no_space = bytes.fromhex("00000001" + "00000000" * 4 + "0000001c" + "00000000" * 2)
-    relay.fault("write", "answer", data=no_space, skip=3)
+    relay.fault("write", "answer", data=replies.failure(replies.NOSPC), skip=3)
     assert "No space" in ctl.fails("sweep", m, "--workload=write", "--sizes=4k", *QUICK)
     assert m.stats()["cache.dirty_bytes"] == 0
 

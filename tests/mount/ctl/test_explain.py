@@ -99,6 +99,7 @@ def test_large_rpcs_are_blamed_only_once_smaller_ones_were_faster(explain, mount
 
 
 @pytest.mark.own_server
+@pytest.mark.v3
 def test_lost_fragments_are_loss(explain, server, mount):
     (server.dir / "in").write_bytes(bytes(512 * KIB))
     mnt = mount("proto=udp,rsize=8k,timeo=2")
@@ -110,6 +111,7 @@ def test_lost_fragments_are_loss(explain, server, mount):
     assert "smaller rsize" in report["advice"] and "proto=tcp" in report["advice"]
 
 
+@pytest.mark.v3
 def test_dropped_calls_are_loss(explain, mount, relay):
     mnt = mount("timeo=7", via=relay)
     relay.fault("mkdir", "drop_call")

@@ -93,7 +93,7 @@ def test_rsize_changes_under_an_open_file(server, relay, mount):
 
 @pytest.mark.since_v3
 @pytest.mark.own_server
-def test_tshark_sees_the_same_sizes_with_no_relay_between(mount, scratch):
+def test_tshark_sees_the_same_sizes_with_no_relay_between(server, mount, scratch):
     capture = scratch / "capture"
     command = ["dumpcap", "-q", "-i", "lo", "-f", "port 2049", "-B", "32", "-w", "-"]
     with capture.open("wb") as output:
@@ -117,6 +117,9 @@ def test_tshark_sees_the_same_sizes_with_no_relay_between(mount, scratch):
     def counts(procedure):
         fields = ["-T", "fields", "-e", "rpc.xid", "-e", "nfs.count3"]
         wanted = f"rpc.msgtyp == 0 && nfs.procedure_v3 == {procedure}"
+        if server.version == 4:
+            fields[-1] = {6: "nfs.count4", 7: "nfs.write.data_length"}[procedure]
+            wanted = f"rpc.msgtyp == 0 && nfs.opcode == { {6: 25, 7: 38}[procedure] }"
         ports = ["-d", "tcp.port==2049,rpc", "-d", "udp.port==2049,rpc"]
         reordering = ["-o", "tcp.reassemble_out_of_order:TRUE"]
         lines = run("tshark", "-n", "-r", capture, *ports, *reordering, "-Y", wanted, *fields)

@@ -110,6 +110,7 @@ def test_resident_memory_follows_the_budget_up_and_down(server, mount, release):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.v3
 def test_the_memory_of_deep_writing_is_given_back(relay, mount):
     mnt = mount("cache_size=256M,wdepth=128,pagecache=off", via=relay)
     block = noise(MIB)

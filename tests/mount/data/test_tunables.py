@@ -183,6 +183,7 @@ def test_short_writes_have_their_reasons(mount):
 
 
 @pytest.mark.own_server
+@pytest.mark.v3
 def test_the_servers_limits(server, relay, mount):
     server.reconfigure(MaxRead=16384, MaxWrite=8192, PrefRead=8192, PrefWrite=4096)
     settings = mount().settings()

@@ -118,6 +118,7 @@ def test_a_hard_mount_waits_quietly_and_logs_once(server, mount, app):
 
 
 @pytest.mark.own_server
+@pytest.mark.before_v4
 def test_the_portmapper_is_asked_again(server, mount):
     mnt = mount("timeo=2,retrans=1")
     server.stop()

@@ -47,7 +47,9 @@ def test_a_replay_gives_no_false_error(server, relay, root, procedure, loss):
     assert set(os.listdir(server.dir)) == set(os.listdir(root)) == {"file", "dir"} ^ changed
     first, *_, last = relay.transmissions(procedure)
     assert first.xid == last.xid
-    if loss == "cut_reply" and procedure != "create":
+    if server.version == 4:
+        assert last.status == 0, "the slot did not keep the call from running twice"
+    elif loss == "cut_reply" and procedure != "create":
         assert first.status == 0 and last.status != 0, "the server did not run the call twice"
 
 

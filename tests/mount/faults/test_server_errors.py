@@ -99,6 +99,7 @@ def test_a_stale_handle_is_looked_up_again(server, mount):
     assert (two / "d/f").read_text() == "second"
 
 
+@pytest.mark.before_v4
 def test_writing_to_a_file_that_another_client_removed(mount):
     one, two = mount(), mount("dirty_age=1h")
     fd = os.open(two / "f", os.O_WRONLY | os.O_CREAT)

@@ -58,6 +58,7 @@ def test_nor_over_a_truncation(slow, server, mount):
 
 
 @pytest.mark.own_server
+@pytest.mark.v3
 def test_a_late_reply_is_used(slow, server, mount):
     mnt = mount("soft,timeo=14")
     (mnt / "f").write_bytes(b"slow 3000")
@@ -69,6 +70,7 @@ def test_a_late_reply_is_used(slow, server, mount):
 
 @pytest.mark.tcp
 @pytest.mark.parametrize("fragment", [0, 5000])
+@pytest.mark.v3
 def test_replies_to_both_copies_spoil_nothing(server, relay, mount, fragment):
     """Fragments put the mount on the built-in transport."""
     relay.set(fragment=fragment)

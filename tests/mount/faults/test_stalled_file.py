@@ -18,6 +18,8 @@ def test_stalled_reads_leave_depth_and_memory_to_others(server, relay, mount, ap
     for name in "stalled", "other":
         (server.dir / name).write_bytes(data)
     mnt = mount(f"pagecache=off,{options}", via=relay)
+    if server.version == 4:
+        calls = min(calls, mnt.stats()["server.slots"] - 2)  # All that one file may have.
     relay.fault("read", "hold_reply", HELD_FOR, times=calls)
     app.begin(os.read, app.open(str(mnt / "stalled"), os.O_RDONLY), MIB - 8 * KIB)
     wait_until(lambda: len(relay.faulted()) == calls)

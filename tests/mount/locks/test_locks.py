@@ -354,10 +354,10 @@ def test_a_circle_of_local_waits_gives_edeadlk(locking, mount, locker):
 
 
 @pytest.fixture
-def kernel_client(server, scratch):
+def kernel_client(pytestconfig, server, scratch):
     path = scratch / "kernel"
     path.mkdir()
-    run("mount", "-t", "nfs", "-o", "vers=3", server.source, path)
+    run("mount", "-t", "nfs", "-o", f"vers={pytestconfig.option.vers}", server.source, path)
     return path
 
 
@@ -371,3 +371,20 @@ def test_our_locks_and_the_kernels_exclude_each_other(kernel_client, mount, lock
         holder(os.pwrite, b"%8d" % holder.process.pid, 0)
         holder(lock, style, F_UNLCK)
         assert other(load, "write") == b"%8d" % holder.process.pid
+
+
+@pytest.mark.kernel_client
+@pytest.mark.v4
+def test_a_lock_is_reclaimed_from_the_kernels_server(kernel_client, mount, locker):
+    mnt = mount()
+    holder = locker(mnt / "file")
+    holder(lock, "posix", F_WRLCK)
+    holder(os.pwrite, b"before", 0)
+    run("knfsd", "restart")
+    holder(os.pwrite, b"after", 6)
+    holder(os.fsync)
+    witness = locker(kernel_client / "file")
+    assert not witness(is_free)
+    holder(lock, "posix", F_UNLCK)
+    assert witness(is_free) and witness(os.pread, 20, 0) == b"beforeafter"
+    assert mnt.stats()["server.sessions"] == 2 and "lost the lock" not in mnt.log()

@@ -84,6 +84,7 @@ def test_another_port_serves_if_that_one_is_taken(mount, relay):
     assert relay.calls("mkdir")[0].port in set(range(RESERVED_BELOW)) - {port}
 
 
+@pytest.mark.before_v4
 def test_unmounting_tells_the_server(build, scratch, server, mount):
     mountd = Relay(build, scratch, SimpleNamespace(port=server.mountport, mountport=0), port=3050)
     try:
@@ -112,6 +113,7 @@ def test_version_2_is_named_and_never_chosen(build, scratch, server):
 
 @pytest.mark.once
 @pytest.mark.own_server
+@pytest.mark.v3
 def test_a_server_without_version_2_gets_version_3_named(build, scratch, server):
     assert "-o vers=3" in refusal(build, scratch, server.source, "vers=2")
 
@@ -128,6 +130,7 @@ def firewall():
 
 @pytest.mark.once
 @pytest.mark.own_server
+@pytest.mark.v3
 def test_a_silent_portmapper_is_named(build, scratch, server, firewall):
     firewall("tcp dport 111 drop")
     assert "portmapper" in refusal(build, scratch, server.source, "timeo=2")
@@ -135,6 +138,7 @@ def test_a_silent_portmapper_is_named(build, scratch, server, firewall):
 
 @pytest.mark.once
 @pytest.mark.own_server
+@pytest.mark.v3
 def test_behind_a_silent_portmapper_locks_are_local(server, firewall, mount):
     firewall("tcp dport 111 drop")
     m = mount(f"port={server.port},mountport={server.mountport},timeo=2")
@@ -154,6 +158,7 @@ def test_mounting_outlasts_lost_datagrams(server, firewall, mount):
 @pytest.mark.once
 @pytest.mark.own_server
 @pytest.mark.parametrize("ports", [[2049], [111, 2049, 2050]])
+@pytest.mark.v3
 def test_udp_is_named_and_never_chosen(build, scratch, server, firewall, mount, ports):
     firewall(*(f"tcp dport {port} reject with tcp reset" for port in ports))
     assert "proto=udp" in refusal(build, scratch, server.source)

@@ -1,11 +1,14 @@
 """Wireshark's dissectors, which share no code with us, libnfs or the servers, read our traffic."""
 import contextlib
+import fcntl
 import os
 import socket
 import subprocess
 
 import pytest
 
+from harness.locker import flock_struct
+from harness.replies import V4
 from harness.tools import fails_with, noise, run, same, wait_until
 
 pytestmark = pytest.mark.own_server
@@ -20,6 +23,9 @@ OFFSET_FIELDS = {
     2: {6: "nfs.read.offset", 8: "nfs.write.offset"},
     3: {6: "nfs.offset3", 7: "nfs.offset3"},
 }
+# All that the client sends in 4.1.
+V4_OPERATIONS = {3, 4, 5, 6, 9, 10, 11, 12, 13, 14, 15, 18, 22, 24, 25, 26, 27, 28, 29, 32, 34, 37}
+V4_OPERATIONS |= {38, 42, 43, 44, 45, 53, 55, 57, 58}
 SIZE = 1234
 LENGTH = 20 * SIZE + 7
 
@@ -82,6 +88,7 @@ def use_every_procedure(mnt):
     (mnt / "dir").rmdir()
 
 
+@pytest.mark.before_v4
 def test_tshark_decodes_every_procedure_and_sees_the_exact_sizes(server, mount, scratch):
     (server.dir / "theirs").symlink_to("file")
     with captured(scratch, [111, server.port, server.mountport]) as capture:
@@ -100,4 +107,34 @@ def test_tshark_decodes_every_procedure_and_sees_the_exact_sizes(server, mount, 
 
     for number, offset in OFFSET_FIELDS[server.version].items():
         offsets = capture.numbers(f"{calls} && {procedure} == {number}", offset)
+        assert set(offsets) == set(range(0, LENGTH, SIZE))
+
+
+@pytest.mark.v4
+def test_tshark_decodes_every_operation_of_version_4(server, relay, mount, scratch):
+    (server.dir / "theirs").symlink_to("file")
+    server.reconfigure(grace=2)
+    with captured(scratch, [relay.port]) as capture:
+        mnt = mount(f"rsize={SIZE},wsize={SIZE},dirty_age=1h", via=relay)
+        use_every_procedure(mnt)
+        os.mknod(mnt / "device", 0o20600, os.makedev(1, 3))
+        with open(mnt / "new", "x") as file:
+            os.fchown(file.fileno(), 1, 2)
+            fcntl.fcntl(file, fcntl.F_GETLK, flock_struct(fcntl.F_WRLCK))
+            fcntl.lockf(file, fcntl.LOCK_EX)
+            server.restart()
+            os.statvfs(mnt)
+            relay.fault("setattr", "fail", V4.OLD_STATEID)
+            file.truncate(1)
+        mnt.unmount()
+
+    faulty = (
+        "tcp.len > 0 && (_ws.malformed || _ws.expert.severity == error || rpc.state_accept > 0)"
+    )
+    assert capture.fields(faulty, "frame.number", "_ws.col.Info") == []
+    calls = "rpc.msgtyp == 0"
+    assert capture.fields(f"{calls} && nfs && data", "frame.number") == []  # Nothing left over.
+    assert set(capture.numbers(calls, "nfs.opcode")) == V4_OPERATIONS
+    for number in 25, 38:
+        offsets = capture.numbers(f"{calls} && nfs.opcode == {number}", "nfs.offset4")
         assert set(offsets) == set(range(0, LENGTH, SIZE))

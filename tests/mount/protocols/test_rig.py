@@ -21,6 +21,7 @@ def test_a_crash_destroys_what_was_not_synced(server):
     assert contents == {"synced": b"old", "overwritten": b"old", "unsynced": b""}
 
 
+@pytest.mark.v3
 def test_the_relay_carries_and_logs_another_clients_calls(server, relay, scratch):
     data = noise(5 * MIB + 3)
     (scratch / "in").write_bytes(data)

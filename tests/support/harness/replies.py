@@ -66,3 +66,17 @@ def listing(entries, eof, plus):
     rest = bytes(8) if plus else b""
     body = [words(1) + hyper(100 + n) + opaque(name) + hyper(n) + rest for name, n in entries]
     return success(NO_ATTRIBUTES, bytes(8), *body, words(0, eof))
+
+
+class V4:
+    """NFSv4's own statuses, and the places in a reply to a COMPOUND that starts with SEQUENCE."""
+
+    NOTSUPP, DELAY, EXPIRED, GRACE, MOVED, STALE_CLIENTID = 10004, 10008, 10011, 10013, 10019, 10022
+    STALE_STATEID, OLD_STATEID, BAD_STATEID, NO_GRACE = 10023, 10024, 10025, 10033
+    BADOWNER, ADMIN_REVOKED, BADSESSION, BADSLOT = 10039, 10047, 10052, 10053
+    SEQ_MISORDERED, DEADSESSION = 10063, 10078
+    TARGET_SLOT_AT, FLAGS_AT, SECOND_STEP_AT = 72, 76, 80
+
+    @staticmethod
+    def refused_sequence(status):
+        return accepted(words(status, 0, 1, 53, status))

@@ -44,7 +44,7 @@ enum action {
 
 struct fault {
     STAILQ_ENTRY(fault) link;
-    char procedure[16];
+    char procedure[32];
     uint64_t skip;
     uint64_t times;
     enum action action;
