@@ -157,6 +157,13 @@ void rpc_client_wake(struct rpc_client *client)
     client_wake(client);
 }
 
+void rpc_client_reconnect(struct rpc_client *client)
+{
+    for (unsigned i = 0; i < client->policy.connections; i++)
+        if (client->connections[i].state == CONNECTION_OPEN && client->connections[i].sent_count)
+            rpc_connection_failed(&client->connections[i], ECONNABORTED);
+}
+
 void rpc_client_abort(struct rpc_client *client)
 {
     client->aborted = true;

@@ -116,6 +116,9 @@ void rpc_client_submit(struct rpc_client *client, struct rpc_call *call);
 /* Asks `admit` again about the calls that wait. */
 void rpc_client_wake(struct rpc_client *client);
 
+/* Replaces each connection that has unanswered calls. */
+void rpc_client_reconnect(struct rpc_client *client);
+
 /* All calls, later ones too, finish with ESHUTDOWN. */
 void rpc_client_abort(struct rpc_client *client);
 /* Closes the transports, and forgets any calls without finishing them. Not from a callback. */

@@ -82,13 +82,14 @@ void timing_interrupted(struct timing *timing)
 static nanos measure_round_trip(struct timing *timing, const struct timed_call *call, nanos now)
 {
     nanos latency = now - call->sent;
-    bool usable = call->clean && call->proc != PROC_NULL && call->proc <= PROC_COMMIT;
+    bool usable = call->clean && call->proc != PROC_NULL &&
+                  (call->proc <= PROC_COMMIT || call->proc == PROC_OPEN);
     if (!usable || (!timing->round_trip && !timing->uncharged))
         return timing->round_trip ? timing->round_trip : latency;
     bool alone = timing->in_flight == 1 && call->submitted >= timing->last_progress;
     bool in_doubt = !timing->renewed_at || now - timing->renewed_at > DOUBT_AFTER;
     bool renews = alone && (call->proc == PROC_GETATTR || call->proc == PROC_ACCESS ||
-                            (call->proc == PROC_LOOKUP && in_doubt));
+                            call->proc == PROC_OPEN || (call->proc == PROC_LOOKUP && in_doubt));
     nanos known = !timing->round_trip || (renews && in_doubt)
                       ? latency
                       : min_i64(timing->round_trip, latency);

@@ -97,7 +97,8 @@ static void advise_on_round_trips(char **text, const struct verdict *verdict,
             "reads come back to the same regions, rcluster=on would fetch those whole.");
     } else {
         SAY(NO_SIZE ": the calls carry too little to fill them.");
-        if (seconds[PROC_GETATTR] + seconds[PROC_ACCESS] >= 2 * WORTH_SAVING * verdict->span)
+        if (seconds[PROC_GETATTR] + seconds[PROC_ACCESS] + seconds[PROC_OPEN] >=
+            2 * WORTH_SAVING * verdict->span)
             SAY("Mounting with nocto and a longer actimeo may save GETATTRs and ACCESSes, but "
                 "shows other clients' changes later.");
     }

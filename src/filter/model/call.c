@@ -99,8 +99,8 @@ static void note_delivery(const struct model_call *modelled)
     enum proc proc = call_proc(modelled->call);
     nanos now = timers_now(all->timers);
     nanos late = now - modelled->time;
-    all->lateness[proc] = (struct lateness){min_i64(late, CATCH_UP_MAX), now};
-    all->stats->count.model_overrun += late - all->lateness[proc].amount;
+    all->lateness[modelled->call->op] = (struct lateness){min_i64(late, CATCH_UP_MAX), now};
+    all->stats->count.model_overrun += late - all->lateness[modelled->call->op].amount;
     all->stats->now.rpcs_in_flight--;
     stats_rpc_latency(all->stats, proc, now - modelled->submitted);
     end_timing(modelled, now);
@@ -121,7 +121,7 @@ static void deliver(struct model_call *modelled)
     note_delivery(modelled);
     TAILQ_REMOVE(&all->in_flight, modelled, link);
     all->in_flight_count--;
-    admit_waiting(all, timers_now(all->timers) - all->lateness[call_proc(call)].amount);
+    admit_waiting(all, timers_now(all->timers) - all->lateness[call->op].amount);
 
     call->done = modelled->done;
     call->context = modelled->context;
@@ -200,7 +200,7 @@ void model_call_begin(struct model_calls *calls, struct call *call)
     if (!modelled)
         return;
     nanos now = timers_now(calls->timers);
-    const struct lateness *lateness = &calls->lateness[call_proc(call)];
+    const struct lateness *lateness = &calls->lateness[call->op];
     nanos began = now - lateness->delivered_at <= FOLLOW_UP ? now - lateness->amount : now;
     *modelled = (struct model_call){
         .all = calls,

@@ -22,7 +22,7 @@ struct model_calls {
     struct model_link link;
     struct model_server server;
     struct retransmit retransmit;
-    struct lateness lateness[PROC_COUNT];
+    struct lateness lateness[OP_COUNT];
 
     /* A call is on exactly one of the two. */
     struct model_call_queue waiting; /* For room in the congestion window. */

@@ -85,6 +85,8 @@ static void renew(struct client4 *client)
         return;
     *request = (struct request4){.client = client, .persistent = true};
     request_send(request, request_prepare(request, OP_GETATTR, NULL), PROC_SEQUENCE, NULL, renewed);
+    timer_arm(client->rpc.timers, &client->lease_timer,
+              client4_now(client) + client->lease / RENEWALS_PER_LEASE);
 }
 
 /* Every COMPOUND renews the lease, so only an idle mount has to. */
@@ -94,8 +96,10 @@ static void check_lease(struct timer *timer)
     nanos due = client->renewed_at + client->lease / RENEWALS_PER_LEASE;
     if (due > client4_now(client))
         timer_arm(client->rpc.timers, timer, due);
-    else
+    else if (!client->renewal.sent)
         renew(client);
+    else if (client->lockers && client->rpc.last_reply < client->renewal.compound.nfs.rpc.submitted)
+        rpc_client_reconnect(&client->rpc); /* The locks would be gone before timeo has passed. */
 }
 
 /* If the server has restarted, its grace period is running. */

@@ -183,6 +183,16 @@ def test_an_expired_lease_loses_locks_and_nothing_else(server, mount, locker):
     same((server.dir / "other").read_bytes(), DATA)
 
 
+def test_a_connection_that_dies_silently_is_replaced_within_the_lease(server, relay, mount, locker):
+    server.reconfigure(flags=["-n", "Lease_Lifetime = 5;"])
+    mnt = mount(via=relay)
+    holder = locker(mnt / "file")
+    holder(lock, "posix", F_WRLCK)
+    relay.command("silence")
+    wait_until(lambda: mnt.stats()["server.connects"] == 2, 10)
+    assert_kept(holder, locker(mount() / "file"), mnt)
+
+
 def test_a_killed_daemons_locks_end_with_its_lease(server, mount, locker):
     server.reconfigure(flags=SHORT_LEASE)
     mnt = mount()

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-pytestmark = [pytest.mark.v3, pytest.mark.own_server]
+pytestmark = [pytest.mark.since_v3, pytest.mark.own_server]
 NAMES = [f"file-{number}" for number in range(3000)]
 
 
