@@ -30,4 +30,5 @@ struct backend {
     void (*abort)(struct backend *backend);
     /* Frees the backend and any that it wraps. No call may be unfinished. */
     void (*destroy)(struct backend *backend);
+    bool has_extensions; /* Its protocol has the operations of NFSv4.2. */
 };

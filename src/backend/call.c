@@ -23,6 +23,14 @@ const struct op_properties op_properties[OP_COUNT] = {
     [OP_LOCK] = {.counted_as = PROC_LOCK, .locks = true},
     [OP_UNLOCK] = {.counted_as = PROC_UNLOCK, .locks = true},
     [OP_TESTLOCK] = {.counted_as = PROC_TESTLOCK, .locks = true},
+    [OP_ALLOCATE] = {.counted_as = PROC_ALLOCATE, .changes = true, .extension = true},
+    [OP_DEALLOCATE] = {.counted_as = PROC_DEALLOCATE, .changes = true, .extension = true},
+    [OP_SEEK] = {.counted_as = PROC_SEEK, .extension = true},
+    [OP_COPY] = {.counted_as = PROC_COPY, .changes = true, .extension = true},
+    [OP_GETXATTR] = {.counted_as = PROC_GETXATTR, .extension = true},
+    [OP_SETXATTR] = {.counted_as = PROC_SETXATTR, .changes = true, .extension = true},
+    [OP_LISTXATTRS] = {.counted_as = PROC_LISTXATTRS, .extension = true},
+    [OP_REMOVEXATTR] = {.counted_as = PROC_REMOVEXATTR, .changes = true, .extension = true},
 };
 
 enum proc call_proc(const struct call *call)

@@ -26,6 +26,20 @@
  *   LOCK, UNLOCK    state, lock                        (never waits for the holder)
  *   TESTLOCK        state, lock                        with EAGAIN, the holder in lock
  *
+ * Only for a backend that `has_extensions`. EOPNOTSUPP says that the server's filesystem lacks one.
+ *
+ *   ALLOCATE        state, region.range
+ *   DEALLOCATE      state, region.range
+ *   SEEK            state, region.range.start, .hole   region.result: an offset. Or ENXIO
+ *   COPY            state, region.range, .source...    region.result: a count. Or EXDEV
+ *   GETXATTR        xattr.name, io.data, io.length     io.count
+ *   SETXATTR        xattr, io.pieces, io.length
+ *   LISTXATTRS      io.data, io.length                 io.count, of names that each end in NUL
+ *   REMOVEXATTR     xattr.name
+ *
+ * What these change is stable when they finish. After EXDEV, the caller has to copy the bytes
+ * itself. Results that exceed `io.length` give E2BIG.
+ *
  * A listing may give "." and ".." a fileid of 0, for the caller to fill in.
  *
  * OPEN, and a CREATE that finds a file, fail with EACCES unless the server grants `open.rights`.
@@ -71,14 +85,23 @@ enum backend_op {
     OP_LOCK,
     OP_UNLOCK,
     OP_TESTLOCK,
+    OP_ALLOCATE,
+    OP_DEALLOCATE,
+    OP_SEEK,
+    OP_COPY,
+    OP_GETXATTR,
+    OP_SETXATTR,
+    OP_LISTXATTRS,
+    OP_REMOVEXATTR,
 };
-enum { OP_COUNT = OP_TESTLOCK + 1 };
+enum { OP_COUNT = OP_REMOVEXATTR + 1 };
 
 struct op_properties {
     enum proc counted_as; /* In the statistics. */
     bool changes;         /* The object of `handle`, and that of `to_dir`. */
     bool creates;
     bool locks;
+    bool extension;
 };
 
 extern const struct op_properties op_properties[OP_COUNT];
@@ -150,6 +173,30 @@ struct lock_request {
     bool local;
 };
 
+/* Of one COPY, as in Linux's server. A server is silent while it copies, and a slow disk must be
+ * done well within timeo. */
+#define COPY_BYTES_MAX (4 * MIB)
+
+struct region_request {
+    struct range range;
+    bool hole; /* Is sought, and not data. */
+    const struct handle *source;
+    struct open_state *source_state;
+    uint64_t source_offset;
+    uint64_t result;
+};
+
+/* The only namespace that NFS carries. Names have it in front, here as for applications. */
+#define XATTR_NAMESPACE "user."
+
+/* The values are NFSv4.2's. */
+enum xattr_mode { XATTR_EITHER, XATTR_MUST_BE_NEW, XATTR_MUST_EXIST };
+
+struct xattr_request {
+    const char *name;
+    enum xattr_mode mode;
+};
+
 /* The caller zeroes it, and keeps it and all it points to alive until `done`. */
 struct call {
     enum backend_op op;
@@ -172,7 +219,11 @@ struct call {
             char *text;      /* Shorter than PATH_MAX. The caller frees it. */
             struct handle found;
         };
-        struct io io;
+        struct {
+            struct io io;
+            struct xattr_request xattr;
+        };
+        struct region_request region;
         struct listing listing;
         struct space space;
         struct lock_request lock;

@@ -76,6 +76,11 @@ struct fs *fs_start(const struct fs_options *options, const struct fs_parts *par
     return NULL;
 }
 
+bool fs_has_extensions(const struct fs *fs)
+{
+    return fs->backend->has_extensions;
+}
+
 struct node *fs_root(const struct fs *fs)
 {
     return fs->meta.root;

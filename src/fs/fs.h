@@ -96,6 +96,25 @@ void fs_write(const struct fs_caller *caller, struct open_file *open, const stru
 void fs_flush(const struct fs_caller *caller, struct open_file *open, uint64_t lock_owner);
 void fs_fsync(const struct fs_caller *caller, struct open_file *open);
 
+/* Whether the protocol has the operations from here to fs_removexattr. */
+bool fs_has_extensions(const struct fs *fs);
+void fs_fallocate(const struct fs_caller *caller, struct open_file *open, int mode,
+                  struct range range);
+/* To the next hole, or the next data. */
+void fs_seek(const struct fs_caller *caller, struct open_file *open, uint64_t offset, bool hole);
+/* It may copy less. After EOPNOTSUPP or EXDEV, the kernel copies by reading and writing. */
+void fs_copy(const struct fs_caller *caller, struct open_file *source, uint64_t source_offset,
+             struct open_file *open, struct range range);
+
+/* False if the server is known not to keep that attribute of the node, or with a null name any. The
+ * next four are only for when it is true. A `room` of 0 asks for the size. */
+bool fs_may_keep_xattr(const struct node *node, const char *name);
+void fs_getxattr(const struct fs_caller *caller, struct node *node, const char *name, size_t room);
+void fs_listxattr(const struct fs_caller *caller, struct node *node, size_t room);
+void fs_setxattr(const struct fs_caller *caller, struct node *node, const char *name,
+                 const char *value, size_t size, int flags);
+void fs_removexattr(const struct fs_caller *caller, struct node *node, const char *name);
+
 void fs_opendir(const struct fs_caller *caller, struct node *dir);
 /* `room` is in the units of the kernel's `entry_size`. */
 void fs_readdir(const struct fs_caller *caller, struct open_directory *directory, uint64_t position,

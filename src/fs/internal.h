@@ -40,6 +40,7 @@ struct fs {
     struct space space; /* As the server last gave it. */
     bool root_stalled;  /* A GETATTR of the root has gone unanswered. */
     bool warned_of_squashing;
+    bool lacks[OP_COUNT];   /* The extensions that the export's own filesystem has refused. */
     unsigned untold_losses; /* Files that lost data of which no application has heard. */
 
     struct timer drain_timer;
@@ -117,6 +118,17 @@ static inline struct fs *fs_of(const struct node *node)
 static inline nanos fs_now(const struct fs *fs)
 {
     return timers_now(fs->timers);
+}
+
+/* Other filesystems under the export may differ, and are asked each time. */
+static inline bool node_on_own_filesystem(const struct node *node)
+{
+    return node->attrs.server.fsid == node->meta->root->attrs.server.fsid;
+}
+
+static inline bool node_lacks(const struct node *node, enum backend_op extension)
+{
+    return fs_of(node)->lacks[extension] && node_on_own_filesystem(node);
 }
 
 /* The server's attributes, with what it has not seen yet. */

@@ -55,6 +55,8 @@ enum reply_kind {
     REPLY_WRITTEN,
     REPLY_SPACE,
     REPLY_LOCK,
+    REPLY_OFFSET,
+    REPLY_XATTR,
 };
 
 /* What it points to lasts only for the call. */
@@ -81,6 +83,11 @@ struct fs_reply {
         size_t written;
         struct space space;
         struct fs_lock holder;
+        uint64_t offset;
+        struct {
+            const char *bytes; /* Null if only the size was asked for. */
+            size_t size;
+        } xattr;
     };
 };
 

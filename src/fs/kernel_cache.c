@@ -182,6 +182,12 @@ void kernel_note_truncation(struct node *node, enum kernel_news news)
         kernel_outdate(node);
 }
 
+void kernel_note_server_write(struct node *node, uint64_t told_end)
+{
+    node->kernel.size = max_u64(node->kernel.size, told_end);
+    kernel_note_truncation(node, KERNEL_IS_UNAWARE);
+}
+
 bool kernel_mistakes_size(struct node *node)
 {
     bool mistaken = node->kernel.size_crossed || node->kernel.size != node_attr(node).size;

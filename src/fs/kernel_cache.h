@@ -31,6 +31,9 @@ enum kernel_news { KERNEL_IS_TOLD, KERNEL_IS_UNAWARE };
 void kernel_note_change(struct node *node, bool resized, enum kernel_news news);
 /* We have, by a SETATTR. */
 void kernel_note_truncation(struct node *node, enum kernel_news news);
+/* The server has changed bytes for us, or may have. The kernel has been told of a file that reaches
+ * `told_end`, which is 0 if it has not. */
+void kernel_note_server_write(struct node *node, uint64_t told_end);
 
 /* These call the notice's `done`, perhaps before they return. The node must be open. */
 

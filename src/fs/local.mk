@@ -15,10 +15,12 @@ libfs_a_SOURCES = \
 	src/fs/op/query.c \
 	src/fs/op/read.c \
 	src/fs/op/readdir.c src/fs/op/readdir.h \
+	src/fs/op/region.c \
 	src/fs/op/remove.c \
 	src/fs/op/setattr.c src/fs/op/setattr.h \
 	src/fs/op/sync.c \
 	src/fs/op/write.c src/fs/op/write.h \
+	src/fs/op/xattr.c \
 	src/fs/open_file.c src/fs/open_file.h \
 	src/fs/open_retry.c src/fs/open_retry.h \
 	src/fs/operation.c src/fs/operation.h \

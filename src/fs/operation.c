@@ -217,6 +217,9 @@ static void take_in(struct fs_op *op, struct node *node, const struct change_inf
         node_observe(node, &change->after, call->submitted, op->news);
     if (call->error == ESTALE)
         node_went_stale(node);
+    if (call->error == EOPNOTSUPP && op_properties[call->op].extension &&
+        node_on_own_filesystem(node))
+        op->fs->lacks[call->op] = true;
 }
 
 static void call_done(struct call *call)

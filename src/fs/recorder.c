@@ -12,6 +12,7 @@ struct unanswered {
     LIST_ENTRY(unanswered) link;
     const void *request;
     struct trace_observation seen;
+    const struct node *resized; /* Or null. */
     const char *other_name;
     char name[]; /* With the other one behind it. */
 };
@@ -156,6 +157,7 @@ void recorder_begin(struct recorder *recorder, const void *request, pid_t thread
     }
     waiting->request = request;
     waiting->seen = seen;
+    waiting->resized = call->to_new_size ? call->node : NULL;
     memcpy(waiting->name, name, size);
     waiting->other_name = memcpy(waiting->name + size, other_name, other_size);
     LIST_INSERT_HEAD(&recorder->unanswered, waiting, link);
@@ -183,6 +185,8 @@ void recorder_end(struct recorder *recorder, const void *request, const struct f
         return;
     struct trace_observation *seen = &call->seen;
     seen->ended = fs_now(recorder->fs);
+    if (call->resized)
+        seen->offset = node_attr(call->resized).size;
     if (reply->kind == REPLY_STATUS) {
         seen->error = reply->error;
     } else if (reply->kind == REPLY_OPEN || reply->kind == REPLY_CREATED) {

@@ -17,6 +17,7 @@ struct recorded_call {
     int flags;
     uint64_t offset;
     uint64_t length;
+    bool to_new_size; /* `offset` is to be the size that the node has when it is answered. */
 };
 
 /* Null if memory ran out. What `own_thread` does is left out, as it saves the trace. */

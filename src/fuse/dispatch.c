@@ -1,6 +1,7 @@
 /* The kernel's requests, in the filesystem's terms. */
 #include <errno.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include "fuse/caller.h"
 
@@ -217,7 +218,7 @@ static void on_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *in
     fuse_reply_err(req, 0);
 }
 
-static struct range range_of(off_t offset, size_t size)
+static struct range range_of(off_t offset, uint64_t size)
 {
     return (struct range){(uint64_t)offset, (uint64_t)offset + size};
 }
@@ -249,6 +250,77 @@ static void on_fsync(fuse_req_t req, fuse_ino_t ino, int data_only, struct fuse_
 {
     RECORD(req, ino, OBSERVED_FSYNC, .handle = handle_of(info));
     fs_fsync(BY_DESCRIPTOR(req), handle_of(info));
+}
+
+/* After ENOSYS the kernel never asks again, and does what it can by itself. */
+static bool refuse_extension(fuse_req_t req)
+{
+    bool refused = !fs_has_extensions(((struct kernel_mount *)fuse_req_userdata(req))->fs);
+    if (refused)
+        fuse_reply_err(req, ENOSYS);
+    return refused;
+}
+
+/* To a trace, this and a copy are a truncation: a flush, one call, and a new size. */
+static void on_fallocate(fuse_req_t req, fuse_ino_t ino, int mode, off_t offset, off_t length,
+                         struct fuse_file_info *info)
+{
+    if (refuse_extension(req))
+        return;
+    RECORD(req, ino, OBSERVED_TRUNCATE, .handle = handle_of(info), .to_new_size = true);
+    fs_fallocate(BY_DESCRIPTOR(req), handle_of(info), mode, range_of(offset, (uint64_t)length));
+}
+
+static void on_copy_file_range(fuse_req_t req, fuse_ino_t source, off_t source_offset,
+                               struct fuse_file_info *source_info, fuse_ino_t ino, off_t offset,
+                               struct fuse_file_info *info, size_t length, int flags)
+{
+    if (refuse_extension(req))
+        return;
+    RECORD(req, ino, OBSERVED_TRUNCATE, .handle = handle_of(info), .to_new_size = true);
+    fs_copy(BY_DESCRIPTOR(req), handle_of(source_info), (uint64_t)source_offset, handle_of(info),
+            range_of(offset, length));
+}
+
+/* The kernel passes on only SEEK_HOLE and SEEK_DATA. */
+static void on_lseek(fuse_req_t req, fuse_ino_t ino, off_t offset, int whence,
+                     struct fuse_file_info *info)
+{
+    if (!refuse_extension(req))
+        fs_seek(BY_DESCRIPTOR(req), handle_of(info), (uint64_t)offset, whence == SEEK_HOLE);
+}
+
+static void on_getxattr(fuse_req_t req, fuse_ino_t ino, const char *name, size_t size)
+{
+    if (fs_may_keep_xattr(node_of(req, ino), name))
+        fs_getxattr(BY_PATH(req), node_of(req, ino), name, size);
+    else
+        control_getxattr(req, ino, name, size);
+}
+
+static void on_listxattr(fuse_req_t req, fuse_ino_t ino, size_t size)
+{
+    if (fs_may_keep_xattr(node_of(req, ino), NULL))
+        fs_listxattr(BY_PATH(req), node_of(req, ino), size);
+    else
+        control_listxattr(req, ino, size);
+}
+
+static void on_setxattr(fuse_req_t req, fuse_ino_t ino, const char *name, const char *value,
+                        size_t size, int flags)
+{
+    if (fs_may_keep_xattr(node_of(req, ino), name))
+        fs_setxattr(BY_PATH(req), node_of(req, ino), name, value, size, flags);
+    else
+        control_setxattr(req, ino, name, value, size, flags);
+}
+
+static void on_removexattr(fuse_req_t req, fuse_ino_t ino, const char *name)
+{
+    if (fs_may_keep_xattr(node_of(req, ino), name))
+        fs_removexattr(BY_PATH(req), node_of(req, ino), name);
+    else
+        control_removexattr(req, ino, name);
 }
 
 static void on_opendir(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
@@ -353,16 +425,19 @@ const struct fuse_lowlevel_ops dispatch_operations = {
     .flush = on_flush,
     .release = on_release,
     .fsync = on_fsync,
+    .fallocate = on_fallocate,
+    .copy_file_range = on_copy_file_range,
+    .lseek = on_lseek,
     .opendir = on_opendir,
     .readdir = on_readdir,
     .readdirplus = on_readdirplus,
     .releasedir = on_releasedir,
     .fsyncdir = on_fsyncdir,
     .statfs = on_statfs,
-    .setxattr = control_setxattr,
-    .getxattr = control_getxattr,
-    .listxattr = control_listxattr,
-    .removexattr = control_removexattr,
+    .setxattr = on_setxattr,
+    .getxattr = on_getxattr,
+    .listxattr = on_listxattr,
+    .removexattr = on_removexattr,
     .access = on_access,
     .create = on_create,
     .getlk = on_getlk,

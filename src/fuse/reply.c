@@ -178,6 +178,11 @@ static int send_reply(const struct kernel_mount *mount, fuse_req_t req,
         return send_space(mount, req, &reply->space);
     case REPLY_LOCK:
         return send_holder(req, &reply->holder);
+    case REPLY_OFFSET:
+        return fuse_reply_lseek(req, (off_t)reply->offset);
+    case REPLY_XATTR:
+        return reply->xattr.bytes ? fuse_reply_buf(req, reply->xattr.bytes, reply->xattr.size)
+                                  : fuse_reply_xattr(req, reply->xattr.size);
     }
     return fuse_reply_err(req, reply->error);
 }

@@ -11,6 +11,9 @@ bool proc_only_asks(enum proc proc)
     case PROC_PATHCONF:
     case PROC_TESTLOCK:
     case PROC_SEQUENCE:
+    case PROC_SEEK:
+    case PROC_GETXATTR:
+    case PROC_LISTXATTRS:
         return true;
     default:
         return proc != PROC_WRITE && proc_timer_class(proc) != RETRANSMIT_UNTIMED;

@@ -29,6 +29,7 @@ libnfsbackend_a_SOURCES = \
 	src/nfs/v4/calls.c src/nfs/v4/calls.h \
 	src/nfs/v4/client.c src/nfs/v4/client.h \
 	src/nfs/v4/complete.c src/nfs/v4/complete.h \
+	src/nfs/v4/extensions.c src/nfs/v4/extensions.h \
 	src/nfs/v4/lock.c src/nfs/v4/lock.h \
 	src/nfs/v4/mount.c src/nfs/v4/mount.h \
 	src/nfs/v4/open.c src/nfs/v4/open.h \
@@ -39,6 +40,7 @@ libnfsbackend_a_SOURCES = \
 	src/nfs/v4/state.h \
 	src/nfs/v4/wire/attributes.c src/nfs/v4/wire/attributes.h \
 	src/nfs/v4/wire/compound.c src/nfs/v4/wire/compound.h \
+	src/nfs/v4/wire/extensions.c src/nfs/v4/wire/extensions.h \
 	src/nfs/v4/wire/files.c \
 	src/nfs/v4/wire/listing.c \
 	src/nfs/v4/wire/operations.h \

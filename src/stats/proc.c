@@ -5,11 +5,12 @@
 const char *proc_name(enum proc proc)
 {
     static const char *const names[PROC_COUNT] = {
-        "null",     "getattr", "setattr",  "lookup",   "access",  "readlink",
-        "read",     "write",   "create",   "mkdir",    "symlink", "mknod",
-        "remove",   "rmdir",   "rename",   "link",     "readdir", "readdirplus",
-        "fsstat",   "fsinfo",  "pathconf", "commit",   "lock",    "unlock",
-        "testlock", "open",    "close",    "sequence", "session",
+        "null",       "getattr",     "setattr",    "lookup",      "access", "readlink", "read",
+        "write",      "create",      "mkdir",      "symlink",     "mknod",  "remove",   "rmdir",
+        "rename",     "link",        "readdir",    "readdirplus", "fsstat", "fsinfo",   "pathconf",
+        "commit",     "lock",        "unlock",     "testlock",    "open",   "close",    "sequence",
+        "session",    "allocate",    "deallocate", "seek",        "copy",   "getxattr", "setxattr",
+        "listxattrs", "removexattr",
     };
     return names[proc];
 }
@@ -24,6 +25,10 @@ int proc_negative_answer(enum proc proc)
     case PROC_LOCK:
     case PROC_TESTLOCK:
         return EAGAIN;
+    case PROC_SEEK:
+        return ENXIO;
+    case PROC_GETXATTR:
+        return ENODATA;
     default:
         return 0;
     }

@@ -34,9 +34,18 @@ enum proc {
     PROC_CLOSE,
     PROC_SEQUENCE, /* By itself. */
     PROC_SESSION,  /* Making one, and testing the state. */
+    /* NFSv4.2's. */
+    PROC_ALLOCATE,
+    PROC_DEALLOCATE,
+    PROC_SEEK,
+    PROC_COPY,
+    PROC_GETXATTR,
+    PROC_SETXATTR,
+    PROC_LISTXATTRS,
+    PROC_REMOVEXATTR,
 };
 
-#define PROC_LAST PROC_SESSION
+#define PROC_LAST PROC_REMOVEXATTR
 enum { PROC_COUNT = PROC_LAST + 1 };
 
 /* In lower case, as in the keys of the statistics. */

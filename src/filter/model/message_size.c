@@ -20,9 +20,10 @@ static uint64_t listing_bytes(const struct listing *listing)
 
 uint64_t request_bytes(const struct call *call)
 {
-    if (call->op == OP_WRITE)
+    if (call->op == OP_WRITE || call->op == OP_SETXATTR)
         return MESSAGE_HEADER_BYTES + (uint64_t)call->io.length;
-    if (!op_properties[call->op].changes && call->op != OP_LOOKUP)
+    const struct op_properties *properties = &op_properties[call->op];
+    if (properties->extension || (!properties->changes && call->op != OP_LOOKUP))
         return MESSAGE_HEADER_BYTES;
     return MESSAGE_HEADER_BYTES + text_bytes(call->name) + text_bytes(call->to_name) +
            text_bytes(call->link_text);
@@ -34,6 +35,8 @@ uint64_t reply_bytes(const struct call *call)
         return MESSAGE_HEADER_BYTES;
     switch (call->op) {
     case OP_READ:
+    case OP_GETXATTR:
+    case OP_LISTXATTRS:
         return MESSAGE_HEADER_BYTES + (uint64_t)call->io.count;
     case OP_READLINK:
         return MESSAGE_HEADER_BYTES + text_bytes(call->text);

@@ -13,6 +13,18 @@ static nanos occupy(nanos *free_at, nanos ready, nanos cost)
     return *free_at;
 }
 
+static nanos time_at(uint64_t rate, uint64_t bytes)
+{
+    return rate ? (nanos)(bytes * (uint64_t)SECOND / rate) : 0;
+}
+
+static nanos copy_cost(const struct model_tunables *model, const struct call *call)
+{
+    uint64_t bytes = min_u64(range_length(call->region.range), COPY_BYTES_MAX);
+    return 2 * model->disk_seek_time + time_at(model->disk_read_rate, bytes) +
+           time_at(model->disk_write_rate, bytes) + model->disk_sync_time;
+}
+
 static nanos transfer_cost(const struct model_server *server, struct disk_position *position,
                            const struct call *call, uint64_t rate)
 {
@@ -21,7 +33,7 @@ static nanos transfer_cost(const struct model_server *server, struct disk_positi
     handle_copy(&position->file, call->handle);
     position->offset = call->io.offset + call->io.length;
     nanos seek = continues ? 0 : server->model->disk_seek_time;
-    return seek + (rate ? (nanos)(call->io.length * (uint64_t)SECOND / rate) : 0);
+    return seek + time_at(rate, call->io.length);
 }
 
 /* An unstable WRITE is answered at once, and keeps the disk busy afterwards. */
@@ -55,6 +67,8 @@ nanos model_server_serve(struct model_server *server, const struct call *call, n
     case OP_COMMIT:
         ready = max_i64(ready, server->disk_free_at);
         return occupy(&server->disk_free_at, ready, model->disk_sync_time);
+    case OP_COPY:
+        return occupy(&server->disk_free_at, ready, copy_cost(model, call));
     case OP_SETATTR:
     case OP_CREATE:
     case OP_MKDIR:
@@ -64,6 +78,10 @@ nanos model_server_serve(struct model_server *server, const struct call *call, n
     case OP_RMDIR:
     case OP_RENAME:
     case OP_LINK:
+    case OP_ALLOCATE:
+    case OP_DEALLOCATE:
+    case OP_SETXATTR:
+    case OP_REMOVEXATTR:
         return occupy(&server->disk_free_at, ready, model->disk_sync_time);
     default:
         return ready;

@@ -5,6 +5,7 @@
 
 #include "base/random.h"
 #include "nfs/v4/calls.h"
+#include "nfs/v4/extensions.h"
 #include "nfs/v4/lock.h"
 #include "nfs/v4/open.h"
 #include "nfs/v4/recovery.h"
@@ -28,6 +29,8 @@ static void submit(struct backend *backend, struct call *call)
         create4_submit(client, call);
     else if (op_properties[call->op].locks)
         lock4_submit(client, call);
+    else if (op_properties[call->op].extension)
+        extension_submit(client, call);
     else
         calls_submit(client, call);
 }

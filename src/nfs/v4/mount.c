@@ -236,6 +236,7 @@ enum nfs_mount_result nfs4_attach(const struct nfs_server *server, struct stats 
     if (options->recovery == NFS_SOFTERR)
         client->timeout_error = ETIMEDOUT;
     client->backend.destroy = destroy;
+    client->backend.has_extensions = client->minor_version >= 2;
     export->backend = &client->backend;
     export->minor_version = client->minor_version;
     return NFS_MOUNTED;

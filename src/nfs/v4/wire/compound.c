@@ -125,6 +125,10 @@ int compound_errno(const struct compound *compound)
         return EINVAL;
     case ERR4_FILE_OPEN:
         return EBUSY;
+    case ERR4_NOXATTR:
+        return ENODATA;
+    case ERR4_XATTR2BIG:
+        return E2BIG;
     default:
         return status_errno(compound->status);
     }

@@ -40,6 +40,14 @@ enum opcode4 {
     OP4_TEST_STATEID = 55,
     OP4_DESTROY_CLIENTID = 57,
     OP4_RECLAIM_COMPLETE = 58,
+    OP4_ALLOCATE = 59, /* From here on, NFSv4.2's (RFC 7862 and 8276). */
+    OP4_COPY = 60,
+    OP4_DEALLOCATE = 62,
+    OP4_SEEK = 69,
+    OP4_GETXATTR = 72,
+    OP4_SETXATTR = 73,
+    OP4_LISTXATTRS = 74,
+    OP4_REMOVEXATTR = 75,
     OP4_ILLEGAL = 10044,
 };
 
@@ -87,6 +95,10 @@ enum status4 {
     ERR4_BAD_HIGH_SLOT = 10077,
     ERR4_DEADSESSION = 10078,
     ERR4_WRONG_TYPE = 10083,
+    ERR4_OFFLOAD_DENIED = 10091,
+    ERR4_OFFLOAD_NO_REQS = 10094,
+    ERR4_NOXATTR = 10095,
+    ERR4_XATTR2BIG = 10096,
 };
 
 /* In SEQUENCE's reply. The others are about the back channel, which we never offer. */
