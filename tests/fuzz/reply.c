@@ -1,6 +1,6 @@
 /* Any reply to any procedure gives an error, or results that keep the promises of backend/call.h.
  */
-#include "fuzz.h"
+#include "results.h"
 
 #include "nfs/decode.h"
 #include "nfs/nlm/service.h"
@@ -21,18 +21,6 @@ static int decode(const struct rpc_program *program, struct rpc_call *rpc, const
     return outcome;
 }
 
-static void check_listing(const struct listing *listing)
-{
-    assert(listing->count || listing->eof);
-    for (size_t i = 0; i < listing->count; i++) {
-        const struct dir_entry *entry = &listing->entries[i];
-        assert(*entry->name && strlen(entry->name) <= NAME_MAX && !strchr(entry->name, '/'));
-        assert(entry->cookie || (i == 0 && strcmp(entry->name, ".") == 0));
-        assert(!entry->described || (entry->handle.length && entry->attr.mode & S_IFMT));
-    }
-    free(listing->entries);
-}
-
 static void check_results(const struct call *call, enum proc proc)
 {
     assert(!call->object.has_after || call->object.after.size <= INT64_MAX);
@@ -41,11 +29,9 @@ static void check_results(const struct call *call, enum proc proc)
     if (proc == PROC_LOOKUP)
         assert(call->found.length && call->found.length <= HANDLE_MAX);
     if (proc == PROC_READDIR || proc == PROC_READDIRPLUS)
-        check_listing(&call->listing);
-    if (proc == PROC_READLINK) {
-        assert(*call->text && strlen(call->text) < PATH_MAX);
-        free(call->text);
-    }
+        fuzz_check_listing(&call->listing);
+    if (proc == PROC_READLINK)
+        fuzz_check_link_text(call->text);
 }
 
 static void try_nfs(const struct rpc_program *program, enum proc proc, const uint8_t *data,
