@@ -6,8 +6,9 @@
 #include "nfs/stateless/client.h"
 #include "server/network.h"
 #include "server/server.h"
+#include "v4_client.h"
 
-enum { FILES = 3, OPERATIONS = 300 };
+enum { FILES = 3, USERS = 2, OPERATIONS = 300 };
 
 /* One file. A writer, a reader and a caller of fsync work on it at once. */
 struct app_file {
@@ -16,6 +17,7 @@ struct app_file {
     struct attr_cache attrs;
     struct cached_file *file;
     struct reader *reader;
+    struct call opens[USERS];
 
     struct {
         uint64_t size;
@@ -42,15 +44,24 @@ struct app_file {
     struct handle handle;
 };
 
-static struct open_state users[] = {{.cred.uid = 1, .references = 1},
-                                    {.cred.uid = 2, .references = 1}};
+static const struct cred users[USERS] = {{.uid = 1}, {.uid = 2}};
 static struct app_file files[FILES];
 static struct nfs_client client;
+static struct backend *v4;
 static struct tuning tuning;
 static struct cache *cache;
 static uint64_t extent; /* How large this seed's files grow. */
 static uint32_t step;
 static unsigned operations_left;
+
+static void submit(struct backend *backend, struct call *call)
+{
+    (void)backend;
+    if (speaks_v4)
+        v4->submit(v4, call);
+    else
+        nfs_client_submit(&client, call);
+}
 
 static void compare(const struct app_file *open, const char *where, uint64_t offset,
                     const char *bytes, uint64_t length, uint32_t up_to_step)
@@ -111,7 +122,7 @@ static void write_some(struct app_file *open)
         open->model.size = offset + length;
         open->resized_by = step;
     }
-    struct open_state *writer = &users[one_in(10)];
+    struct open_state *writer = open->opens[one_in(10)].state;
     int error = file_write(open->file, writer, offset, bytes, length);
     if (error)
         fail_seed("write: %s", strerror(error));
@@ -154,7 +165,7 @@ static void flushed_for_truncation(struct waiter *waiter)
     struct app_file *open = CONTAINER_OF(waiter, struct app_file, writer_wait);
     open->truncate = (struct call){
         .op = OP_SETATTR,
-        .cred = &users->cred,
+        .cred = users,
         .handle = &open->handle,
         .set = {.fields = SET_SIZE, .size = one_in(4) ? 0 : draw(extent)},
         .done = truncated,
@@ -164,7 +175,7 @@ static void flushed_for_truncation(struct waiter *waiter)
     mark_truncation(open, UINT32_MAX);
     file_pause(open->file);
     attrs_begin_change(&open->attrs);
-    nfs_client_submit(&client, &open->truncate);
+    submit(NULL, &open->truncate);
 }
 
 static void read_arrived(void *context, int error, const struct iovec *pieces, size_t count)
@@ -284,6 +295,18 @@ static void lost(void *owner, struct range range, int error)
               range_length(range), strerror(error));
 }
 
+static void opened(struct call *call)
+{
+    struct app_file *open = call->context;
+    if (call->error)
+        fail_seed("open: %s", strerror(call->error));
+    call->done = NULL;
+    if (open->opens[0].done || open->opens[1].done)
+        return;
+    open->reader = reader_create(open->file, open->opens->state);
+    think(open);
+}
+
 static void open_app_file(struct app_file *open, size_t index)
 {
     *open = (struct app_file){.index = index,
@@ -295,15 +318,17 @@ static void open_app_file(struct app_file *open, size_t index)
     struct attr attr = open->object->attr;
     attrs_init(&open->attrs, &attr, timers.fake_now);
     open->file = file_create(cache, &open->handle, &open->attrs, open);
-    open->reader = reader_create(open->file, users);
     open->writer.fire = operate;
-    think(open);
-}
-
-static void submit(struct backend *backend, struct call *call)
-{
-    (void)backend;
-    nfs_client_submit(&client, call);
+    for (size_t i = 0; i < USERS; i++) {
+        open->opens[i] =
+            (struct call){.op = OP_OPEN,
+                          .cred = &users[i],
+                          .handle = &open->handle,
+                          .open = {.rights = RIGHT_READ | RIGHT_MODIFY, .trusted = one_in(8)},
+                          .done = opened,
+                          .context = open};
+        submit(NULL, &open->opens[i]);
+    }
 }
 
 static void start(struct stats *stats)
@@ -311,12 +336,15 @@ static void start(struct stats *stats)
     static const struct file_events events = {ignore_outdated, lost, ignore_idle};
     static const struct server_limits limits = {MIB, MIB, MIB, MIB, INT64_MAX, 255};
     static struct backend backend = {.submit = submit};
-    bool datagrams = one_in(4);
+    bool datagrams = !speaks_v4 && one_in(4);
     struct rpc_retry_policy policy = draw_policy(datagrams);
     server_start();
     network_start(&(struct fault_plan){
         .lossy = datagrams, .spacing = 30, .crashes = UINT32_MAX, .crashed = check_acknowledged});
-    nfs_client_init(&client, 3, &policy, network_dialer(0, datagrams), &timers, stats);
+    if (speaks_v4)
+        v4 = v4_client_start(0, stats);
+    else
+        nfs_client_init(&client, 3, &policy, network_dialer(0, datagrams), &timers, stats);
 
     struct tunables asked = tunables_default();
     extent = one_in(8) ? FILE_BYTES_MAX : 4 * KIB << draw(5);
@@ -357,12 +385,17 @@ void run_cache_scenario(void)
         reader_destroy(open->reader);
         file_release(open->file);
         file_destroy(open->file);
+        for (size_t i = 0; i < USERS; i++)
+            open_state_release(open->opens[i].state);
         free(open->model.bytes);
         free(open->changed_by);
     }
     cache_destroy(cache);
-    nfs_client_close(&client);
-    if (stats.now.rpcs_in_flight || stats.now.cache_bytes)
+    if (speaks_v4)
+        v4_client_close(v4);
+    else
+        nfs_client_close(&client);
+    if ((!speaks_v4 && stats.now.rpcs_in_flight) || stats.now.cache_bytes)
         fail_seed("calls or memory are left over");
     totals->rewritten_bytes += stats.count.rewritten_bytes;
 }

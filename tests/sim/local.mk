@@ -5,6 +5,7 @@ tests_sim_simulation_SOURCES = \
 	tests/sim/cache_scenario.c \
 	tests/sim/main.c \
 	tests/sim/sim.h \
+	tests/sim/v4_client.c tests/sim/v4_client.h \
 	tests/sim/kernel/inode.c \
 	tests/sim/kernel/internal.h \
 	tests/sim/kernel/io.c \
@@ -24,5 +25,10 @@ tests_sim_simulation_SOURCES = \
 	tests/sim/server/history.c \
 	tests/sim/server/locks.c \
 	tests/sim/server/network.c tests/sim/server/network.h \
-	tests/sim/server/server.c tests/sim/server/server.h
+	tests/sim/server/server.c tests/sim/server/server.h \
+	tests/sim/server/v4/compound.c tests/sim/server/v4/compound.h \
+	tests/sim/server/v4/internal.h \
+	tests/sim/server/v4/objects.c \
+	tests/sim/server/v4/sessions.c \
+	tests/sim/server/v4/state.c
 tests_sim_simulation_LDADD = $(LAYERS) $(NFS_LIBS)

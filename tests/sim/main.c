@@ -12,7 +12,7 @@
 
 #define DEADLINE (INT64_C(24 * 3600) * SECOND) /* On the fake clock. */
 
-enum { DEFAULT_SEEDS = 200, REAL_SECONDS_PER_SEED = 120 };
+enum { DEFAULT_SEEDS = 200, V4_EVERY = 3, REAL_SECONDS_PER_SEED = 120 };
 
 /* Shared with a parent, which can name the seed however the child dies. */
 struct progress {
@@ -23,6 +23,7 @@ struct progress {
 
 struct timers timers;
 struct totals *totals;
+bool speaks_v4;
 static uint64_t generator;
 static bool tracing;
 
@@ -123,6 +124,7 @@ void trace(const char *format, ...)
 static void run_scenario(void (*scenario)(void), uint64_t seed)
 {
     generator = seed;
+    speaks_v4 = seed % V4_EVERY == 0;
     random_seed(seed);
     timers = (struct timers){.fake = true, .fake_now = SECOND};
     scenario();
@@ -159,6 +161,10 @@ static void print_totals(uint64_t seeds)
         {totals->kills, "kills"},
         {totals->locks, "locks"},
         {totals->reclaims, "reclaims"},
+        {totals->slot_replays, "replies from slots"},
+        {totals->lost_sessions, "lost sessions"},
+        {totals->lost_leases, "lost leases"},
+        {totals->revocations, "revocations"},
         {totals->refused_writes, "refused writes"},
         {totals->truncates, "truncates"},
         {totals->retunes, "retunes"},

@@ -33,10 +33,15 @@ struct totals {
     uint64_t locks; /* Those under which the data was checked. */
     uint64_t reclaims;
     uint64_t refused_writes;
+    uint64_t slot_replays;
+    uint64_t lost_sessions;
+    uint64_t lost_leases;
+    uint64_t revocations;
 };
 
 extern struct timers timers;
 extern struct totals *totals;
+extern bool speaks_v4; /* In this seed. Otherwise NFSv3 and NLM. */
 
 /* From 0 to one below `bound`. */
 uint64_t draw(uint64_t bound);

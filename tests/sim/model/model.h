@@ -7,7 +7,7 @@
 #pragma once
 
 #include "../kernel/linux.h"
-#include "../server/server.h"
+#include "../server/v4/compound.h"
 #include "nfs/nlm/client.h"
 
 /* mount.c */
@@ -24,6 +24,7 @@ struct sim_mount {
     struct nfs_server server;
     struct nfs_client client;
     struct nlm_client locks;
+    struct backend *v4; /* In place of those three. */
     struct backend_events events;
     struct backend_events *listener;
     struct timer shortage;

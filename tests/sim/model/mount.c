@@ -1,5 +1,6 @@
 /* One mount with all its layers, wired as the daemon wires them. */
 #include "../server/network.h"
+#include "../v4_client.h"
 #include "cache/internal.h"
 #include "fs/operation.h"
 #include "model.h"
@@ -15,7 +16,10 @@ static struct sim_mount *mount_of(struct backend *backend)
 
 static void submit(struct backend *backend, struct call *call)
 {
-    if (!nlm_client_take(&mount_of(backend)->locks, call))
+    struct backend *v4 = mount_of(backend)->v4;
+    if (speaks_v4)
+        v4->submit(v4, call);
+    else if (!nlm_client_take(&mount_of(backend)->locks, call))
         nfs_client_submit(&mount_of(backend)->client, call);
 }
 
@@ -26,11 +30,17 @@ static void set_listener(struct backend *backend, struct backend_events *events)
 
 static bool quiet(struct backend *backend)
 {
-    return nlm_client_quiet(&mount_of(backend)->locks);
+    struct backend *v4 = mount_of(backend)->v4;
+    return speaks_v4 ? v4->quiet(v4) : nlm_client_quiet(&mount_of(backend)->locks);
 }
 
 static void abort_calls(struct backend *backend)
 {
+    struct backend *v4 = mount_of(backend)->v4;
+    if (speaks_v4) {
+        v4->abort(v4);
+        return;
+    }
     rpc_client_abort(&mount_of(backend)->client.rpc);
     rpc_client_abort(&mount_of(backend)->locks.service.rpc);
 }
@@ -56,14 +66,14 @@ static void state_lost(struct backend_events *events, struct open_state *state,
                        const struct lock_request *lock)
 {
     struct sim_mount *mount = CONTAINER_OF(events, struct sim_mount, events);
-    if (!server_has_crashed && !halted)
+    if (!server_has_crashed && !halted && !server_forfeited_lock())
         fail_seed("mount %u gives a lock up, though the server has run all along", mount->index);
     mount->lost_lock = true;
     mount->listener->state_lost(mount->listener, state, lock);
 }
 
 /* The lock service counts as found, since the search for it would ask a portmapper. */
-static void start_backend(struct sim_mount *mount, bool datagrams)
+static void start_v3(struct sim_mount *mount, bool datagrams)
 {
     struct rpc_retry_policy policy = draw_policy(datagrams);
     nfs_client_init(&mount->client, 3, &policy, network_dialer(mount->index, datagrams), &timers,
@@ -77,8 +87,18 @@ static void start_backend(struct sim_mount *mount, bool datagrams)
     service->rpc.dialer = network_dialer(mount->index, datagrams && one_in(2));
     policy.connections = 1;
     rpc_client_set_policy(&service->rpc, &policy);
-    mount->events = (struct backend_events){recovery_began, recovery_ended, state_lost};
     mount->locks.recovery.events = &mount->events;
+}
+
+static void start_backend(struct sim_mount *mount, bool datagrams)
+{
+    if (speaks_v4) {
+        mount->v4 = v4_client_start(mount->index, &mount->stats);
+        mount->v4->listen(mount->v4, &mount->events);
+    } else {
+        start_v3(mount, datagrams);
+    }
+    mount->events = (struct backend_events){recovery_began, recovery_ended, state_lost};
     mount->backend = (struct backend){
         .submit = submit, .listen = set_listener, .quiet = quiet, .abort = abort_calls};
 }
@@ -212,17 +232,26 @@ void mount_check_lookups(const struct sim_mount *mount)
                       node_path(node).text);
 }
 
+static void close_v3(struct sim_mount *mount)
+{
+    nlm_client_close(&mount->locks);
+    if (mount->stats.now.rpcs_in_flight || mount->client.opens)
+        fail_seed("mount %u: calls or open states are left over", mount->index);
+    nfs_client_close(&mount->client);
+}
+
 bool mount_destroy(struct sim_mount *mount)
 {
     check_holds(mount);
     fake_kernel_destroy(&mount->kernel);
     bool all_told = fs_destroy(mount->fs);
-    nlm_client_close(&mount->locks);
     const struct stats *stats = &mount->stats;
-    if (stats->now.rpcs_in_flight || stats->now.cache_bytes || stats->now.nodes ||
-        mount->client.opens)
-        fail_seed("mount %u: calls, memory, nodes or open states are left over", mount->index);
-    nfs_client_close(&mount->client);
+    if (speaks_v4)
+        v4_client_close(mount->v4);
+    else
+        close_v3(mount);
+    if (stats->now.cache_bytes || stats->now.nodes)
+        fail_seed("mount %u: memory or nodes are left over", mount->index);
     totals->rewritten_bytes += stats->count.rewritten_bytes;
     return all_told;
 }

@@ -150,8 +150,8 @@ static void publish(struct process *process, const char *path)
 {
     nanos began = timers.fake_now;
     int result = sys_rename(process->kernel, path, REPLACED);
-    if (!(server_has_crashed && lost_race(result, path, began)) &&
-        succeeded(result, "rename", path))
+    bool may_run_twice = server_has_crashed || (speaks_v4 && server_forgot_replies());
+    if (!(may_run_twice && lost_race(result, path, began)) && succeeded(result, "rename", path))
         note_own_change(process, LOCK_FILES, began);
     if (history_shows(REPLACED, 0, SECOND))
         fail_seed("thread %d: a rename has left " REPLACED " missing for a while", current->id);
@@ -279,6 +279,8 @@ static void see_name(void *context, const char *name)
 {
     struct seen_names *seen = context;
     char path[PATH_BYTES];
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        return;
     sprintf(path, "dir/%s", name);
     expect_history(path, ANY_OBJECT, seen->began, "a listing");
     for (size_t i = 0; i < ARRAY_LENGTH(shared_paths); i++)

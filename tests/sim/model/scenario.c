@@ -167,6 +167,8 @@ static void conduct(void *last)
     network_mend_silences();
     thread_sleep(CALM);
     check_nothing_left();
+    if (speaks_v4)
+        sessions_check_idle();
     for (size_t i = 0; i < CLIENTS; i++) {
         mount_check_lookups(&mounts[i]);
         stop_in_use(&processes[i], last);
@@ -182,7 +184,7 @@ static void note_crash(void)
 
 static void start(void)
 {
-    bool datagrams = one_in(4);
+    bool datagrams = !speaks_v4 && one_in(4);
     page_size = one_in(16) ? 16 * KIB : 512;
     extent = 32 * page_size;
     server_has_crashed = halted = false;

@@ -6,24 +6,80 @@ static nanos grace_end;
 static bool forfeited;
 static bool names_holders;
 
+/* Only the seed's first is kept, as after it nothing is promised of who writes under a lock. */
+static struct forfeit {
+    uint64_t fileid;
+    struct lock lock;
+    nanos at;
+} first_forfeit;
+
+static void forfeit(struct object *object, struct lock *lock)
+{
+    if (!forfeited)
+        first_forfeit = (struct forfeit){object->attr.fileid, *lock, timers.fake_now};
+    forfeited = true;
+    lock_table_remove(&object->locks, lock);
+}
+
+void locks_check_write(const struct server_call *sent, const struct object *file)
+{
+    const struct lock *lock = &first_forfeit.lock;
+    const struct io *io = &sent->call.io;
+    if (forfeited && first_forfeit.fileid == file->attr.fileid && lock->exclusive &&
+        lock->owner >> 32 == sent->client && sent->submitted < first_forfeit.at &&
+        lock_overlaps(lock, (struct range){io->offset, io->offset + io->length}))
+        fail_seed("client %u sends a WRITE that was made under a lock that is lost", sent->client);
+}
+
 static void drop_locks(bool only_lost)
 {
     for (struct object *object = NULL; (object = object_next(object));) {
         struct lock *lock;
         struct lock *next;
         TAILQ_FOREACH_SAFE(lock, &object->locks, link, next) {
-            forfeited |= lock->lost;
-            if (lock->lost || !only_lost)
+            if (lock->lost)
+                forfeit(object, lock);
+            else if (!only_lost)
                 lock_table_remove(&object->locks, lock);
         }
     }
 }
 
+void locks_end_grace(void)
+{
+    if (grace_end)
+        drop_locks(true);
+    grace_end = 0;
+}
+
 static void end_grace_if_due(void)
 {
-    if (grace_end && timers.fake_now >= grace_end) {
-        grace_end = 0;
-        drop_locks(true);
+    if (timers.fake_now >= grace_end)
+        locks_end_grace();
+}
+
+void locks_forfeit(unsigned client)
+{
+    for (struct object *object = NULL; (object = object_next(object));) {
+        struct lock *lock;
+        struct lock *next;
+        TAILQ_FOREACH_SAFE(lock, &object->locks, link, next) {
+            if (lock->owner >> 32 == client)
+                forfeit(object, lock);
+        }
+    }
+}
+
+void locks_pass_on(struct object *object, unsigned client, const struct lock_request *reclaimed)
+{
+    struct lock *lock;
+    TAILQ_FOREACH(lock, &object->locks, link) {
+        if (lock->lost && lock->owner >> 32 == client && lock->exclusive == reclaimed->exclusive &&
+            lock->range.start == reclaimed->range.start &&
+            lock->range.end == reclaimed->range.end) {
+            lock_table_remove(&object->locks, lock);
+            return;
+        }
     }
 }
 
@@ -61,7 +117,7 @@ int locks_execute(struct server_call *sent, struct object *object)
     if (sent->reclaim != (grace_end != 0))
         return EBUSY;
     const struct lock_request *request = &sent->call.lock;
-    struct lock lock = {.owner = (uint64_t)sent->client << 32 | request->owner,
+    struct lock lock = {.owner = lock_owner(sent->client, request->owner),
                         .range = request->range,
                         .exclusive = request->exclusive,
                         .state = &holder};
@@ -95,7 +151,8 @@ bool server_has_locks(void)
     return object != NULL;
 }
 
-nanos server_grace_end(void)
+bool server_in_grace(void)
 {
-    return grace_end;
+    end_grace_if_due();
+    return grace_end != 0;
 }

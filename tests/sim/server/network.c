@@ -5,12 +5,16 @@
  * A call may take seconds inside the server, and runs on when its connection is gone. As in
  * nfs-ganesha, a duplicate cache knows a change by source port and XID: it drops a copy of one that
  * is running, and repeats the reply of one that has run. Any other copy runs again.
+ *
+ * NFSv4 has its slots for that, so there a copy may even arrive long after its connection has gone.
  */
 #include "network.h"
 
 #include "base/hash.h"
 #include "nfs/nlm/service.h"
-#include "server.h"
+#include "nfs/v4/wire/compound.h"
+#include "rpc/message.h"
+#include "v4/compound.h"
 
 struct fake_dialer {
     struct rpc_dialer dialer;
@@ -35,6 +39,7 @@ struct message {
     enum stage stage;
     bool changes;
     struct server_call sent;
+    struct served_compound served; /* In its place, if it has a `call`. */
     int outcome;
     struct timer timer;
     TAILQ_ENTRY(message) all;
@@ -89,9 +94,12 @@ static void discard_travelling(const struct fake_transport *fake)
     struct message *message;
     struct message *next;
     TAILQ_FOREACH_SAFE(message, &messages, all, next) {
-        if (message->via == fake && message->stage == RUNNING)
-            message->via = NULL;
-        else if (message->via == fake)
+        if (message->via != fake)
+            continue;
+        message->via = NULL;
+        if (message->stage == ON_THE_WAY && message->served.call && one_in(2))
+            arm_after(&message->timer, (nanos)draw_scaled(5000) * MILLISECOND);
+        else if (message->stage != RUNNING)
             discard(message);
     }
 }
@@ -149,6 +157,16 @@ static void take_results(struct call *call, const struct message *message, int o
         call->found = reply->found;
 }
 
+static int decode_compound(const struct served_compound *served, struct rpc_call *rpc)
+{
+    ZDR zdr;
+    zdrmem_create(&zdr, served->reply, served->reply_length, ZDR_DECODE);
+    int outcome = nfs4_program.own_codec->decode(&zdr, rpc);
+    if (outcome == RPC_MALFORMED)
+        fail_seed("client %u cannot read a reply", served->client);
+    return outcome;
+}
+
 static void deliver(const struct message *message)
 {
     struct rpc_connection *connection = message->via->transport.connection;
@@ -160,7 +178,9 @@ static void deliver(const struct message *message)
         outcome = RPC_MALFORMED;
     if (rpc->receive) /* libnfs 6 fills the buffer before it knows. */
         memset(rpc->receive, '?', rpc->length);
-    if (outcome != RPC_MALFORMED && outcome != RPC_LATER)
+    if (outcome != RPC_MALFORMED && message->served.call)
+        outcome = decode_compound(&message->served, rpc);
+    else if (outcome != RPC_MALFORMED && outcome != RPC_LATER)
         take_results(call_of(rpc), message, outcome);
     trace("client %u: reply %08x arrives", message->sent.client, rpc->xid);
     rpc_connection_replied(connection, rpc, outcome);
@@ -177,7 +197,25 @@ static struct cached_reply *find_cached(const struct message *message)
 static void send_back(struct message *message)
 {
     message->stage = ON_THE_WAY_BACK;
-    arm_after(&message->timer, some_delay());
+    if (message->via)
+        arm_after(&message->timer, some_delay());
+    else
+        discard(message);
+}
+
+static void start_running(struct message *message)
+{
+    message->stage = RUNNING;
+    arm_after(&message->timer,
+              faulty && one_in(plan.spacing) ? (nanos)draw_scaled(5000) * MILLISECOND : 0);
+}
+
+static void reach_slot(struct message *message)
+{
+    if (compound_arrive(&message->served, message->via != NULL))
+        send_back(message);
+    else
+        start_running(message);
 }
 
 static void reach_server(struct message *message)
@@ -199,9 +237,7 @@ static void reach_server(struct message *message)
         *cached = (struct cached_reply){.key = message->key, .running = true};
         HASH_ADD(hh, duplicate_cache, key, sizeof cached->key, cached);
     }
-    message->stage = RUNNING;
-    arm_after(&message->timer,
-              faulty && one_in(plan.spacing) ? (nanos)draw_scaled(5000) * MILLISECOND : 0);
+    start_running(message);
 }
 
 static void execute(struct message *message)
@@ -218,21 +254,21 @@ static void execute(struct message *message)
         cached->outcome = message->outcome;
         cached->call = message->sent.call;
     }
-    if (message->via)
-        send_back(message);
-    else
-        discard(message);
 }
 
 static void step(struct timer *timer)
 {
     struct message *message = CONTAINER_OF(timer, struct message, timer);
     if (message->stage == RUNNING) {
-        execute(message);
-    } else if (message->via->silent || timers.fake_now < down_until || mishap()) {
+        if (message->served.call)
+            compound_run(&message->served, mishap());
+        else
+            execute(message);
+        send_back(message);
+    } else if ((message->via && message->via->silent) || timers.fake_now < down_until || mishap()) {
         discard(message);
     } else if (message->stage == ON_THE_WAY) {
-        reach_server(message);
+        (message->served.call ? reach_slot : reach_server)(message);
     } else {
         deliver(message);
         discard(message);
@@ -264,11 +300,37 @@ static void copy_arguments(struct server_call *sent, const struct rpc_call *rpc)
     }
 }
 
+static void encode_compound(struct message *message, const struct rpc_call *rpc)
+{
+    char head[COMPOUND_ROOM];
+    uint32_t payload_at;
+    ZDR zdr;
+    zdrmem_create(&zdr, head, sizeof head, ZDR_ENCODE);
+    if (!nfs4_program.own_codec->encode(&zdr, rpc, &payload_at))
+        fail_seed("a COMPOUND is too long");
+    char *end = mempcpy(message->data, head, payload_at);
+    if (rpc->payload) {
+        pieces_copy(rpc->payload, end);
+        end += rpc->length + message_padding(rpc->length);
+    }
+    end = mempcpy(end, head + payload_at, zdr_getpos(&zdr) - payload_at);
+    message->served =
+        (struct served_compound){.client = message->sent.client,
+                                 .uid = rpc->cred->uid,
+                                 .submitted = rpc->submitted,
+                                 .faulty = faulty,
+                                 .call = message->data,
+                                 .call_length = (uint32_t)(end - message->data),
+                                 .reply = end,
+                                 .reply_length = COMPOUND_ROOM + (rpc->receive ? rpc->length : 0)};
+}
+
 static int send_call(struct rpc_transport *transport, struct rpc_call *rpc)
 {
     struct fake_transport *fake = fake_of(transport);
     size_t room = is_listing(rpc->procedure) ? LISTED_MAX * sizeof(struct listed) : rpc->length;
-    struct message *message = malloc(sizeof *message + room);
+    bool compound = speaks_v4 && rpc->procedure != PROC_NULL;
+    struct message *message = malloc(sizeof *message + room + (compound ? 2 * COMPOUND_ROOM : 0));
     *message = (struct message){
         .via = fake,
         .key = (uint64_t)fake->port << 32 | rpc->xid,
@@ -276,9 +338,11 @@ static int send_call(struct rpc_transport *transport, struct rpc_call *rpc)
         .sent.client = fake->way->client,
         .timer.fire = step,
     };
-    if (rpc->procedure != PROC_NULL)
+    if (compound)
+        encode_compound(message, rpc);
+    else if (rpc->procedure != PROC_NULL)
         copy_arguments(&message->sent, rpc);
-    if (rpc->payload)
+    if (rpc->payload && !compound)
         pieces_copy(rpc->payload, message->data);
     TAILQ_INSERT_TAIL(&messages, message, all);
     arm_after(&message->timer, some_delay());
@@ -358,6 +422,8 @@ static void strike(struct timer *timer)
     if (totals->transmissions == transmissions_at_last || timers.fake_now < down_until)
         return;
     transmissions_at_last = totals->transmissions;
+    if (speaks_v4 && one_in(2))
+        sessions_strike(plan.crashes && one_in(3));
     bool crash = plan.crashes && one_in(3);
     trace("%s", crash ? "the server crashes" : "connections are cut");
     if (crash) {

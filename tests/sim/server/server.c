@@ -1,12 +1,16 @@
 /* Hands each call to its part of the server, and adds the attributes to the reply. */
 #include "server.h"
 
+#include "v4/compound.h"
+
 void server_start(void)
 {
     locks_start();
     files_start();
     history_start();
     directories_start();
+    if (speaks_v4)
+        sessions_start();
 }
 
 static void report_before(struct change_info *report, const struct object *object, bool changes)
@@ -54,4 +58,6 @@ void server_crash(void)
 {
     files_crash();
     locks_crash();
+    if (speaks_v4)
+        sessions_crash();
 }

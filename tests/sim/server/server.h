@@ -1,4 +1,4 @@
-/* A server that keeps the promises of NFSv3 and NLM, and no more. It remembers its past. */
+/* A server that keeps the promises of NFS and NLM, and no more. It remembers its past. */
 #pragma once
 
 #include "../sim.h"
@@ -103,11 +103,23 @@ bool history_removed_by_late_call(const char *path, uint64_t fileid);
 
 /* locks.c */
 
+static inline uint64_t lock_owner(unsigned client, uint32_t number)
+{
+    return (uint64_t)client << 32 | number;
+}
+
 void locks_start(void);
 int locks_execute(struct server_call *sent, struct object *object);
 void locks_crash(void);
-/* Whether a grace period has ended with a lock unreclaimed. */
+/* For an NFSv4 reclaim, which may come from a new owner: drops the lost lock that it stands for. */
+void locks_pass_on(struct object *object, unsigned client, const struct lock_request *reclaimed);
+void locks_forfeit(unsigned client);
+void locks_end_grace(void);
+/* NFSv4 tells a client of a lost lock before it takes another WRITE from it. */
+void locks_check_write(const struct server_call *sent, const struct object *file);
+/* Whether a lock has been taken from its holder, or left unreclaimed at the end of a grace period.
+ */
 bool server_forfeited_lock(void);
 bool server_has_locks(void);
-/* Until then, only reclaims are granted. */
-nanos server_grace_end(void);
+/* Only reclaims are granted then. */
+bool server_in_grace(void);
