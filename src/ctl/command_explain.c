@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -12,6 +11,7 @@
 #include "ctl/render/render.h"
 #include "ctl/report/common_views.h"
 #include "ctl/report/json.h"
+#include "ctl/util/child.h"
 
 /* As in a shell. */
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL = 128 };
@@ -27,7 +27,7 @@ struct explanation {
 };
 
 /* As under time(1), Ctrl-C ends only the command, and what it did so far is reported. */
-static int run_command(struct explanation *explanation)
+static int run_command(struct explanation *explanation, struct error *error)
 {
     sigset_t keyboard;
     sigset_t old;
@@ -35,21 +35,11 @@ static int run_command(struct explanation *explanation)
     sigaddset(&keyboard, SIGINT);
     sigaddset(&keyboard, SIGQUIT);
     sigprocmask(SIG_BLOCK, &keyboard, &old);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &old);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    if (explanation->json)
-        posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
     pid_t pid;
-    char **command = explanation->command;
-    int cause = posix_spawnp(&pid, command[0], &files, &attributes, command, environ);
-    posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
-    if (!cause && waitpid(pid, &explanation->status, 0) < 0)
-        cause = errno;
+    int cause = child_start(explanation->command, explanation->command[0],
+                            explanation->json ? CHILD_OUTPUT_ON_STDERR : CHILD_PLAIN, &pid, error);
+    if (!cause)
+        waitpid(pid, &explanation->status, 0);
     while (sigtimedwait(&keyboard, NULL, &(struct timespec){0}) > 0)
         continue;
     sigprocmask(SIG_SETMASK, &old, NULL);
@@ -157,15 +147,11 @@ static int explain(struct explanation *explanation)
         const char *program = explanation->command[0];
         if (!mount_timing(mount, &explanation->before, &error))
             return exit_status(false, &error);
-        int cause = run_command(explanation);
-        if (cause) {
-            log_error("cannot run %s: %s", program, strerror(cause));
+        int cause = run_command(explanation, &error);
+        if (cause || !child_succeeded(program, explanation->status, &error))
+            log_error("%s", error.text);
+        if (cause)
             return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-        }
-        if (WIFSIGNALED(explanation->status))
-            log_error("%s died of a signal: %s", program, strsignal(WTERMSIG(explanation->status)));
-        else if (explanation->status)
-            log_error("%s failed with exit status %d", program, WEXITSTATUS(explanation->status));
     }
     if (!mount_timing(mount, &explanation->after, &error) ||
         !mount_settings(mount, &explanation->settings, &error))

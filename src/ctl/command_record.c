@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -12,6 +11,7 @@
 #include "ctl/command.h"
 #include "ctl/mount/mount.h"
 #include "ctl/trace/transcript.h"
+#include "ctl/util/child.h"
 #include "ctl/util/interrupt.h"
 #include "settings/control.h"
 
@@ -68,24 +68,11 @@ static bool drain(struct recording *recording, struct error *error)
     return !ferror(recording->stream) || write_failed(recording, error);
 }
 
-static bool spawn(char **command, pid_t *pid, struct error *error)
-{
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int cause = posix_spawnp(pid, command[0], NULL, &attributes, command, environ);
-    posix_spawnattr_destroy(&attributes);
-    return !cause || error_set(error, "cannot run %s: %s", command[0], strerror(cause));
-}
-
 /* The command is not disturbed if the recording fails. `status` is as from waitpid. */
 static bool follow_command(struct recording *recording, int *status, struct error *error)
 {
     pid_t pid;
-    if (!spawn(recording->command, &pid, error))
+    if (child_start(recording->command, recording->command[0], CHILD_PLAIN, &pid, error))
         return false;
     bool ok = true;
     while (waitpid(pid, status, WNOHANG) == 0) {
@@ -140,14 +127,6 @@ static bool record(struct recording *recording, int *status, struct error *error
     return ok;
 }
 
-static bool judge_command(const char *program, int status, struct error *error)
-{
-    if (WIFSIGNALED(status))
-        return error_set(error, "%s died of a signal: %s", program, strsignal(WTERMSIG(status)));
-    return !status ||
-           error_set(error, "%s failed with exit status %d", program, WEXITSTATUS(status));
-}
-
 int command_record(int argc, char **argv)
 {
     static const struct option flags[] = {{"output", required_argument, NULL, 'o'}, {0}};
@@ -176,5 +155,5 @@ int command_record(int argc, char **argv)
     mount_close(&recording.mount);
     if (!recording.command)
         exit(exit_status(ok, &error)); /* A signal is the proper end, and nothing to die of. */
-    return exit_status(ok && judge_command(recording.command[0], status, &error), &error);
+    return exit_status(ok && child_succeeded(recording.command[0], status, &error), &error);
 }

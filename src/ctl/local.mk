@@ -71,6 +71,7 @@ libctl_a_SOURCES = \
 	src/ctl/tune/verdict.c src/ctl/tune/verdict.h \
 	src/ctl/tune/view.c src/ctl/tune/view.h \
 	src/ctl/util/alloc.c src/ctl/util/alloc.h \
+	src/ctl/util/child.c src/ctl/util/child.h \
 	src/ctl/util/format.c src/ctl/util/format.h \
 	src/ctl/util/interrupt.c src/ctl/util/interrupt.h
 
@@ -87,6 +88,6 @@ nfschunkctl_SOURCES = \
 	src/ctl/command_top.c \
 	src/ctl/command_tune.c \
 	src/ctl/main.c
-nfschunkctl_LDADD = libctl.a libstats.a libsettings.a libbase.a $(JANSSON_LIBS) -lm
+nfschunkctl_LDADD = libctl.a libstats.a libsettings.a libbase.a $(JANSSON_LIBS)
 
 dist_man_MANS += doc/nfschunkctl.1
