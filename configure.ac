@@ -21,6 +21,7 @@ AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing: install utha
 AC_CHECK_HEADER([bsd/sys/tree.h], [], [AC_MSG_ERROR([bsd/sys/tree.h is missing: install libbsd-dev])])
 AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_SEARCH_LIBS([dlsym], [dl])
+AC_SEARCH_LIBS([pow], [m])
 
 AC_ARG_ENABLE([werror],
     [AS_HELP_STRING([--enable-werror], [treat compiler warnings in src as errors])])

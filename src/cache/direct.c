@@ -82,7 +82,7 @@ static void part_replied(struct call *call)
     part->range.start += call->io.count;
     if (io->op == OP_READ && call->io.eof)
         io->unsent.end = min_u64(io->unsent.end, part->range.start);
-    if (io->op == OP_WRITE && call->io.committed == WRITE_UNSTABLE)
+    if (io->op == OP_WRITE && call->io.count && call->io.committed == WRITE_UNSTABLE)
         note_verifier(io, call->io.verifier);
     if (range_empty(part->range))
         free(part);
@@ -134,7 +134,7 @@ static void send_part(struct direct_io *io, struct direct_part *part, enum short
 static bool may_send(const struct direct_io *io)
 {
     if (io->op == OP_READ)
-        return transfer_allows_read(io->file);
+        return transfer_allows_read(io->file, false);
     return !io->file->write.pauses &&
            transfer_allows_write(io->file, range_length(io->span.range) <= SMALL_WRITE);
 }

@@ -1,7 +1,7 @@
 /*
  * What the files of the cache share. There are three levels, and each calls only downward:
  *
- *   scheduler, file                   start what has become possible; lifetimes
+ *   scheduler, file, sizes            start what has become possible; lifetimes
  *   read/, write/, direct, invalidate
  *   store/                            the bytes, the budget and the calls in flight
  *
@@ -29,7 +29,8 @@ struct cache {
     struct backend *backend;
     struct timers *timers;
     struct tuning *tuning;
-    const struct tunables *tunables;
+    struct tunables in_force;
+    const struct tunables *tunables; /* Those, for all but sizes.c. */
     struct stats *stats;
     const struct file_events *events;
     struct tuning_listener listener;
@@ -44,6 +45,11 @@ static inline struct cached_file *written_file(struct file_link *link)
 {
     return CONTAINER_OF(link, struct cached_file, write.written_link);
 }
+
+/* sizes.c */
+void sizes_retune(struct cache *cache);
+/* Puts in force what the controllers have decided. */
+void sizes_pump(struct cache *cache);
 
 /* direct.c */
 void direct_pump(struct cache *cache);

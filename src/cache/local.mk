@@ -12,6 +12,7 @@ libcache_a_SOURCES = \
 	src/cache/read/request.c \
 	src/cache/read/rpc.c \
 	src/cache/scheduler.c \
+	src/cache/sizes.c \
 	src/cache/store/budget.c \
 	src/cache/store/evict.c \
 	src/cache/store/extent.c src/cache/store/extent.h \

@@ -8,6 +8,7 @@ static void pump(struct timer *timer)
     struct cache *cache = CONTAINER_OF(timer, struct cache, store.pump);
     evict_for(cache, 0, EVICT_SPENT);
     cache->store.reads_need_memory = false;
+    sizes_pump(cache);
     reads_pump(cache);
     direct_pump(cache);
     send_pump(cache);
@@ -32,10 +33,7 @@ static void stalled(struct timer *timer)
 static void retuned(struct tuning_listener *listener)
 {
     struct cache *cache = CONTAINER_OF(listener, struct cache, listener);
-    /* What was learned of the link no longer holds. */
-    for (size_t i = 0; i < DIRECTIONS; i++)
-        cache->store.flights[i].depth =
-            (struct depth){.in_flight = cache->store.flights[i].depth.in_flight};
+    sizes_retune(cache);
     evict_for(cache, 0, EVICT_ANY);
     pool_set_limit(cache->store.pool, cache->tunables->cache_size);
     writes_retune(cache);
@@ -54,7 +52,7 @@ struct cache *cache_create(struct backend *backend, struct timers *timers, struc
     *cache = (struct cache){.backend = backend,
                             .timers = timers,
                             .tuning = tuning,
-                            .tunables = &tuning->values,
+                            .tunables = &cache->in_force,
                             .stats = stats,
                             .store.pool = pool,
                             .events = events,
@@ -74,6 +72,8 @@ struct cache *cache_create(struct backend *backend, struct timers *timers, struc
     for (size_t i = 0; i < DIRECTIONS; i++)
         TAILQ_INIT(&cache->store.flights[i].transfers);
     TAILQ_INIT(&cache->direct);
+    sizes_retune(cache);
+    stats->tunables = cache->tunables;
     tuning_listen(tuning, &cache->listener);
     return cache;
 }
@@ -82,6 +82,7 @@ void cache_destroy(struct cache *cache)
 {
     timer_cancel(cache->timers, &cache->store.pump);
     timer_cancel(cache->timers, &cache->store.stall_timer);
+    cache->stats->tunables = NULL;
     tuning_unlisten(cache->tuning, &cache->listener);
     pool_abandon(cache->store.pool);
     free(cache);

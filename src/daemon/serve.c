@@ -38,7 +38,6 @@ static bool wire(struct daemon *daemon, struct error *error)
     tuning_init(&daemon->tuning, &daemon->config->options.tunables, &export->limits);
     daemon->listener.print_settings = print_settings;
     tuning_listen(&daemon->tuning, &daemon->listener);
-    daemon->stats.tunables = &daemon->tuning.values;
     struct backend *backend =
         model_wrap(export->backend, &daemon->loop.timers, &daemon->tuning, &daemon->stats);
     daemon->fs_options = daemon->config->fs;

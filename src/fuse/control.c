@@ -54,6 +54,8 @@ static bool print_value(const struct kernel_mount *mount, const char *name, FILE
         stats_print(mount->parts.stats, timers_now(mount->parts.timers), out);
     else if (strcmp(name, "timing") == 0)
         stats_print_timing(mount->parts.stats, timers_now(mount->parts.timers), out);
+    else if (strcmp(name, "decisions") == 0)
+        decision_log_print(&mount->parts.stats->decisions, mount->parts.stats->mounted_at, out);
     else if (strcmp(name, "activity") == 0)
         fs_print_activity(mount->fs, out);
     else
@@ -64,7 +66,7 @@ static bool print_value(const struct kernel_mount *mount, const char *name, FILE
 static bool may_grow(const char *name)
 {
     return strcmp(name, "stats") == 0 || strcmp(name, "timing") == 0 ||
-           strcmp(name, "activity") == 0;
+           strcmp(name, "decisions") == 0 || strcmp(name, "activity") == 0;
 }
 
 static void reply_value(fuse_req_t req, const char *name, size_t room)

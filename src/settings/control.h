@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 
 /* Extended attributes of the mount's root: a tunable's name, "settings", "stats", "timing",
- * "activity" or "action". */
+ * "decisions", "activity" or "action". */
 #define CONTROL_PREFIX "user.nfschunkfs."
 
 /* Linux's limit for the value of an extended attribute. */

@@ -18,8 +18,15 @@ static uint64_t size_limit(const struct tunables *values, uint64_t real_max)
     return modelled ? min_u64(modelled, real_max) : real_max;
 }
 
+uint64_t tuning_size_max(const struct tuning *tuning, uint64_t server_max)
+{
+    return min_u64(size_limit(&tuning->values, server_max), TRANSFER_MAX);
+}
+
 static uint64_t settled_size(uint64_t asked, uint64_t preferred, uint64_t max)
 {
+    if (asked == AUTO)
+        return asked;
     return min_u64(asked ? asked : min_u64(max_u64(preferred, TRANSFER_MIN), TRANSFER_MAX), max);
 }
 
@@ -107,6 +114,8 @@ bool tuning_stage(const struct tuning *tuning, struct tunables *staged, const ch
 static bool fit_size(const char *name, uint64_t *size, uint64_t max, tunable_set given,
                      struct error *error)
 {
+    if (*size == AUTO)
+        return true;
     if (!(given & bit_of(name)) && (given & (bit_of("profile") | bit_of("server_transfer_max"))))
         *size = min_u64(*size, max);
     return *size <= max ||

@@ -22,7 +22,7 @@ struct tuning_listener {
 };
 
 struct tuning {
-    struct tunables values;
+    struct tunables values;     /* A size may be AUTO, and then the cache chooses it. */
     struct tunables unprofiled; /* What profile=none goes back to. */
     struct server_limits limits;
     TAILQ_HEAD(, tuning_listener) listeners;
@@ -38,6 +38,9 @@ void tuning_unlisten(struct tuning *tuning, struct tuning_listener *listener);
 bool tuning_stage(const struct tuning *tuning, struct tunables *staged, const char *name,
                   const char *value, struct error *error);
 bool tuning_apply(struct tuning *tuning, const struct tunables *staged, struct error *error);
+
+/* The largest size that may be in force, for limits.rsize_max or limits.wsize_max. */
+uint64_t tuning_size_max(const struct tuning *tuning, uint64_t server_max);
 
 /* The value of the `settings` attribute. */
 void tuning_print(const struct tuning *tuning, FILE *out);

@@ -19,10 +19,10 @@ static const char *const duplex_words[] = {"full", "shared", NULL};
     MODEL_FIELD(field), .kind = &(of_kind), .min = (from), .max = (to)
 
 const struct tunable tunable_table[] = {
-    {NUMBER(rsize, size_kind, TRANSFER_MIN, TRANSFER_MAX), .allows_zero = true,
-     .help = "Size of a READ, never rounded; 0 is the server's choice"},
-    {NUMBER(wsize, size_kind, TRANSFER_MIN, TRANSFER_MAX), .allows_zero = true,
-     .help = "Size of a WRITE, never rounded; 0 is the server's choice"},
+    {NUMBER(rsize, size_kind, TRANSFER_MIN, TRANSFER_MAX), .allows_zero = true, .allows_auto = true,
+     .help = "Size of a READ, never rounded; 0 is the server's choice, and auto is learned"},
+    {NUMBER(wsize, size_kind, TRANSFER_MIN, TRANSFER_MAX), .allows_zero = true, .allows_auto = true,
+     .help = "Size of a WRITE, never rounded; 0 is the server's choice, and auto is learned"},
     {NUMBER(readahead, size_kind, 0, GIB), .allows_auto = true, .initial = "auto",
      .help = "Window fetched ahead of a sequential reader"},
     {FIELD(rcluster), .words = switch_words, .initial = "auto",
@@ -220,11 +220,10 @@ struct tunable_text tunable_allowed(const struct tunable *tunable)
         snprintf(result.text, sizeof result.text, "%s",
                  join_words(tunable->words, ", ", " or ").text);
     else
-        snprintf(result.text, sizeof result.text, "%s%s from %s to %s",
-                 tunable->allows_auto   ? "auto, or "
-                 : tunable->allows_zero ? "0, or "
-                                        : "",
-                 tunable->kind->noun, tunable->kind->format_limit(tunable->min).text,
+        snprintf(result.text, sizeof result.text, "%s%s%s%s from %s to %s",
+                 tunable->allows_auto ? "auto, " : "", tunable->allows_zero ? "0, " : "",
+                 tunable->allows_auto || tunable->allows_zero ? "or " : "", tunable->kind->noun,
+                 tunable->kind->format_limit(tunable->min).text,
                  tunable->kind->format_limit(tunable->max).text);
     return result;
 }

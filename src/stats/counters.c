@@ -117,6 +117,10 @@ void stats_print(const struct stats *stats, nanos now, FILE *out)
 {
     const struct counters *count = &stats->count;
     print_clock(stats, now, out);
+    print(out, "auto", "rsize", configured_size(stats, READING));
+    print(out, "auto", "wsize", configured_size(stats, WRITING));
+    print(out, "auto", "rsize_on_trial", stats->now.size_on_trial[READING]);
+    print(out, "auto", "wsize_on_trial", stats->now.size_on_trial[WRITING]);
     print(out, "model", "on", stats->now.model_on);
     print(out, "model", "calls", count->model_calls);
     print(out, "model", "retrans", count->model_retrans);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "settings/table.h"
+#include "stats/decisions.h"
 #include "stats/histogram.h"
 #include "stats/proc.h"
 #include "stats/timing.h"
@@ -86,15 +87,17 @@ struct gauges {
     bool server_down;
     bool model_on;
     uint64_t slots; /* 0 without a session. */
+    bool size_on_trial[DIRECTIONS];
 };
 
 struct stats {
-    const struct tunables *tunables; /* Null until the sizes are settled. */
+    const struct tunables *tunables; /* Those in force. Null while there is no cache. */
     nanos mounted_at;
     nanos reset_at;
     struct counters count;
     struct gauges now;
     struct timing timing;
+    struct decision_log decisions;
 };
 
 void stats_init(struct stats *stats, nanos now);

@@ -58,8 +58,8 @@ void draw_tunables(struct tunables *values, uint64_t extent)
 {
     static const uint64_t sizes[] = {512, 1234, 4096, 8192, 49152, MIB};
     size_t smallest = extent > 64 * KIB ? 2 : 0; /* Keeps the number of RPCs in bounds. */
-    values->rsize = sizes[smallest + draw(ARRAY_LENGTH(sizes) - smallest)];
-    values->wsize = sizes[smallest + draw(ARRAY_LENGTH(sizes) - smallest)];
+    values->rsize = one_in(4) ? AUTO : sizes[smallest + draw(ARRAY_LENGTH(sizes) - smallest)];
+    values->wsize = one_in(4) ? AUTO : sizes[smallest + draw(ARRAY_LENGTH(sizes) - smallest)];
     values->readahead = one_in(2) ? AUTO : draw_scaled(extent);
     values->rcluster = (enum auto_switch)draw(3);
     values->wcluster = one_in(2) ? WCLUSTER_ON : (enum wcluster)draw(3);

@@ -11,6 +11,8 @@ unit_tests = \
 	tests/unit/cache/test_read \
 	tests/unit/cache/test_write \
 	tests/unit/chunk/test_chunk \
+	tests/unit/chunk/test_depth_control \
+	tests/unit/chunk/test_size_control \
 	tests/unit/ctl/test_estimate \
 	tests/unit/ctl/test_formats \
 	tests/unit/ctl/test_grid \
@@ -40,9 +42,10 @@ TESTS += $(unit_tests)
 check_LIBRARIES += tests/support/libfakes.a
 tests_support_libfakes_a_SOURCES = \
 	tests/support/fakes/cache_rig.c \
-	tests/support/fakes/fake_backend.c
+	tests/support/fakes/fake_backend.c \
+	tests/support/fakes/fake_link.c
 
 # A test takes from these only what it uses.
 LDADD = tests/support/libfakes.a libctl.a liboptions.a $(LAYERS) libnfsbackend.a librpc.a $(LAYERS) \
-	$(NFS_LIBS) $(JANSSON_LIBS) $(CMOCKA_LIBS) -lm
+	$(NFS_LIBS) $(JANSSON_LIBS) $(CMOCKA_LIBS)
 tests_unit_cache_test_random_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray,--wrap=pool_alloc

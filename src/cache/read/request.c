@@ -171,7 +171,8 @@ static void ask(struct read *read)
             read->asked = present->span.range.end;
             continue;
         }
-        if (!transfer_allows_read(file))
+        struct stream *stream = stream_of(read);
+        if (!transfer_allows_read(file, stream && stream->followed > 1))
             return;
         struct read_grid grid = grid_for(read);
         struct cut cut = cut_read(&grid, extent_hole_at(file, read->asked),
@@ -183,7 +184,6 @@ static void ask(struct read *read)
             finish(read, ENOMEM);
             return;
         }
-        struct stream *stream = stream_of(read);
         if (stream)
             stream->frontier = max_u64(stream->frontier, cut.range.end);
     }

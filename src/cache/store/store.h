@@ -5,7 +5,7 @@
 
 #include "base/waiter.h"
 #include "cache/store/extent.h"
-#include "chunk/depth_control.h"
+#include "chunk/size_control.h"
 #include "meta/attr_cache.h"
 #include "stats/counters.h"
 
@@ -64,6 +64,9 @@ struct cache_store {
     unsigned calls;
     struct flight {
         struct depth depth;
+        struct size_control size;
+        bool auto_size;
+        uint64_t decisions_followed;
         uint64_t bytes;
         TAILQ_HEAD(, transfer) transfers; /* Oldest first. */
     } flights[DIRECTIONS];
@@ -103,22 +106,26 @@ uint64_t budget_readahead_share(const struct cache *cache, unsigned readers);
 bool budget_allows_readahead(struct cache *cache, uint64_t bytes);
 
 /* transfer.c */
-/* A READ or WRITE, as the depth controller sees it. */
+/* A READ or WRITE, as the controllers see it. */
 struct transfer {
     struct call call;
     struct cached_file *file;
     TAILQ_ENTRY(transfer) link;
-    bool went_alone;
-    bool full_size;
+    struct observed_call observed;
+    uint64_t charge; /* Against the budget. */
+    unsigned losses; /* Those that the size controller has heard of. */
+    bool counted;    /* It is in flight, and not waiting to be given back. */
 };
 
-bool transfer_allows_read(const struct cached_file *file);
+/* For a READ that someone waits for. That of a stream must keep to the depth of its readahead. */
+bool transfer_allows_read(const struct cached_file *file, bool streaming);
 bool transfer_allows_readahead(const struct cached_file *file);
 bool transfer_allows_write(const struct cached_file *file, bool small_and_awaited);
 /* These bracket each COMMIT, and the next two each READ or WRITE. It holds its file in between. */
 void file_submit(struct cached_file *file, struct call *call);
 void file_call_over(struct cached_file *file);
 void transfer_submit(struct transfer *transfer, enum short_reason reason);
+/* One that was given back, to be cut smaller, becomes a short reply with a count of 0. */
 void transfer_over(struct transfer *transfer);
 /* Takes in the attributes from a WRITE that is over. */
 enum authorship transfer_account_write(struct transfer *transfer);

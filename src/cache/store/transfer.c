@@ -1,8 +1,10 @@
-/* The calls in flight: counts them, feeds the depth controllers, and says when more may go. */
+/* The calls in flight: counts them, feeds the controllers, and says when more may go. */
 #include "cache/internal.h"
 
 /* With rdepth=auto, this many READs that someone waits for may always be in flight. */
 enum { DEMAND_DEPTH = 64 };
+/* What all layers keep for a call. So many of them fit in the memory beside the budget. */
+enum { CALL_BYTES = 4096, FREE_CALLS = 512 };
 #define STALLED_AFTER SECOND
 #define SMALL_WRITES_EXTRA (2 * MIB)
 
@@ -30,15 +32,58 @@ static enum direction direction_of(const struct transfer *transfer)
     return transfer->call.op == OP_READ ? READING : WRITING;
 }
 
+static struct flight *flight_of(const struct transfer *transfer)
+{
+    return &transfer->file->cache->store.flights[direction_of(transfer)];
+}
+
+static void stop_counting(struct transfer *transfer)
+{
+    struct cached_file *file = transfer->file;
+    struct flight *flight = flight_of(transfer);
+    struct traffic *traffic = &file->store.traffic[direction_of(transfer)];
+    transfer->counted = false;
+    TAILQ_REMOVE(&flight->transfers, transfer, link);
+    flight->bytes -= transfer->call.io.length;
+    traffic->calls--;
+    traffic->bytes -= transfer->call.io.length;
+    pool_refund(file->cache->store.pool, transfer->charge);
+}
+
+static bool worth_sending(struct call *call)
+{
+    struct transfer *transfer = CONTAINER_OF(call, struct transfer, call);
+    struct flight *flight = flight_of(transfer);
+    if (!flight->auto_size)
+        return true;
+    if (call->io.losses > transfer->losses) {
+        transfer->losses = call->io.losses;
+        size_control_lost(&flight->size, call->io.length, call->io.losses);
+        cache_wake(transfer->file->cache);
+    }
+    if (!size_control_blocks(&flight->size, call->io.length))
+        return true;
+    /* It may be long in coming back, and smaller calls can have its place meanwhile. */
+    if (transfer->counted) {
+        stop_counting(transfer);
+        depth_abandon(&flight->depth);
+        cache_wake(transfer->file->cache);
+    }
+    return false;
+}
+
 void transfer_submit(struct transfer *transfer, enum short_reason reason)
 {
     struct cached_file *file = transfer->file;
     struct cache *cache = file->cache;
     enum direction direction = direction_of(transfer);
-    struct flight *flight = &cache->store.flights[direction];
+    struct flight *flight = flight_of(transfer);
     uint64_t length = transfer->call.io.length;
-    transfer->went_alone = depth_start(&flight->depth);
-    transfer->full_size = reason == SHORT_NONE;
+    transfer->observed = depth_start(&flight->depth, length, timers_now(cache->timers));
+    transfer->counted = true;
+    transfer->losses = 0;
+    if (flight->auto_size)
+        transfer->call.io.worth_sending = worth_sending;
     TAILQ_INSERT_TAIL(&flight->transfers, transfer, link);
     flight->bytes += length;
     file->store.traffic[direction].calls++;
@@ -47,30 +92,47 @@ void transfer_submit(struct transfer *transfer, enum short_reason reason)
     struct direction_stats *io = &cache->stats->count.io[direction];
     io->short_rpcs[reason]++;
     io->most_in_flight = max_u64(io->most_in_flight, flight->depth.in_flight);
+    /* The transport has its own copy of a WRITE's data. */
+    transfer->charge = (direction == WRITING ? length : 0) +
+                       (flight->depth.in_flight > FREE_CALLS ? CALL_BYTES : 0);
+    pool_charge(cache->store.pool, transfer->charge);
     if (direction == WRITING) {
-        pool_charge(cache->store.pool, length); /* The transport's copy. */
         evict_for(cache, 0, EVICT_SPENT);
         attrs_begin_change(file->attrs);
     }
     file_submit(file, &transfer->call);
 }
 
+static void learn_from(struct transfer *transfer)
+{
+    const struct cache *cache = transfer->file->cache;
+    struct flight *flight = flight_of(transfer);
+    uint64_t depth =
+        direction_of(transfer) == READING ? cache->tunables->rdepth : cache->tunables->wdepth;
+    bool growing = depth_finish(&flight->depth, &transfer->observed, transfer->call.io.losses,
+                                timers_now(cache->timers));
+    if (flight->auto_size && transfer->call.io.worth_sending)
+        size_control_finished(&flight->size, &transfer->observed, growing && depth == AUTO);
+}
+
 void transfer_over(struct transfer *transfer)
 {
-    struct cached_file *file = transfer->file;
-    struct cache *cache = file->cache;
-    enum direction direction = direction_of(transfer);
-    struct flight *flight = &cache->store.flights[direction];
-    uint64_t length = transfer->call.io.length;
-    depth_finish(&flight->depth, timers_now(cache->timers) - transfer->call.submitted,
-                 transfer->went_alone, transfer->full_size);
-    TAILQ_REMOVE(&flight->transfers, transfer, link);
-    flight->bytes -= length;
-    file->store.traffic[direction].calls--;
-    file->store.traffic[direction].bytes -= length;
-    if (direction == WRITING)
-        pool_refund(cache->store.pool, length);
-    file_call_over(file);
+    struct call *call = &transfer->call;
+    if (transfer->counted) {
+        stop_counting(transfer);
+        if (call->error)
+            depth_abandon(&flight_of(transfer)->depth);
+        else
+            learn_from(transfer);
+    } else if (!call->error) {
+        size_control_passed(&flight_of(transfer)->size, call->io.length);
+    }
+    if (call->error == EMSGSIZE && call->io.worth_sending) {
+        call->error = 0;
+        call->io.count = 0;
+        call->io.eof = false;
+    }
+    file_call_over(transfer->file);
 }
 
 enum authorship transfer_account_write(struct transfer *transfer)
@@ -80,7 +142,7 @@ enum authorship transfer_account_write(struct transfer *transfer)
     struct attr_cache *attrs = transfer->file->attrs;
     enum authorship author =
         attrs_end_change(attrs, &call->object, call->submitted, timers_now(cache->timers));
-    if (!call->error)
+    if (!call->error && call->io.count)
         attrs->server.size = max_u64(attrs->server.size, call->io.offset + call->io.count);
     return author;
 }
@@ -110,17 +172,18 @@ static struct traffic traffic_before(const struct cached_file *file, enum direct
 bool transfer_allows_readahead(const struct cached_file *file)
 {
     const struct cache *cache = file->cache;
-    return traffic_before(file, READING).calls <
-           depth_limit(&cache->store.flights[READING].depth, cache->tunables->rdepth);
+    return traffic_before(file, READING).calls < depth_limit(&cache->store.flights[READING].depth,
+                                                             cache->tunables->rdepth,
+                                                             timers_now(cache->timers));
 }
 
-bool transfer_allows_read(const struct cached_file *file)
+bool transfer_allows_read(const struct cached_file *file, bool streaming)
 {
     if (transfer_allows_readahead(file))
         return true;
     return file->cache->tunables->rdepth == AUTO &&
            (!file->store.traffic[READING].calls ||
-            traffic_before(file, READING).calls < DEMAND_DEPTH);
+            (!streaming && traffic_before(file, READING).calls < DEMAND_DEPTH));
 }
 
 bool transfer_allows_write(const struct cached_file *file, bool small_and_awaited)
@@ -132,5 +195,6 @@ bool transfer_allows_write(const struct cached_file *file, bool small_and_awaite
     if (small_and_awaited && wdepth == AUTO && !file->store.traffic[WRITING].calls)
         return traffic.bytes < most_bytes + SMALL_WRITES_EXTRA;
     return traffic.bytes < most_bytes &&
-           traffic.calls < depth_limit(&cache->store.flights[WRITING].depth, wdepth);
+           traffic.calls <
+               depth_limit(&cache->store.flights[WRITING].depth, wdepth, timers_now(cache->timers));
 }

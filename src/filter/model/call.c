@@ -14,6 +14,7 @@
  */
 #include "filter/model/call.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "filter/model/message_size.h"
@@ -34,6 +35,9 @@ struct model_call {
     struct call *call;
     void (*done)(struct call *call); /* The caller's, with its context. */
     void *context;
+    bool (*worth_sending)(struct call *call); /* The caller's too: the model asks it instead. */
+    unsigned losses;
+    bool withdrawn;
     nanos submitted;
     nanos began;   /* In the model: earlier, if it was backdated. */
     bool answered; /* By the real server. */
@@ -50,6 +54,11 @@ struct model_call {
 };
 
 static void send_request(struct model_call *modelled);
+
+static bool moves_data(const struct call *call)
+{
+    return call->op == OP_READ || call->op == OP_WRITE;
+}
 
 static void schedule(struct model_call *modelled, void (*step)(struct model_call *), nanos time)
 {
@@ -104,8 +113,9 @@ static void note_delivery(const struct model_call *modelled)
     all->stats->now.rpcs_in_flight--;
     stats_rpc_latency(all->stats, proc, now - modelled->submitted);
     end_timing(modelled, now);
-    retransmit_answered(&all->retransmit, proc_timer_class(proc), modelled->timeouts,
-                        modelled->time - modelled->sent, all->in_flight_count);
+    if (!modelled->withdrawn)
+        retransmit_answered(&all->retransmit, proc_timer_class(proc), modelled->timeouts,
+                            modelled->time - modelled->sent, all->in_flight_count);
 }
 
 static void deliver(struct model_call *modelled)
@@ -117,6 +127,12 @@ static void deliver(struct model_call *modelled)
     if (timers_now(all->timers) < earliest) {
         timer_arm(all->timers, &modelled->timer, earliest);
         return;
+    }
+    if (modelled->withdrawn && !call->error)
+        call->error = EMSGSIZE;
+    if (moves_data(call)) {
+        call->io.losses = (unsigned)max_u64(call->io.losses, modelled->losses);
+        call->io.worth_sending = modelled->worth_sending;
     }
     note_delivery(modelled);
     TAILQ_REMOVE(&all->in_flight, modelled, link);
@@ -136,6 +152,7 @@ static void resend(struct model_call *modelled)
     retransmit_lost(&all->retransmit, proc_timer_class(call_proc(modelled->call)),
                     modelled->timeouts, modelled->sent, modelled->time);
     modelled->timeouts++;
+    modelled->losses++;
     all->stats->count.model_retrans++;
     timing_call_resent(&all->stats->timing, timers_now(all->timers));
     send_request(modelled);
@@ -160,7 +177,9 @@ static void carry(struct model_call *modelled, enum way way, uint64_t bytes,
 
 static void reply(struct model_call *modelled)
 {
-    if (modelled->answered)
+    if (modelled->answered && modelled->withdrawn)
+        schedule(modelled, deliver, modelled->time);
+    else if (modelled->answered)
         carry(modelled, TO_CLIENT, reply_bytes(modelled->call), deliver);
 }
 
@@ -177,6 +196,14 @@ static void send_request(struct model_call *modelled)
 {
     const struct model_calls *all = modelled->all;
     modelled->sent = modelled->time;
+    if (modelled->worth_sending) {
+        modelled->call->io.losses = modelled->losses;
+        modelled->withdrawn = !modelled->worth_sending(modelled->call);
+    }
+    if (modelled->withdrawn) {
+        schedule(modelled, reply, modelled->time);
+        return;
+    }
     modelled->timeout =
         all->model.link_timeout == AUTO
             ? retransmit_timeout(&all->retransmit, proc_timer_class(call_proc(modelled->call)),
@@ -212,6 +239,10 @@ void model_call_begin(struct model_calls *calls, struct call *call)
         .time = began,
         .timer.fire = take_step,
     };
+    if (moves_data(call)) {
+        modelled->worth_sending = call->io.worth_sending;
+        call->io.worth_sending = NULL;
+    }
     call->done = take_answer;
     call->context = modelled;
     call->modelled = true;

@@ -51,15 +51,17 @@ static void remodel(struct model_filter *filter)
     model_calls_remodel(&filter->calls, &model);
 }
 
+static bool is_hopeless(const struct model_filter *filter, enum way way, uint64_t size)
+{
+    return size != AUTO && model_link_survival(&filter->calls.link, way,
+                                               MESSAGE_HEADER_BYTES + size) < SURVIVAL_WARNING;
+}
+
 static const char *warning(struct tuning_listener *listener)
 {
     const struct model_filter *filter = CONTAINER_OF(listener, struct model_filter, listener);
-    const struct tunables *settings = &filter->settings;
-    const struct model_link *link = &filter->calls.link;
-    bool hopeless = model_link_survival(link, TO_CLIENT, MESSAGE_HEADER_BYTES + settings->rsize) <
-                        SURVIVAL_WARNING ||
-                    model_link_survival(link, TO_SERVER, MESSAGE_HEADER_BYTES + settings->wsize) <
-                        SURVIVAL_WARNING;
+    bool hopeless = is_hopeless(filter, TO_CLIENT, filter->settings.rsize) ||
+                    is_hopeless(filter, TO_SERVER, filter->settings.wsize);
     return hopeless ? "the modelled link loses over 90% of READs or WRITEs of this size, so I/O "
                       "will all but stop: lower rsize and wsize, or the loss"
                     : NULL;

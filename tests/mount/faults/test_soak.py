@@ -132,8 +132,8 @@ def kill(server, relay, scratch):
 
 def retune(mnt, draw, largest):
     mnt.set(
-        rsize=draw.choice([1234, 8192, largest]),
-        wsize=draw.choice([1234, 8192, largest]),
+        rsize=draw.choice([1234, 8192, largest, "auto"]),
+        wsize=draw.choice([1234, 8192, largest, "auto"]),
         cache_size=draw.choice(["1M", "8M", "64M"]),
         action="drop_caches",
     )

@@ -5,7 +5,6 @@
 
 #include <cmocka.h>
 
-#include "chunk/depth_control.h"
 #include "chunk/read_stream.h"
 #include "chunk/write_cluster.h"
 
@@ -138,29 +137,6 @@ static void the_window_doubles_on_a_stall_and_yields_to_memory(void **state)
     assert_int_equal(range_length(stream_ahead(stream, &tunables, 50000)), 50000);
 }
 
-/* The depth that it settles at, on a link where each call in flight adds `service` once the round
- * trip is full. */
-static uint64_t settled_depth(nanos round_trip, nanos service)
-{
-    struct depth depth = {0};
-    for (int i = 0; i < 5000; i++) {
-        while (depth.in_flight < depth_limit(&depth, AUTO))
-            depth_start(&depth);
-        nanos queued = i == 0 ? 0 : (nanos)depth.in_flight * service;
-        depth_finish(&depth, max_i64(round_trip + service, queued), i == 0, true);
-    }
-    return depth.in_flight + 1;
-}
-
-static void the_depth_fills_the_link_and_no_long_queue(void **state)
-{
-    (void)state;
-    assert_in_range(settled_depth(20 * MILLISECOND, MILLISECOND), 21, 70);
-    assert_in_range(settled_depth(MILLISECOND, 100 * MILLISECOND), 3, 3);
-    assert_in_range(settled_depth(100 * MICROSECOND, 2 * MILLISECOND), 8, 8);
-    assert_in_range(settled_depth(20 * MILLISECOND, MICROSECOND), 512, 512);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -172,7 +148,6 @@ int main(void)
         cmocka_unit_test(a_read_is_short_only_for_a_reason),
         cmocka_unit_test(a_stream_starts_at_zero_or_with_three_reads),
         cmocka_unit_test(the_window_doubles_on_a_stall_and_yields_to_memory),
-        cmocka_unit_test(the_depth_fills_the_link_and_no_long_queue),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -49,6 +49,7 @@ static void values_read_back_in_one_form(void **state)
     assert_reads_back("rsize", "4KiB\n", "4096");
     assert_reads_back("wsize", "1234", "1234");
     assert_reads_back("readahead", " AUTO ", "auto");
+    assert_reads_back("rsize", "auto", "auto");
     assert_reads_back("wcluster", "whole\n", "whole");
     assert_reads_back("dirty_age", "0.25", "250ms");
     assert_reads_back("link_bandwidth", "2.5 Gb/s", "2500Mbit");
@@ -65,7 +66,7 @@ static void a_bad_or_ambiguous_value_changes_nothing(void **state)
     (void)state;
     const char *bad[] = {"rsize=511",
                          "rsize=1048577",
-                         "rsize=auto",
+                         "blksize=auto",
                          "rsize=",
                          "rdepth=0",
                          "stable=on",

@@ -1,0 +1,432 @@
+#include "chunk/size_control.h"
+
+#include <math.h>
+#include <stdarg.h>
+
+#include "base/timer.h"
+
+/* In seconds: how long a size is measured. */
+#define HOPELESS_SPAN 0.02
+#define TRIAL_SPAN 0.1
+#define WATCH_SPAN 0.5
+#define WINNING_SPAN 1.0
+#define UNTIL_LOSS_SHOWS 0.4
+#define LOSSY_TRIAL_SPAN 0.8
+#define LOSSY_WATCH_SPAN 3.0
+/* A search repeats a trial only while it is this young. */
+#define REPEATS_WITHIN (3 * SECOND)
+/* The depth may grow for this long and RAMP_LATENCIES. Later growth is noise. */
+#define RAMP_TIME (50 * MILLISECOND)
+
+/* A rate has changed if it is off by this factor and by more than its noise. */
+#define CHANGE 1.1
+#define GREAT_CHANGE 2.0
+#define NOISE_MAX 0.25
+/* Losses that begin or end are a change in themselves, if they are this many. */
+#define PLAIN_LOSS 0.02
+
+/* Trying sizes may waste one part in so many of the time, and may borrow for a link that changed.
+ */
+enum { WASTE_ONE_IN = 40 };
+#define CREDIT_MAX (SECOND / 4)
+#define DEBT_FOR_CHANGE (2 * SECOND)
+#define DEBT_FOR_GREAT_CHANGE (6 * SECOND)
+#define COMPARE_EVERY (8 * SECOND)
+/* Finding a size blocked costs seconds, and can hold up an fsync. */
+#define BLOCKED_FOR (120 * SECOND)
+#define LOSS_MEMORY (5 * SECOND)
+
+enum {
+    RAMP_LATENCIES = 12,
+    TRIAL_LOSSES = 8,
+    WATCH_LOSSES = 25,
+    SHORT_CALLS_MAX = 16,
+    SMALLER_ONE_IN = 4, /* Where a smaller size becomes better, the present one mostly slows. */
+    BLOCKING_LOSSES = 3,
+    BLOCKING_REPEATS = 4,
+    STEP_64K = 6,
+};
+
+static struct unit_text rate_text(const struct size_record *record)
+{
+    struct unit_text text;
+    double rate = size_record_rate(record) / 1e6;
+    int length = snprintf(text.text, sizeof text.text, "%.*f MB/s", rate < 10 ? 2 : rate < 100,
+                          fmin(rate, 1e6));
+    if (size_record_is_lossy(record))
+        snprintf(text.text + length, sizeof text.text - (size_t)length, " with %.0f%% lost",
+                 ceil(100 * size_record_loss(record)));
+    return text;
+}
+
+static struct unit_text size_text(const struct size_control *control, int step)
+{
+    return format_size(size_at(&control->table, step));
+}
+
+static void begin_window(struct size_control *control, nanos count_from)
+{
+    control->window = (struct size_record){0};
+    control->count_from = count_from;
+    control->short_bytes = 0;
+}
+
+PRINTF_LIKE(4)
+static void decide(struct size_control *control, enum size_phase phase, int step,
+                   const char *format, ...)
+{
+    struct size_decision *decision = &control->decision;
+    decision->settled = phase == SIZE_SETTLED;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(decision->reason, sizeof decision->reason, format, arguments);
+    va_end(arguments);
+    control->decisions++;
+
+    begin_window(control, step == control->step ? control->count_from : NEVER);
+    control->decided_at = control->last_finish;
+    control->phase = phase;
+    control->step = step;
+    control->size = size_at(&control->table, step);
+}
+
+void size_control_init(struct size_control *control, uint64_t size_max)
+{
+    *control = (struct size_control){.table = {.size_max = size_max, .blocked = SIZE_STEPS},
+                                     .step = NO_STEP,
+                                     .kept = NO_STEP,
+                                     .decisions = control->decisions};
+    /* Large enough for a fast link, and no long queue on a slow one. A low limit suggests
+     * datagrams, and there the first losses take longest to repair. */
+    int largest = size_step_of(size_max);
+    control->lossy_until = largest < STEP_64K ? (nanos)(UNTIL_LOSS_SHOWS * SECOND) : 0;
+    decide(control, SIZE_SEARCHING, (int)min_i64(largest < STEP_64K ? STEP_4K : STEP_64K, largest),
+           "nothing is measured yet");
+}
+
+static void leave_kept_size(struct size_control *control)
+{
+    control->left_at = control->clock;
+    control->bytes_away = 0;
+}
+
+/* Keeps only the latest window, as the record of the size in force. */
+static void forget(struct size_control *control)
+{
+    struct size_record *records = control->table.records;
+    for (int i = 0; i < SIZE_STEPS; i++)
+        records[i] = i == control->step ? control->window : (struct size_record){0};
+}
+
+/* The time by which the kept size would have moved the same bytes sooner. */
+static nanos time_wasted(const struct size_control *control)
+{
+    double rate = size_record_rate(&control->table.records[control->kept]);
+    return max_i64(control->clock - control->left_at -
+                       (nanos)((double)control->bytes_away / rate * SECOND),
+                   0);
+}
+
+static void settle(struct size_control *control, int step)
+{
+    const struct size_table *table = &control->table;
+    int fastest = size_fastest(table);
+    const struct size_record *record = &table->records[step];
+    bool gained =
+        control->kept < 0 ||
+        size_record_rate(record) > CHANGE * size_record_rate(&table->records[control->kept]);
+    control->kept = step;
+    control->credit -= gained ? 0 : time_wasted(control);
+    control->compare_at = control->clock + COMPARE_EVERY;
+
+    int other = fastest;
+    for (int i = 0; i < SIZE_STEPS && step == fastest; i++)
+        if (i != step && (other == step || size_record_rate(&table->records[i]) >
+                                               size_record_rate(&table->records[other])))
+            other = i;
+    if (other == step || !table->records[other].calls) {
+        decide(control, SIZE_SETTLED, step, "it gave %s, and no other size promises more",
+               rate_text(record).text);
+        return;
+    }
+    const char *merit = step == fastest                                  ? "is the fastest"
+                        : size_record_is_lossy(&table->records[fastest]) ? "suits that loss"
+                        : step < fastest ? "keeps other calls waiting less"
+                                         : "costs less CPU";
+    decide(control, SIZE_SETTLED, step, "it %s: %s, against %s at %s", merit,
+           rate_text(record).text, rate_text(&table->records[other]).text,
+           size_text(control, other).text);
+}
+
+/* `news` says what has come of the size in force. */
+static void search(struct size_control *control, const char *news)
+{
+    const struct size_table *table = &control->table;
+    int step = size_fastest(table) < 0
+                   ? (int)max_i64(table->blocked - 2, 0)
+                   : size_to_try(table, control->clock - control->left_at < REPEATS_WITHIN);
+    if (step < 0)
+        settle(control, size_preferred(table));
+    else
+        decide(control, SIZE_SEARCHING, step, "%s %s", size_text(control, control->step).text,
+               news);
+}
+
+static void search_on(struct size_control *control)
+{
+    char news[64] = "did not fill";
+    const struct size_record *record = &control->table.records[control->step];
+    if (record->calls)
+        snprintf(news, sizeof news, "gave %s", rate_text(record).text);
+    search(control, news);
+}
+
+static void go_back(struct size_control *control, const char *news)
+{
+    /* Even a size that is as fast has other merits, or it would have been kept. */
+    control->credit -= max_i64(time_wasted(control), (control->clock - control->left_at) / 4 * 3);
+    control->compare_at = control->clock + COMPARE_EVERY;
+    decide(control, SIZE_SETTLED, control->kept, "it is still the best: %s, and %s %s",
+           rate_text(&control->table.records[control->kept]).text,
+           size_text(control, control->step).text, news);
+}
+
+static bool has_spanned(const struct size_record *window, double seconds)
+{
+    return window->calls >= 2 &&
+           window->span >= fmax(seconds, window->seconds / (double)window->calls / 2);
+}
+
+/* Losses come by chance, so it is their number that makes a rate exact. */
+static bool is_complete(const struct size_record *window, double seconds, uint64_t losses,
+                        double lossy_seconds)
+{
+    if (!size_record_is_lossy(window))
+        return has_spanned(window, seconds);
+    return window->span >= lossy_seconds || (window->losses >= losses && window->span >= seconds);
+}
+
+static bool trial_is_over(const struct size_control *control)
+{
+    const struct size_table *table = &control->table;
+    const struct size_record *window = &control->window;
+    int fastest = size_fastest(table);
+    if (fastest >= 0 && control->short_bytes > SHORT_CALLS_MAX * control->size &&
+        control->short_bytes > window->calls * control->size)
+        return true;
+    bool hopeless = fastest >= 0 && !size_record_is_lossy(&table->records[fastest]) &&
+                    has_spanned(window, HOPELESS_SPAN) &&
+                    size_record_rate(window) < size_record_rate(&table->records[fastest]) / 2;
+    double seconds = control->clock < control->lossy_until ? UNTIL_LOSS_SHOWS : TRIAL_SPAN;
+    return hopeless || is_complete(window, seconds, TRIAL_LOSSES, LOSSY_TRIAL_SPAN);
+}
+
+static void follow_search(struct size_control *control)
+{
+    if (!trial_is_over(control))
+        return;
+    control->window.trials = 1;
+    size_record_merge(&control->table.records[control->step], &control->window);
+    search_on(control);
+}
+
+static void follow_comparison(struct size_control *control)
+{
+    struct size_record *record = &control->table.records[control->step];
+    *record = (struct size_record){0};
+    if (!trial_is_over(control))
+        return;
+    *record = control->window;
+    record->trials = 1;
+    if (!size_beats(&control->table, control->step, control->kept)) {
+        char news[64] = "did not fill";
+        if (record->calls)
+            snprintf(news, sizeof news, "gave %s", rate_text(record).text);
+        go_back(control, news);
+        return;
+    }
+    if (record->span < WINNING_SPAN)
+        return;
+    if (size_record_rate(record) <
+        CHANGE * size_record_rate(&control->table.records[control->kept])) {
+        settle(control, control->step);
+        return;
+    }
+    control->window.trials = 1;
+    forget(control);
+    search_on(control);
+}
+
+/* By what factor the window's rate differs from that on record, beyond their noise. */
+static double change_seen(const struct size_control *control)
+{
+    const struct size_record *before = &control->table.records[control->step];
+    const struct size_record *now = &control->window;
+    double change = fabs(log(size_record_rate(now) / size_record_rate(before)));
+    if (size_record_is_lossy(now) != size_record_is_lossy(before)) {
+        bool plain = fabs(size_record_loss(now) - size_record_loss(before)) > PLAIN_LOSS;
+        return exp(change) * (plain ? GREAT_CHANGE : 1);
+    }
+    double noise = 2.5 * hypot(size_record_error(before), size_record_error(now));
+    /* A change within the window looks like noise. */
+    return exp(change - (size_record_is_lossy(now) ? noise : fmin(noise, NOISE_MAX)));
+}
+
+static bool calls_for_search(const struct size_control *control)
+{
+    double change = change_seen(control);
+    return (change > CHANGE && control->credit > -DEBT_FOR_CHANGE) ||
+           (change > GREAT_CHANGE && control->credit > -DEBT_FOR_GREAT_CHANGE);
+}
+
+static void follow_confirmation(struct size_control *control)
+{
+    if (!is_complete(&control->window, WATCH_SPAN, TRIAL_LOSSES, LOSSY_TRIAL_SPAN))
+        return;
+    if (!calls_for_search(control)) {
+        control->phase = SIZE_SETTLED;
+        return;
+    }
+    const struct size_record *before = &control->table.records[control->step];
+    char news[80];
+    snprintf(news, sizeof news, "went from %s to %s", rate_text(before).text,
+             rate_text(&control->window).text);
+    if (size_record_rate(&control->window) > GREAT_CHANGE * size_record_rate(before))
+        control->table.blocked = SIZE_STEPS;
+    control->window.trials = 1;
+    forget(control);
+    leave_kept_size(control);
+    search(control, news);
+}
+
+/* A link can come to favour another size while the present one does just as before. */
+static void compare(struct size_control *control)
+{
+    struct size_table *table = &control->table;
+    if (control->clock >= control->unblock_at)
+        table->blocked = SIZE_STEPS;
+    unsigned turn = ++control->comparisons;
+    bool smaller =
+        size_keeps_calls_waiting(table, control->step) ? turn % 2 : turn % SMALLER_ONE_IN == 0;
+    int step = control->step + (smaller ? -1 : 1);
+    control->compare_at = control->clock + COMPARE_EVERY;
+    if (!size_is_usable(table, step)) {
+        begin_window(control, control->count_from);
+        return;
+    }
+    control->window.trials = 1;
+    forget(control);
+    leave_kept_size(control);
+    decide(control, SIZE_COMPARING, step, "%s gives %s; the link may have changed",
+           size_text(control, control->step).text, rate_text(&table->records[control->step]).text);
+}
+
+static void watch(struct size_control *control)
+{
+    struct size_table *table = &control->table;
+    struct size_record *record = &table->records[control->step];
+    bool lossy = size_record_is_lossy(record);
+    if (!is_complete(&control->window, WATCH_SPAN, lossy ? WATCH_LOSSES : 1, LOSSY_WATCH_SPAN))
+        return;
+    if (calls_for_search(control)) {
+        control->phase = SIZE_CONFIRMING;
+        begin_window(control, control->count_from);
+        return;
+    }
+    if (change_seen(control) <= CHANGE)
+        size_record_merge(record, &control->window);
+    /* A short trial says little on a lossy link, and by now the loss is known better. */
+    if (lossy && control->credit >= 0 &&
+        (size_preferred(table) != control->step || size_to_try(table, false) >= 0)) {
+        leave_kept_size(control);
+        search_on(control);
+    } else if (!lossy && control->credit >= 0 && control->clock >= control->compare_at) {
+        compare(control);
+    } else {
+        begin_window(control, control->count_from);
+    }
+}
+
+/* Whether the call shows the steady state of the size in force. */
+static bool counts(struct size_control *control, const struct observed_call *call,
+                   bool depth_growing)
+{
+    if (call->length != control->size) {
+        if (call->submitted > control->decided_at)
+            control->short_bytes += call->length;
+        return false;
+    }
+    nanos least = call->finished - call->submitted;
+    if (control->window.least_latency)
+        least = min_i64(least, control->window.least_latency);
+    bool ramping = depth_growing && control->phase != SIZE_SETTLED && !control->window.losses &&
+                   call->finished - control->decided_at < RAMP_TIME + RAMP_LATENCIES * least;
+    if (ramping || control->count_from == NEVER)
+        begin_window(control, call->finished);
+    control->window.least_latency = least;
+    return call->submitted >= control->count_from;
+}
+
+void size_control_passed(struct size_control *control, uint64_t length)
+{
+    int step = size_step_of(length);
+    for (int i = 0; i <= step; i++)
+        control->repeated_losses[i] = 0;
+    if (step >= control->table.blocked)
+        control->table.blocked = SIZE_STEPS;
+}
+
+void size_control_finished(struct size_control *control, const struct observed_call *call,
+                           bool depth_growing)
+{
+    nanos busy = call->finished - max_i64(call->submitted, control->last_finish);
+    control->last_finish = call->finished;
+    control->clock += busy;
+    control->credit = min_i64(control->credit + busy / WASTE_ONE_IN, CREDIT_MAX);
+    control->bytes_away += call->length;
+    size_control_passed(control, call->length);
+
+    if (counts(control, call, depth_growing))
+        size_record_add(&control->window, call, busy);
+    if (control->phase == SIZE_SEARCHING)
+        follow_search(control);
+    else if (control->phase == SIZE_COMPARING)
+        follow_comparison(control);
+    else if (control->phase == SIZE_CONFIRMING)
+        follow_confirmation(control);
+    else
+        watch(control);
+}
+
+void size_control_lost(struct size_control *control, uint64_t length, unsigned losses)
+{
+    static const char news[] = "kept being lost";
+    int step = size_step_of(length);
+    control->lossy_until = control->clock + LOSS_MEMORY;
+    control->window.losses += length == control->size;
+    /* First losses are noticed in clumps, even where most calls get through. */
+    control->repeated_losses[step] += losses > 1;
+    if (step == 0 || step >= control->table.blocked || losses < BLOCKING_LOSSES ||
+        control->repeated_losses[step] < BLOCKING_REPEATS)
+        return;
+    control->table.blocked = step;
+    control->unblock_at = control->clock + BLOCKED_FOR;
+    if (step > control->step && step > control->kept)
+        return;
+    if (control->phase == SIZE_COMPARING && step > control->kept) {
+        go_back(control, news);
+        return;
+    }
+    if (control->phase != SIZE_SEARCHING) {
+        control->window = (struct size_record){0};
+        forget(control);
+        leave_kept_size(control);
+    }
+    if (control->phase != SIZE_SEARCHING || step <= control->step)
+        search(control, news);
+}
+
+bool size_control_blocks(const struct size_control *control, uint64_t length)
+{
+    return size_step_of(length) >= control->table.blocked;
+}
