@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "ctl/command.h"
+#include "ctl/explain/decisions.h"
 #include "ctl/explain/words.h"
 #include "ctl/render/render.h"
 #include "ctl/report/common_views.h"
@@ -97,16 +98,15 @@ static void print_as_json(const struct explanation *explanation, const struct ve
                           const char *account, const char *advice)
 {
     json_t *status = explanation->command ? json_integer(shell_status(explanation->status)) : NULL;
-    print_json(json_pack("{si ss ss ss ss sf sf so so sf sf so? sb sb so so}", "format_version",
+    print_json(json_pack("{si ss ss ss ss sf sf so so sf sf so? sb sb so so so}", "format_version",
                          REPORT_FORMAT_VERSION, "kind", "explain", "limit", verdict_limit(verdict),
                          "account", account, "advice", advice, "elapsed_seconds", verdict->span,
                          "unused_seconds", verdict->unused, "seconds", seconds_to_json(verdict),
                          "procedures", procedures_to_json(verdict), "round_trip_seconds",
                          verdict->round_trip, "depth", verdict->depth, "exit_status", status,
                          "reset", was_reset(explanation), "model_on",
-                         snapshot_get(&verdict->window, "model.on") != 0, "slots",
-                         slots_to_json(verdict), "mount",
-                         mount_to_json(&explanation->mount, &explanation->settings)),
+snapshot_get(&verdict->window, "model.on") != 0, "slots", slots_to_json(verdict), "mount",
+ mount_to_json(&explanation->mount, &explanation->settings), "decisions", decisions_read(&explanation->mount, &explanation->settings)),
                2, stdout);
 }
 
@@ -118,6 +118,9 @@ static void print_as_text(const struct explanation *explanation, const struct ve
     document_add(&document, BLOCK_HEADING, "Limit: %s", verdict_limit(verdict));
     document_add(&document, BLOCK_PARAGRAPH, "%s", account);
     document_add(&document, BLOCK_PARAGRAPH, "%s", advice);
+    json_t *decisions = decisions_read(&explanation->mount, &explanation->settings);
+    decisions_view(decisions, &document);
+    json_decref(decisions);
     if (was_reset(explanation))
         document_add(&document, BLOCK_WARNING,
                      "The statistics were reset meanwhile, so this covers only the time since.");

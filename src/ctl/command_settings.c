@@ -24,8 +24,8 @@ static void add_mount_row(struct table *table, const struct mount *mount,
     const char *transport = settings_get(settings, "proto");
     table_add(table, "%s", mount->point);
     table_add(table, "%s", mount->source);
-    table_add(table, "%s", format_size(settings_number(settings, "rsize")).text);
-    table_add(table, "%s", format_size(settings_number(settings, "wsize")).text);
+    table_add(table, "%s", format_size_setting(settings_size(settings, "rsize")).text);
+    table_add(table, "%s", format_size_setting(settings_size(settings, "wsize")).text);
     table_add(table, "v%s %s %s%s", version ? version : "?", transport ? transport : "?",
               mount->read_only ? "ro" : "rw",
               settings_is(settings, "model", "on") ? ", model on" : "");

@@ -78,8 +78,8 @@ static bool parse_sweep(int argc, char **argv, struct sweep *sweep, struct error
  * On a long link a run needs more than its share of the time to get past its ramp. It takes that
  * from the repeats, and then the default time grows.
  */
-static struct run_plan plan_runs(const struct sweep *sweep, size_t cells, nanos round_trip,
-                                 nanos *time)
+static struct run_plan plan_runs(const struct sweep *sweep, size_t cells, nanos learning,
+                                 nanos round_trip, nanos *time)
 {
     nanos repeats = sweep->repeats ? (nanos)sweep->repeats : DEFAULT_REPEATS;
     nanos fewest = sweep->repeats ? repeats : FEWEST_REPEATS;
@@ -88,8 +88,8 @@ static struct run_plan plan_runs(const struct sweep *sweep, size_t cells, nanos 
      * again. */
     nanos needed =
         steady * 3 / 2 * ((nanos)cells * (fewest + PILOT_ALLOWANCE) + PREPARATION_ALLOWANCE);
-    *time = sweep->time ? sweep->time : max_i64(TIME_PER_CELL * (nanos)cells, needed);
-    nanos for_cell = *time / 100 * TIMED_PERCENT / (nanos)cells;
+    *time = sweep->time ? sweep->time : max_i64(TIME_PER_CELL * (nanos)cells, needed) + learning;
+    nanos for_cell = max_i64(*time - learning, *time / 3) / 100 * TIMED_PERCENT / (nanos)cells;
     nanos runs = min_i64(repeats, FEWEST_REPEATS) + PILOT_ALLOWANCE;
     nanos least = min_i64(steady, for_cell / runs);
     /* An automatic depth can swing for as long again, so longer runs are worth more than many. */
@@ -112,7 +112,10 @@ static bool measure(const struct sweep *sweep, struct report *report, struct err
     bool ok = sweep->grid.file_size ||
               runner_round_trip(runner, cells->items, cells->count, &round_trip, error);
     nanos time;
-    struct run_plan plan = plan_runs(sweep, cells->count, round_trip, &time);
+    const struct words *sizes = &sweep->grid.sizes;
+    nanos learning =
+        text_is(sizes->items[sizes->count - 1], "auto") ? LEARNING_MAX * (nanos)choice->count : 0;
+    struct run_plan plan = plan_runs(sweep, cells->count, learning, round_trip, &time);
     /* Where the user sets the length of a run, only the user can tell how long is too long. */
     if (sweep->time ||
         (workload_choice_is_streams(choice) && !choice->prepare && !sweep->grid.file_size)) {

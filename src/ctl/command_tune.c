@@ -7,6 +7,8 @@
 /* The default grows with the round trip, so that runs get past their ramp. */
 #define DEFAULT_TIME (30 * SECOND)
 #define DEFAULT_TIME_MAX (300 * SECOND)
+/* On top of that, for an automatic size to settle in each direction. */
+#define AUTOMATIC_TIME (5 * SECOND)
 
 enum {
     SCREENING_PERCENT = 40,
@@ -78,6 +80,14 @@ static bool probe(const struct tuned_direction *tuned, const struct mount *mount
            latency_probe_under_load(tuned->search.runner, mount, cell, &plan, latency, error);
 }
 
+static struct verdict_bench bench_for(const struct search *search, nanos deadline)
+{
+    return (struct verdict_bench){.runner = search->runner,
+                                  .cells = search->cells,
+                                  .run_time = search->run_time,
+                                  .deadline = deadline - PROBE_RUN_TIMES * search->run_time};
+}
+
 /* `run_time_max` keeps one direction from spending all that the other has left. */
 static bool tune_direction(struct tuned_direction *tuned, const struct mount *mount, nanos deadline,
                            nanos run_time_max, struct error *error)
@@ -91,18 +101,52 @@ static bool tune_direction(struct tuned_direction *tuned, const struct mount *mo
         return false;
     if (!search->chosen)
         return true;
-    struct verdict_bench bench = {.runner = search->runner,
-                                  .cells = search->cells,
-                                  .run_time = search->run_time,
-                                  .deadline = deadline - PROBE_RUN_TIMES * search->run_time};
+    struct tune_verdict *verdict = &tuned->verdict;
+    if (search->mounted_is_hopeless) {
+        *verdict = (struct tune_verdict){VERDICT_CHANGE, search->as_mounted, search->chosen,
+                                         .challenger = search->chosen};
+        return probe(tuned, mount, verdict->advised, deadline, &tuned->chosen_latency, error);
+    }
+    struct verdict_bench bench = bench_for(search, deadline);
     bool gains = verdict_is_faster(search->chosen, search->as_mounted);
     const struct measurement *challengers[] = {gains ? search->chosen : search->best,
                                                search->largest};
-    struct tune_verdict *verdict = &tuned->verdict;
     return verdict_reach(verdict, &bench, search->as_mounted, challengers, error) &&
            (verdict->kind != VERDICT_CHANGE ||
             probe(tuned, mount, verdict->advised, deadline, &tuned->chosen_latency, error)) &&
            probe(tuned, mount, verdict->mounted, deadline, &tuned->mounted_latency, error);
+}
+
+/* Where they are as fast, fixed settings are advised: they suit the kernel's client too. */
+static bool try_automatic(struct tuned_direction *tuned, const struct mount *mount, nanos deadline,
+                          struct error *error)
+{
+    struct search *search = &tuned->search;
+    if (!search_try_automatic(search, deadline, error))
+        return false;
+    if (!search->automatic || !verdict_is_faster(search->automatic, tuned->verdict.advised))
+        return true;
+    struct verdict_bench bench = bench_for(search, deadline);
+    struct tune_verdict verdict;
+    if (!verdict_reach(&verdict, &bench, search->as_mounted,
+                       (const struct measurement *[CHALLENGERS_MAX]){search->automatic}, error))
+        return false;
+    if (verdict.kind != VERDICT_CHANGE)
+        return true;
+    tuned->verdict = verdict;
+    tuned->chosen_latency = (struct small_latency){0};
+    return probe(tuned, mount, verdict.advised, deadline, &tuned->chosen_latency, error);
+}
+
+/* They come last, since a search that is short of time must not wait for a size to settle. */
+static bool try_automatic_sizes(const struct report *report, struct tune_results *results,
+                                nanos deadline, struct error *error)
+{
+    struct tuned_direction *reads = &results->directions[READING];
+    struct tuned_direction *writes = &results->directions[WRITING];
+    nanos half_way = writes->search.chosen ? (monotonic_now() + deadline) / 2 : deadline;
+    return (!reads->search.chosen || try_automatic(reads, &report->mount, half_way, error)) &&
+           (!writes->search.chosen || try_automatic(writes, &report->mount, deadline, error));
 }
 
 /* Writes go first, so that the file for the reads can be written with the best settings. */
@@ -112,8 +156,13 @@ static bool search_directions(const struct tune *tune, struct runner *runner, st
     static const enum direction order[] = {WRITING, READING};
     size_t left = count_directions(&report->choice);
     nanos time = time_for(tune, results, left * DIRECTION_RUN_TIMES);
+    nanos automatic = (nanos)left * AUTOMATIC_TIME;
+    if (tune->time) {
+        automatic = min_i64(max_i64(time - DEFAULT_TIME, time / 25), automatic);
+        time -= automatic;
+    }
     nanos share = time / (nanos)left;
-    runner_expect(runner, time);
+    runner_expect(runner, time + automatic);
     for (size_t i = 0; i < ARRAY_LENGTH(order); i++) {
         struct tuned_direction *tuned = &results->directions[order[i]];
         if (!workload_choice_has(&report->choice,
@@ -128,7 +177,7 @@ static bool search_directions(const struct tune *tune, struct runner *runner, st
         if (order[i] == WRITING && tuned->search.chosen)
             settings_merge(runner_preparation(runner), &tuned->search.chosen->settings);
     }
-    return true;
+    return try_automatic_sizes(report, results, report->started + time + automatic, error);
 }
 
 static bool compare(const struct tune *tune, struct runner *runner, struct report *report,

@@ -9,6 +9,7 @@ libctl_a_SOURCES = \
 	src/ctl/experiments/view.c \
 	src/ctl/explain/account.c \
 	src/ctl/explain/advice.c \
+	src/ctl/explain/decisions.c src/ctl/explain/decisions.h \
 	src/ctl/explain/verdict.c src/ctl/explain/verdict.h \
 	src/ctl/explain/words.h \
 	src/ctl/measure/estimate.c src/ctl/measure/estimate.h \

@@ -25,7 +25,8 @@ static const char *depth_name(enum direction direction)
 static bool size_can_grow(const struct setting_list *settings, enum direction direction)
 {
     const char *name = size_name(direction);
-    return settings_number(settings, name) < settings_size_max(settings, name);
+    return !settings_is(settings, name, "auto") &&
+           settings_number(settings, name) < settings_size_max(settings, name);
 }
 
 static bool is_fixed(const struct setting_list *settings, const char *name)
@@ -66,9 +67,10 @@ static void advise_on_stream(char **text, const struct setting_list *settings,
             "more at a time.",
             size_name(direction));
     else if (!held_back)
-        SAY("%s is at its largest, and the depth is automatic. Short transfers end before it has "
+        SAY("%s is %s, and the depth is automatic. Short transfers end before it has "
             "grown; long ones may want a larger cache_size.",
-            size_name(direction));
+            size_name(direction),
+            settings_is(settings, size_name(direction), "auto") ? "learned" : "at its largest");
 }
 
 static void advise_on_round_trips(char **text, const struct verdict *verdict,
@@ -131,9 +133,11 @@ static void advise_on_loss(char **text, const struct verdict *verdict,
 {
     const struct snapshot *window = &verdict->window;
     uint64_t calls = verdict->calls[PROC_READ] + verdict->calls[PROC_WRITE];
-    if (calls && snapshot_total(window, "bytes") / calls > 2 * KIB)
+    if (settings_is(settings, size_name(verdict->direction), "auto"))
+        SAY("%s=auto has already chosen the size for that loss.", size_name(verdict->direction));
+    else if (calls && snapshot_total(window, "bytes") / calls > 2 * KIB)
         SAY("Where single packets are lost, a smaller rsize and wsize lose fewer calls: "
-            "'nfschunkctl tune' finds the size.");
+            "'nfschunkctl tune' finds the size, and so do rsize=auto and wsize=auto.");
     else
         SAY(NO_SIZE ": the calls are small already.");
     if (settings_is(settings, "proto", "udp"))
@@ -222,6 +226,9 @@ char *verdict_advice(const struct verdict *verdict, const struct setting_list *s
         if (short_share(&verdict->window, proc_of(verdict->direction), NULL) > 0.9 &&
             verdict->finding == FOUND_COST_PER_CALL)
             SAY(NO_SIZE ": the slow calls are small because the requests or the files are.");
+        else if (settings_is(settings, size_name(verdict->direction), "auto"))
+            SAY("%s=auto tries other sizes by itself, and keeps the best.",
+                size_name(verdict->direction));
         else
             SAY("Try %s=%s, unless the link or the files differed between the two sizes.",
                 size_name(verdict->direction), format_size(verdict->other.size).text);

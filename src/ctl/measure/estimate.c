@@ -35,8 +35,11 @@ struct estimate estimate_median(double *values, size_t count)
         tail += term;
         trim++;
     }
+    /* For a normal distribution, in terms of the distance between its quartiles. */
+    double error = 0.93 * (values[count - 1 - count / 4] - values[count / 4]) / sqrt((double)count);
     return (struct estimate){
         .median = (values[(count - 1) / 2] + values[count / 2]) / 2,
+        .error = error,
         .low = values[trim],
         .high = values[count - 1 - trim],
         .confidence = 1 - 2 * tail,

@@ -10,6 +10,7 @@ struct estimate {
     double high;
     double confidence; /* At least 0.95 from six values on. */
     size_t count;
+    double error; /* The median's standard error, which a few outliers do not move. */
 };
 
 /* Sorts `values`. All zero if there are none. */

@@ -111,6 +111,16 @@ uint64_t measurement_rpc_size(const struct measurement *cell)
     return cell->rpc_size[workload_uses(cell->workload, READING) ? READING : WRITING];
 }
 
+bool measurement_is_auto(const struct measurement *cell)
+{
+    return cell->auto_size[workload_uses(cell->workload, READING) ? READING : WRITING];
+}
+
+struct unit_text measurement_size_text(const struct measurement *cell)
+{
+    return format_size_setting(measurement_is_auto(cell) ? AUTO : measurement_rpc_size(cell));
+}
+
 bool measurement_sizes_differ(const struct measurement *cell)
 {
     for (enum direction direction = READING; direction <= WRITING; direction++) {
@@ -118,7 +128,7 @@ bool measurement_sizes_differ(const struct measurement *cell)
         uint64_t calls = snapshot_get(&cell->traffic, "rpc.%s.calls", name);
         uint64_t exact =
             snapshot_get(&cell->traffic, "rpc.%s.size.%" PRIu64, name, cell->rpc_size[direction]);
-        if (workload_uses(cell->workload, direction) && calls &&
+        if (workload_uses(cell->workload, direction) && !cell->auto_size[direction] && calls &&
             (!exact ||
              calls - exact > measurement_streams(cell) * (cell->run_count + cell->extra_pieces)))
             return true;
@@ -143,6 +153,13 @@ bool measurement_has_few_losses(const struct measurement *cell)
     bool runs_agree = estimate_is_firm(&rate) && rate.high < 1.2 * rate.low;
     return workload_is_stream(cell->workload) && !cell->file_size && measurement_is_lossy(cell) &&
            snapshot_retransmissions(&cell->traffic) < LOSSES_ENOUGH && !runs_agree;
+}
+
+bool measurement_is_unsteady(const struct measurement *cell)
+{
+    struct estimate rate = measurement_rate(cell);
+    return workload_is_stream(cell->workload) && !cell->file_size && !measurement_is_lossy(cell) &&
+           estimate_is_firm(&rate) && 2 * rate.error > 0.1 * rate.median;
 }
 
 bool measurement_is_modelled(const struct measurement *cell)

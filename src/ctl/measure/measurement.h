@@ -51,7 +51,8 @@ struct measurement {
     const char *reference_note;
 
     /* What was measured. */
-    uint64_t rpc_size[DIRECTIONS]; /* The rsize and wsize in force. */
+    uint64_t rpc_size[DIRECTIONS]; /* The rsize and wsize in force, last of all if automatic. */
+    bool auto_size[DIRECTIONS];
     struct run runs[RUNS_MAX];
     size_t run_count;
     size_t disturbed_runs;
@@ -64,6 +65,7 @@ struct measurement {
     bool overshot;     /* A run was left out as too long; only one is. */
     struct run pooled; /* The pieces so far of a run on a lossy link. */
     bool pool_disturbed;
+    nanos learning;      /* Runs in which an automatic size was still searching. */
     size_t extra_pieces; /* Beyond one for each run. */
     uint64_t next_bytes;
     double round_trip; /* The least seen, in seconds: other work only ever adds to it. */
@@ -104,6 +106,9 @@ struct run measurement_total(const struct measurement *cell);
 double measurement_overall_rate(const struct measurement *cell);
 /* The rsize, or for a workload that only writes the wsize. */
 uint64_t measurement_rpc_size(const struct measurement *cell);
+bool measurement_is_auto(const struct measurement *cell);
+/* The same size as text, or "auto". */
+struct unit_text measurement_size_text(const struct measurement *cell);
 /* Whether the RPCs had other sizes than those set, beyond the last one of each run. */
 bool measurement_sizes_differ(const struct measurement *cell);
 /* The mean number of calls in a run. */
@@ -112,6 +117,8 @@ double measurement_calls(const struct measurement *cell, enum proc proc);
 bool measurement_is_ramp(const struct measurement *cell);
 /* Whether RPCs were lost, and too few to tell the rate of a long stream. */
 bool measurement_has_few_losses(const struct measurement *cell);
+/* Whether its runs differ so much that their median may be off by more than a tenth. */
+bool measurement_is_unsteady(const struct measurement *cell);
 bool measurement_is_modelled(const struct measurement *cell);
 /* The median rate, or a task's median time. */
 struct unit_text measurement_figure(const struct measurement *cell);

@@ -37,7 +37,7 @@ static bool begin(struct runner *runner, struct error *error)
                     !settings_is(&settings, "link_loss", "0%");
     if (may_lose)
         settings_put_number(&runner->preparation, "wsize",
-                            min_u64(settings_number(&settings, "wsize"), FEW_FRAGMENTS));
+                            min_u64(settings_size(&settings, "wsize"), FEW_FRAGMENTS));
     /* Setting what is already set finds out whether this user may retune at all. */
     return mount_set(mount, &runner->original, error) &&
            scratch_init(&runner->scratch, mount, error) &&
@@ -162,10 +162,16 @@ static bool check_cell(struct runner *runner, struct measurement *cell, struct e
         !task_open(task, cell->workload, runner->choice, error))
         return false;
     struct setting_list in_force;
-    if (!trial_apply(runner, &cell->settings, &in_force, error))
+    struct snapshot stats;
+    if (!trial_apply(runner, &cell->settings, &in_force, error) ||
+        !mount_stats(mount, &stats, error))
         return false;
-    for (enum direction direction = READING; direction <= WRITING; direction++)
-        cell->rpc_size[direction] = settings_number(&in_force, direction_size_name(direction));
+    for (enum direction direction = READING; direction <= WRITING; direction++) {
+        const char *name = direction_size_name(direction);
+        cell->rpc_size[direction] = snapshot_size(&stats, &in_force, name);
+        cell->auto_size[direction] = settings_is(&in_force, name, "auto");
+    }
+    snapshot_free(&stats);
     for (size_t i = 0; i < measurement_streams(cell); i++)
         payload_reserve(&runner->payloads[i], (size_t)cell->block_size);
     return true;
@@ -216,9 +222,8 @@ static bool make_room(struct runner *runner, struct measurement *const *cells, s
 
 static void show_progress(const struct runner *runner, const struct measurement *cell, double done)
 {
-    char *activity =
-        text_printf("%s %s %s", workload_name(cell->workload),
-                    format_size(measurement_rpc_size(cell)).text, cell->label ? cell->label : "");
+    char *activity = text_printf("%s %s %s", workload_name(cell->workload),
+                                 measurement_size_text(cell).text, cell->label ? cell->label : "");
     progress_show(&runner->progress, done, activity);
     free(activity);
 }

@@ -7,6 +7,9 @@
 #include "ctl/measure/workload_choice.h"
 #include "ctl/mount/mount.h"
 
+/* Before a cell with an automatic size counts, it runs until that has settled, or for this long. */
+#define LEARNING_MAX (6 * SECOND)
+
 struct run_plan {
     size_t repeats; /* Rounds go on until each cell has this many runs, or time is up. */
     nanos run_time; /* Of one run of a cell that has no file_size. */

@@ -18,6 +18,8 @@
 #define SETTLE_PATIENCE (100 * MILLISECOND)
 /* As a share of the run. */
 #define NOTABLE_COMMIT 0.05
+/* An automatic size searches in runs of so many seconds. */
+#define LEARNING_RUN 0.7
 
 /* A random workload should find little of its file already fetched. */
 enum { RANDOM_SPREAD = 16 };
@@ -279,6 +281,27 @@ static void learn_of_link(struct runner *runner, enum workload workload,
         fmax(runner->saturated_rate[workload], runs_saturated_rate(seen->run, traffic));
 }
 
+/* Notes the automatic sizes, and says whether the run only served them to search. */
+static bool served_learning(struct measurement *cell, const struct observation *seen, nanos deadline)
+{
+    bool on_trial = false;
+    for (enum direction direction = READING; direction <= WRITING; direction++) {
+        const char *name = direction_size_name(direction);
+        if (!cell->auto_size[direction] || !workload_uses(cell->workload, direction))
+            continue;
+        cell->rpc_size[direction] = snapshot_get(&seen->traffic, "auto.%s", name);
+        on_trial |= snapshot_get(&seen->traffic, "auto.%s_on_trial", name) != 0;
+    }
+    if (!on_trial || !workload_is_stream(cell->workload) || workload_is_random(cell->workload) ||
+        cell->run_count || cell->learning > LEARNING_MAX || deadline - monotonic_now() < (nanos)(2 * LEARNING_RUN * SECOND))
+        return false;
+    cell->learning += seen->run.elapsed;
+    cell->pilot = seen->run;
+    cell->next_bytes =
+        (uint64_t)((double)seen->run.bytes * fmin(LEARNING_RUN / to_seconds(seen->run.elapsed), 8));
+    return true;
+}
+
 static struct workload_job shortened(const struct measurement *cell, const struct workload_job *job)
 {
     uint64_t unit = max_u64(cell->rpc_size[WRITING], measurement_rpc_size(cell));
@@ -322,6 +345,10 @@ static enum trial run_job(struct runner *runner, struct measurement *cell,
     if (outcome != RUN_COMPLETE)
         return outcome == RUN_FAILED ? TRIAL_FAILED : TRIAL_NO_TIME;
     cell->overhead = monotonic_now() - started - seen.run.elapsed;
+    if (served_learning(cell, &seen, job->deadline)) {
+        snapshot_free(&seen.traffic);
+        return TRIAL_PILOT;
+    }
     if (runner->choice->warm && !job->bytes && !runner->warmed[cell->workload]) {
         runner->warmed[cell->workload] = true; /* This run only filled the caches. */
         snapshot_free(&seen.traffic);

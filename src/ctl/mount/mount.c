@@ -169,6 +169,11 @@ bool mount_timing(const struct mount *mount, struct snapshot *stats, struct erro
     return ok;
 }
 
+char *mount_decisions(const struct mount *mount)
+{
+    return read_attribute(mount, CONTROL_PREFIX "decisions", &(struct error){""});
+}
+
 bool mount_activity(const struct mount *mount, char **text, struct error *error)
 {
     *text = read_attribute(mount, CONTROL_PREFIX "activity", error);

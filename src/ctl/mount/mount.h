@@ -34,7 +34,9 @@ bool mount_stats(const struct mount *mount, struct snapshot *stats, struct error
 bool mount_timing(const struct mount *mount, struct snapshot *stats, struct error *error);
 /* The attribute's text, for the caller to free. It is null if this user may not see it. */
 bool mount_activity(const struct mount *mount, char **text, struct error *error);
-/* All or nothing. */
-/* On success, `error` is empty or holds the mount's warning of the settings now in force. */
+/* Likewise. It is null if the daemon is too old to have any. */
+char *mount_decisions(const struct mount *mount);
+/* All or nothing. On success, `error` is empty or holds the mount's warning of the settings now in
+ * force. */
 bool mount_set(const struct mount *mount, const struct setting_list *settings, struct error *error);
 bool mount_action(const struct mount *mount, const char *action, struct error *error);

@@ -34,7 +34,7 @@ bool settings_put_number(struct setting_list *settings, const char *name, uint64
 {
     char text[24];
     snprintf(text, sizeof text, "%" PRIu64, value);
-    return settings_put(settings, name, text);
+    return settings_put(settings, name, value == AUTO ? "auto" : text);
 }
 
 void settings_merge(struct setting_list *settings, const struct setting_list *winners)
@@ -107,6 +107,16 @@ uint64_t settings_number(const struct setting_list *settings, const char *name)
     const char *text = settings_get(settings, name);
     uint64_t number;
     return text && parse_size(text, &number) ? number : 0;
+}
+
+uint64_t settings_size(const struct setting_list *settings, const char *name)
+{
+    return settings_is(settings, name, "auto") ? AUTO : settings_number(settings, name);
+}
+
+struct unit_text format_size_setting(uint64_t size)
+{
+    return size == AUTO ? (struct unit_text){"auto"} : format_size(size);
 }
 
 bool settings_is(const struct setting_list *settings, const char *name, const char *value)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/units.h"
 
 enum { SETTINGS_MAX = 128 };
 
@@ -27,6 +28,10 @@ void settings_parse(struct setting_list *settings, const char *text);
 const char *settings_get(const struct setting_list *settings, const char *name);
 /* A size or count; 0 if it is missing or a word. */
 uint64_t settings_number(const struct setting_list *settings, const char *name);
+/* The same, but AUTO for "auto". */
+uint64_t settings_size(const struct setting_list *settings, const char *name);
+/* As format_size, but "auto" for AUTO. */
+struct unit_text format_size_setting(uint64_t size);
 bool settings_is(const struct setting_list *settings, const char *name, const char *value);
 bool settings_equal(const struct setting_list *a, const struct setting_list *b);
 

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/units.h"
 #include "ctl/util/alloc.h"
 #include "stats/proc.h"
 
@@ -60,6 +59,23 @@ uint64_t snapshot_total(const struct snapshot *snapshot, const char *field)
     return total;
 }
 
+uint64_t snapshot_size(const struct snapshot *snapshot, const struct setting_list *settings,
+                       const char *name)
+{
+    return settings_is(settings, name, "auto") ? snapshot_get(snapshot, "auto.%s", name)
+                                               : settings_number(settings, name);
+}
+
+struct unit_text snapshot_size_text(const struct snapshot *snapshot,
+                                    const struct setting_list *settings, const char *name)
+{
+    struct unit_text size = format_size(snapshot_size(snapshot, settings, name));
+    struct unit_text result = size;
+    if (settings_is(settings, name, "auto"))
+        snprintf(result.text, sizeof result.text, "auto (%.16s)", size.text);
+    return result;
+}
+
 uint64_t snapshot_retransmissions(const struct snapshot *snapshot)
 {
     return snapshot_total(snapshot, "retrans") + snapshot_get(snapshot, "model.retrans");
@@ -74,7 +90,7 @@ bool snapshot_key_is_gauge(const char *key)
     for (size_t i = 0; i < ARRAY_LENGTH(gauges); i++)
         if (strcmp(key, gauges[i]) == 0)
             return true;
-    return strstr(key, "in_flight") || strstr(key, "_max_");
+    return strstr(key, "in_flight") || strstr(key, "_max_") || strstr(key, "auto.") == key;
 }
 
 static int64_t reset_time_us(const struct snapshot *snapshot)

@@ -3,7 +3,8 @@
 
 #include <jansson.h>
 
-#include "base/util.h"
+#include "base/units.h"
+#include "ctl/mount/setting_list.h"
 
 /* All zero is empty. */
 struct snapshot {
@@ -17,6 +18,13 @@ void snapshot_free(struct snapshot *snapshot);
 uint64_t snapshot_get(const struct snapshot *snapshot, const char *format, ...) PRINTF_LIKE(2);
 /* The sum of rpc.PROC.`field` over all procedures. */
 uint64_t snapshot_total(const struct snapshot *snapshot, const char *field);
+
+/* "64k", or "auto (64k)" with the size in force. `name` is rsize or wsize. */
+struct unit_text snapshot_size_text(const struct snapshot *snapshot,
+                                    const struct setting_list *settings, const char *name);
+/* The size in force. An older daemon has it only among its settings. */
+uint64_t snapshot_size(const struct snapshot *snapshot, const struct setting_list *settings,
+                       const char *name);
 
 /* Real ones, and those of a modelled link. */
 uint64_t snapshot_retransmissions(const struct snapshot *snapshot);

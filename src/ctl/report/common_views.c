@@ -179,6 +179,9 @@ static const struct {
     {"few losses", measurement_has_few_losses,
      "the rate depends on how many RPCs happened to be lost. It takes more --time to even that "
      "out."},
+    {"unsteady", measurement_is_unsteady,
+     "the runs differ so much that the rate may be off by more than a tenth, as where a CPU is the "
+     "limit. More --time and --repeats, on an idle machine, steady it."},
     {"few RPCs", has_few_rpcs,
      "a run had time for only one or two, which understates the rate. More --time makes the runs "
      "longer."},
@@ -214,7 +217,7 @@ void view_cells(struct document *document, struct measurement *const *cells, siz
                                            "runs", "RPCs seen", "retrans", "", NULL});
     for (size_t i = 0; i < count; i++) {
         const struct measurement *cell = cells[i];
-        table_add(table, "%s", format_size(measurement_rpc_size(cell)).text);
+        table_add(table, "%s", measurement_size_text(cell).text);
         table_add(table, "%s", cell->label ? cell->label : "");
         view_figure(table, cell, fastest ? measurement_rate(fastest).median : 0)->strong =
             cell == best;

@@ -29,9 +29,13 @@ static void print_device(const struct sample *sample, FILE *out)
     fprintf(out, "\topts:\t%s", sample->mount->read_only ? "ro" : "rw");
     static const char *const names[] = {"vers",  "rsize",   "wsize", "proto",
                                         "timeo", "retrans", "model"};
-    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
-        if (settings_get(&sample->settings, names[i]))
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        if (strstr(names[i], "size"))
+            fprintf(out, ",%s=%" PRIu64, names[i],
+                    snapshot_size(&sample->total, &sample->settings, names[i]));
+        else if (settings_get(&sample->settings, names[i]))
             fprintf(out, ",%s=%s", names[i], settings_get(&sample->settings, names[i]));
+    }
     fprintf(out, "\n\tage:\t%" PRIu64 "\n",
             snapshot_get(&sample->total, "time.counted_us") / 1000000);
     fprintf(out, "\tcaps:\tcaps=0x0,namlen=%" PRIu64 "\n\tsec:\tflavor=1,pseudoflavor=1\n",

@@ -113,13 +113,16 @@ static void add_latencies(struct exposition *exposition, const struct snapshot *
 
 static void add_sample(struct exposition *exposition, const struct sample *sample)
 {
-    static const struct family sizes[] = {{"rsize_bytes", "gauge", "The size set for READs."},
-                                          {"wsize_bytes", "gauge", "The size set for WRITEs."}};
+    static const struct family sizes[] = {
+        {"rsize_bytes", "gauge", "The size in force for READs."},
+        {"wsize_bytes", "gauge", "The size in force for WRITEs."}};
     char *point = label_value(sample->mount->point);
     char *source = label_value(sample->mount->source);
     exposition->mount_labels = text_printf("mountpoint=\"%s\",source=\"%s\"", point, source);
-    add(exposition, &sizes[0], "", "", (double)settings_number(&sample->settings, "rsize"));
-    add(exposition, &sizes[1], "", "", (double)settings_number(&sample->settings, "wsize"));
+    add(exposition, &sizes[0], "", "",
+        (double)snapshot_size(&sample->total, &sample->settings, "rsize"));
+    add(exposition, &sizes[1], "", "",
+        (double)snapshot_size(&sample->total, &sample->settings, "wsize"));
     const char *key;
     json_t *value;
     json_object_foreach(sample->total.values, key, value)

@@ -139,8 +139,8 @@ void sample_view(const struct sample *sample, struct document *document)
                  "%.1f ops/s over %s; %" PRIu64 " in flight now; rsize=%s wsize=%s",
                  (double)snapshot_total(stats, "calls") / seconds_of(stats),
                  format_seconds(seconds_of(stats)).text, snapshot_get(stats, "server.in_flight"),
-                 format_size(settings_number(&sample->settings, "rsize")).text,
-                 format_size(settings_number(&sample->settings, "wsize")).text);
+                 snapshot_size_text(stats, &sample->settings, "rsize").text,
+                 snapshot_size_text(stats, &sample->settings, "wsize").text);
     add_warnings(document, sample);
     add_iostat(document, stats);
     add_negative_answers(document, stats);

@@ -71,7 +71,7 @@ static bool split_list(struct words *words, const char *list, struct error *erro
 static uint64_t size_of(const char *word)
 {
     uint64_t size;
-    return parse_size(word, &size) ? size : 0;
+    return text_is(word, "auto") ? AUTO : parse_size(word, &size) ? size : 0;
 }
 
 static int compare_sizes(const void *left, const void *right)
@@ -83,17 +83,17 @@ static int compare_sizes(const void *left, const void *right)
 
 /* Keeps them in rising order and in one spelling, so that 4096 and 4k are one. */
 static bool add_sizes(struct words *sizes, const char *list, uint64_t least, uint64_t most,
-                      struct error *error)
+                      bool allows_auto, struct error *error)
 {
     struct words words = {0};
     bool ok = split_list(&words, list, error);
     for (size_t i = 0; ok && i < words.count; i++) {
         uint64_t size = size_of(words.items[i]);
-        ok = (size >= least && size <= most) ||
+        ok = (size >= least && size <= most) || (allows_auto && size == AUTO) ||
              error_set(error, "bad size '%.64s': use sizes from %s to %s", words.items[i],
                        format_size(least).text, format_size(most).text);
         if (ok)
-            words_add(sizes, format_size(size).text);
+            words_add(sizes, format_size_setting(size).text);
     }
     if (sizes->count)
         qsort((void *)sizes->items, sizes->count, sizeof *sizes->items, compare_sizes);
@@ -103,12 +103,12 @@ static bool add_sizes(struct words *sizes, const char *list, uint64_t least, uin
 
 bool grid_add_sizes(struct grid *grid, const char *list, struct error *error)
 {
-    return add_sizes(&grid->sizes, list, TRANSFER_MIN, TRANSFER_MAX, error);
+    return add_sizes(&grid->sizes, list, TRANSFER_MIN, TRANSFER_MAX, true, error);
 }
 
 bool grid_add_block_sizes(struct grid *grid, const char *list, struct error *error)
 {
-    return add_sizes(&grid->block_sizes, list, 1, BLOCK_SIZE_MAX, error);
+    return add_sizes(&grid->block_sizes, list, 1, BLOCK_SIZE_MAX, false, error);
 }
 
 bool grid_add_axis(struct grid *grid, const char *assignment, struct error *error)

@@ -30,8 +30,8 @@ static struct measurement *const *row_of(const struct section_results *results, 
 
 static char *describe(const struct measurement *cell)
 {
-    return text_printf("%s%s%s", format_size(measurement_rpc_size(cell)).text,
-                       cell->label ? " with " : "", cell->label ? cell->label : "");
+    return text_printf("%s%s%s", measurement_size_text(cell).text, cell->label ? " with " : "",
+                       cell->label ? cell->label : "");
 }
 
 static void add_heading(struct document *document, const struct section_results *results)
@@ -76,7 +76,7 @@ static json_t *add_verdict(struct document *document, const struct section_resul
         text_append(&text, " ", "No measurable difference from %zu more, marked \"tie\".", tied);
     if (smallest != best && !all_alike)
         text_append(&text, " ", "The smallest size among them is %s.",
-                    format_size(measurement_rpc_size(smallest)).text);
+                    measurement_size_text(smallest).text);
     document_add(document, BLOCK_PARAGRAPH, "%s", text);
     free(text);
     free(name);
@@ -107,11 +107,13 @@ static bool is_unsettled(const struct section_results *results)
     return false;
 }
 
-static json_t *add_no_verdict(struct document *document)
+static json_t *add_no_verdict(struct document *document, bool too_short)
 {
-    document_add(document, BLOCK_WARNING,
-                 "No winner: some runs were too short to reach the steady state. Give the sweep "
-                 "more --time, or a longer file if you named one.");
+    document_add(document, BLOCK_WARNING, "No winner: %s.",
+                 too_short ? "some runs were too short to reach the steady state. Give the sweep "
+                             "more --time, or a longer file if you named one"
+                           : "the rate of the fastest cell is not known to a tenth. Give the sweep "
+                             "more --time and --repeats");
     return json_pack("{sn s[] sb}", "best_cell", "tied_cells", "no_measurable_difference", false);
 }
 
@@ -131,7 +133,7 @@ static void add_map(struct document *document, const struct section_results *res
             table_add(table, "bs=%s", format_size(row_of(results, row)[0]->block_size).text);
     }
     for (size_t size = 0; size < section->sizes; size++) {
-        table_add(table, "%s", format_size(measurement_rpc_size(results->cells[size])).text);
+        table_add(table, "%s", measurement_size_text(results->cells[size]).text);
         for (size_t row = first_row; row < first_row + columns; row++) {
             const struct measurement *cell = row_of(results, row)[size];
             view_figure(table, cell, measurement_rate(results->best).median)->strong =
@@ -169,7 +171,7 @@ static void add_curves(struct document *document, const struct section_results *
         const char *name = cells[0]->label ? cells[0]->label : workload_name(cells[0]->workload);
         struct series *series = chart_add(chart, name, SERIES_MEASURED, row);
         for (size_t size = 0; size < results->section->sizes; size++)
-            if (cells[size]->run_count)
+            if (cells[size]->run_count && !measurement_is_auto(cells[size]))
                 series_add(series, view_point(cells[size]));
     }
 }
@@ -189,7 +191,7 @@ static void add_fit(struct document *document, const struct section_results *res
     double *seconds = sizes + section->sizes;
     size_t count = 0;
     for (size_t i = 0; i < section->sizes; i++) {
-        if (!row[i]->run_count || measurement_sizes_differ(row[i]))
+        if (!row[i]->run_count || measurement_is_auto(row[i]) || measurement_sizes_differ(row[i]))
             continue;
         sizes[count] = (double)measurement_rpc_size(row[i]);
         seconds[count] = sizes[count] / measurement_rate(row[i]).median;
@@ -245,9 +247,10 @@ void sweep_view(const struct grid *grid, struct report *report)
             document_add(document, BLOCK_PARAGRAPH, "Not measured.");
             continue;
         }
-        results.undecided = is_unsettled(&results);
-        json_t *finding =
-            results.undecided ? add_no_verdict(document) : add_verdict(document, &results);
+        bool too_short = is_unsettled(&results);
+        results.undecided = too_short || measurement_is_unsteady(results.best);
+        json_t *finding = results.undecided ? add_no_verdict(document, too_short)
+                                            : add_verdict(document, &results);
         json_object_set_new(report->findings, workload_name(section->workload), finding);
         warn_of_noise(document, &results);
         add_maps(document, &results);

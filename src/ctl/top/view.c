@@ -142,8 +142,8 @@ void top_view(const struct mount *mount, const struct top_look *before,
     document_add(document, BLOCK_HEADING, "%s on %s%s", mount->source, mount->point,
                  snapshot_get(window, "model.on") ? " (modelled link or server)" : "");
     document_add(document, BLOCK_CODE, "rsize=%s wsize=%s; %" PRIu64 " in flight; %.1f MB unsent",
-                 format_size(settings_number(&after->settings, "rsize")).text,
-                 format_size(settings_number(&after->settings, "wsize")).text,
+                 snapshot_size_text(window, &after->settings, "rsize").text,
+                 snapshot_size_text(window, &after->settings, "wsize").text,
                  snapshot_get(window, "server.in_flight"),
                  (double)snapshot_get(window, "cache.dirty_bytes") / 1e6);
     document_add(document, BLOCK_CODE, "applications waited %.0f%% of %s; limit: %s%s",

@@ -7,16 +7,11 @@
 /* Depth 1 leaves the link idle between RPCs, however large they are. */
 enum { SHALLOWEST_ROOMY = 2 };
 
-static uint64_t value_of(const struct setting_list *settings, const char *name)
-{
-    return settings_is(settings, name, "auto") ? AUTO : settings_number(settings, name);
-}
-
 static struct candidate candidate_in(const struct setting_list *settings, enum direction direction)
 {
-    return (struct candidate){value_of(settings, direction_size_name(direction)),
-                              value_of(settings, direction_depth_name(direction)),
-                              value_of(settings, "readahead")};
+    return (struct candidate){settings_size(settings, direction_size_name(direction)),
+                              settings_size(settings, direction_depth_name(direction)),
+                              settings_size(settings, "readahead")};
 }
 
 struct candidate candidate_of(const struct measurement *cell)
@@ -44,14 +39,11 @@ struct measurement *candidate_add(const struct search *search, const char *stage
         measurements_add(search->cells, direction == READING ? WORKLOAD_READ : WORKLOAD_WRITE);
     cell->label = stage;
     cell->expected_rate = expected_rate;
-    settings_put(&cell->settings, direction_size_name(direction), format_size(candidate.size).text);
-    if (candidate.depth == AUTO)
-        settings_put(&cell->settings, direction_depth_name(direction), "auto");
-    else
-        settings_put_number(&cell->settings, direction_depth_name(direction), candidate.depth);
+    settings_put(&cell->settings, direction_size_name(direction),
+                 format_size_setting(candidate.size).text);
+    settings_put_number(&cell->settings, direction_depth_name(direction), candidate.depth);
     if (direction == READING)
-        settings_put(&cell->settings, "readahead",
-                     candidate.readahead == AUTO ? "auto" : format_size(candidate.readahead).text);
+        settings_put(&cell->settings, "readahead", format_size_setting(candidate.readahead).text);
     return cell;
 }
 

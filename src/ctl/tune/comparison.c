@@ -31,10 +31,11 @@ static struct setting_list sized(const struct comparison *comparison, uint64_t s
     struct setting_list settings = {0};
     for (enum direction direction = READING; direction <= WRITING; direction++) {
         const char *name = direction_size_name(direction);
-        uint64_t value = size ? min_u64(size, settings_size_max(comparison->mounted, name))
-                              : settings_number(comparison->mounted, name);
+        uint64_t value = size ? size : settings_size(comparison->mounted, name);
+        if (value != AUTO)
+            value = min_u64(value, settings_size_max(comparison->mounted, name));
         if (workload_uses(comparison->workload, direction))
-            settings_put(&settings, name, format_size(value).text);
+            settings_put(&settings, name, format_size_setting(value).text);
     }
     return settings;
 }
@@ -65,6 +66,9 @@ static void enter_all(struct comparison *comparison, const struct verdict_bench 
             settings_put(&settings, policies[i], initial);
     }
     enter(comparison, bench, "defaults", &settings);
+    struct setting_list automatic = sized(comparison, AUTO);
+    settings_merge(&settings, &automatic);
+    enter(comparison, bench, "automatic", &settings);
 }
 
 static double transfers(const struct measurement *cell)
@@ -79,6 +83,11 @@ static bool same_transfers(const struct measurement *a, const struct measurement
            fabs(transfers(a) - transfers(b)) <= SAME_CALLS * transfers(a);
 }
 
+static bool differs_in_policy(const struct comparison *comparison, const struct measurement *cell)
+{
+    return cell->settings.count > comparison->cells[0]->settings.count;
+}
+
 static struct measurement *find_challenger(const struct comparison *comparison)
 {
     struct measurement *hopeful[COMPARED_MAX];
@@ -86,10 +95,15 @@ static struct measurement *find_challenger(const struct comparison *comparison)
     for (size_t i = 1; i < comparison->count; i++) {
         struct measurement *cell = comparison->cells[i];
         if (verdict_looks_faster(cell, comparison->cells[0]) &&
-            (i >= comparison->sizes || !same_transfers(cell, comparison->cells[0])))
+            (differs_in_policy(comparison, cell) || !same_transfers(cell, comparison->cells[0])))
             hopeful[count++] = cell;
     }
-    return measurements_best(hopeful, count);
+    /* Where they are as fast, fixed sizes are advised: they suit the kernel's client too. */
+    struct measurement *best = measurements_best(hopeful, count);
+    if (count < 2 || !measurement_is_auto(best))
+        return best;
+    struct measurement *fixed = measurements_best(hopeful, count - 1);
+    return verdict_is_faster(best, fixed) ? best : fixed;
 }
 
 bool comparison_run(struct comparison *comparison, const struct verdict_bench *bench,

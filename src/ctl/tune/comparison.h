@@ -6,7 +6,7 @@
 
 #include "ctl/tune/verdict.h"
 
-enum { COMPARED_MAX = 6 };
+enum { COMPARED_MAX = 7 };
 
 enum size_effect { SIZE_EFFECT_UNKNOWN, SIZE_EFFECT_NONE, SIZE_EFFECT_SOME };
 
@@ -25,7 +25,7 @@ struct comparison {
 };
 
 /* How many run times it should be given, for a stream. */
-enum { COMPARISON_RUN_TIMES = 48 + VERDICT_RUN_TIMES };
+enum { COMPARISON_RUN_TIMES = 56 + VERDICT_RUN_TIMES };
 
 bool comparison_run(struct comparison *comparison, const struct verdict_bench *bench,
                     struct error *error);

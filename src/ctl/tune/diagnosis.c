@@ -108,6 +108,8 @@ struct diagnosis diagnose(const struct search *search, double idle_latency)
                          HELD_BACK * measurement_rate(search->chosen).median;
     diagnosis.limit = limit_of(search->chosen, &diagnosis, idle_latency, per_rpc);
     diagnosis.limit_as_mounted =
-        limit_of(search->as_mounted, &diagnosis, idle_latency, per_rpc || held_back);
+        search->mounted_is_hopeless
+            ? LIMIT_LOSS
+            : limit_of(search->as_mounted, &diagnosis, idle_latency, per_rpc || held_back);
     return diagnosis;
 }

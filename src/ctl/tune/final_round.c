@@ -1,5 +1,7 @@
 #include "ctl/tune/final_round.h"
 
+#include <math.h>
+
 #include "base/timer.h"
 #include "ctl/measure/run_length.h"
 #include "ctl/util/format.h"
@@ -13,7 +15,10 @@
 #define GOOD 0.9
 
 enum { FINALISTS_MAX = 6, REPEATS = 7, FEWER_REPEATS = 5, FIRST_STAGE_RUNS = 2 };
-enum { AMPLE_DEPTH_MIN = 4 };
+/* Lost packets to expect in each transmission. At one, only a third of them get through. */
+#define HOPELESS 1.0
+
+enum { AMPLE_DEPTH_MIN = 4, PACKET_BYTES = 1480, TELLING_LOSSES = 3 };
 
 /* From the smallest settings up, and then the mount's own. */
 struct finalists {
@@ -49,7 +54,8 @@ static void level(const struct finalists *finalists, double bytes)
 {
     uint64_t unit = 1;
     for (size_t i = 0; i < finalists->count; i++)
-        unit = max_u64(unit, candidate_of(finalists->cells[i]).size);
+        if (candidate_of(finalists->cells[i]).size != AUTO)
+            unit = max_u64(unit, candidate_of(finalists->cells[i]).size);
     for (size_t i = 0; i < finalists->count; i++)
         finalists->cells[i]->run_bytes =
             runs_enough_rpcs(max_u64((uint64_t)(bytes / (double)unit + 0.5), 1)) * unit;
@@ -168,23 +174,51 @@ static bool eliminate(const struct search *search, struct scan *finalists, struc
     return true;
 }
 
+static double packets_in(uint64_t size)
+{
+    return ceil((double)size / PACKET_BYTES) + 1;
+}
+
+/* Whether, by the losses so far, most RPCs of that size would be lost. A run could take minutes,
+ * and what it has written cannot be called back. */
+static bool is_hopeless(const struct search *search, uint64_t size)
+{
+    const char *proc = direction_name(search->direction);
+    double lost = 0;
+    double packets = 0;
+    for (size_t i = 0; i < search->cells->count; i++) {
+        const struct measurement *cell = search->cells->items[i];
+        double losses = (double)snapshot_retransmissions(&cell->traffic);
+        double calls = (double)snapshot_get(&cell->traffic, "rpc.%s.calls", proc);
+        lost += calls > 0 ? losses : 0;
+        packets += calls * packets_in(measurement_rpc_size(cell));
+    }
+    return size != AUTO && lost >= TELLING_LOSSES && lost / packets * packets_in(size) > HOPELESS;
+}
+
 bool final_round_sizes(struct search *search, struct error *error)
 {
     struct scan *scan = &search->deep;
     uint64_t most = settings_size_max(search->mounted, direction_size_name(search->direction));
     struct candidate mounted = candidate_as_mounted(search);
     search->as_mounted = candidate_add(search, "as mounted", mounted, 0);
+    struct run_plan first = {
+        .repeats = 1, .run_time = search->run_time, .deadline = search->deadline};
     bool stands_in = false;
     scan->count = 0;
-    for (uint64_t size = measurement_rpc_size(search->single.cells[0]); size <= most; size *= 2) {
+    for (uint64_t size = measurement_rpc_size(search->single.cells[0]);
+         size <= most && (!scan->count || !is_hopeless(search, size)); size *= 2) {
         bool same = size == mounted.size && mounted.depth == AUTO;
-        scan->cells[scan->count++] =
+        scan->cells[scan->count] =
             same ? search->as_mounted
                  : candidate_add(search, "heats", candidate_roomy(search, size, DEEPEST), 0);
         stands_in |= same;
+        if (!runner_measure(search->runner, &scan->cells[scan->count++], 1, &first, error))
+            return false;
     }
+    search->mounted_is_hopeless = !stands_in && is_hopeless(search, mounted.size);
     struct scan finalists = *scan;
-    if (!stands_in)
+    if (!stands_in && !search->mounted_is_hopeless)
         finalists.cells[finalists.count++] = search->as_mounted;
     if (!eliminate(search, &finalists, error))
         return false;

@@ -12,7 +12,7 @@
 #define AS_GOOD 0.97
 #define NEAR 0.85
 
-enum { SINGLE_SIZE_STEP = 4, SINGLE_RPCS = 3, SINGLE_RPCS_MAX = 16 };
+enum { SINGLE_SIZE_STEP = 4, SINGLE_RPCS = 3, SINGLE_RPCS_MAX = 16, AUTOMATIC_REPEATS = 3 };
 
 static bool screen(const struct search *search, struct measurement *cell, size_t runs,
                    struct error *error)
@@ -191,4 +191,20 @@ bool search_run(struct search *search, struct error *error)
     struct candidate smallest;
     return find_smallest(search, &smallest, &best, error) &&
            final_round_neighbours(search, smallest, best, error);
+}
+
+bool search_try_automatic(struct search *search, nanos deadline, struct error *error)
+{
+    struct candidate mounted = candidate_as_mounted(search);
+    if (mounted.size == AUTO && mounted.depth == AUTO &&
+        (search->direction != READING || mounted.readahead == AUTO))
+        return true;
+    double slowest = search_peak_rate(search->chosen); /* It may start at any size. */
+    for (size_t i = 0; i < search->deep.count; i++)
+        slowest = fmin(slowest, search_peak_rate(search->deep.cells[i]));
+    search->automatic =
+        candidate_add(search, "automatic", (struct candidate){AUTO, AUTO, AUTO}, slowest);
+    struct run_plan plan = {
+        .repeats = AUTOMATIC_REPEATS, .run_time = search->run_time, .deadline = deadline};
+    return runner_measure(search->runner, &search->automatic, 1, &plan, error);
 }

@@ -32,7 +32,9 @@ struct search {
     bool cut_short;      /* Time ran out among those. */
     uint64_t window_max; /* More bytes in flight are not worth trying. */
     struct measurement *as_mounted;
-    struct measurement *best; /* In the final round. */
+    bool mounted_is_hopeless;      /* So it was not run. */
+    struct measurement *automatic; /* Null if the mount has that already. */
+    struct measurement *best;      /* In the final round. */
     /* The smallest within noise of it. Null if time ran out before any. */
     struct measurement *chosen;
     /* The finalist of the largest size, or null. Two streams seek least with it. */
@@ -43,3 +45,5 @@ struct search {
 enum { SEARCH_RUN_TIMES = 52 };
 
 bool search_run(struct search *search, struct error *error);
+/* After that: measures the automatic size, depth and readahead, once they have settled. */
+bool search_try_automatic(struct search *search, nanos deadline, struct error *error);

@@ -83,7 +83,11 @@ static void add_verdict(struct document *document, const struct tune_verdict *ve
                             : "they slow two concurrent streams down");
         break;
     case VERDICT_CHANGE:
-        if (stream)
+        if (!verdict->mounted->run_count)
+            document_add(document, BLOCK_PARAGRAPH,
+                         "Your size was not run: by the losses at smaller ones, few of its RPCs "
+                         "would get through.");
+        else if (stream)
             document_add(document, BLOCK_PARAGRAPH,
                          "The recommended settings are %s, and %s with two streams "
                          "at once.",
@@ -248,8 +252,8 @@ static void add_kernel_advice(const struct tune_results *results, struct report 
         const char *name = direction_size_name(direction);
         const char *size = settings_get(&results->changed, name);
         if (size && !advice_kernel_takes(&report->settings, &results->changed, name))
-            document_add(document, BLOCK_PARAGRAPH,
-                         "%s=%s is left out, since that client would change it.", name, size);
+            document_add(document, BLOCK_PARAGRAPH, "%s=%s is left out, since that client %s.",
+                         name, size, text_is(size, "auto") ? "cannot do that" : "would change it");
     }
 }
 
@@ -301,6 +305,9 @@ static void add_direction(const struct tune_results *results, enum direction dir
     struct diagnosis diagnosis = diagnose(&tuned->search, results->idle.median);
     struct table *table =
         add_contestants(document, &tuned->verdict, tuned->mounted_latency, tuned->chosen_latency);
+    const struct measurement *automatic = tuned->search.automatic;
+    if (automatic && automatic->run_count && automatic != tuned->verdict.challenger)
+        add_row(table, "automatic", automatic, &tuned->verdict, (struct small_latency){0});
     table_add_each(table, (const char *[]){"idle", "", "", "",
                                            format_seconds(results->idle.median).text, NULL});
     add_verdict(document, &tuned->verdict);
@@ -322,8 +329,7 @@ static void add_size_effect(struct document *document, const struct comparison *
         char *slow = NULL;
         for (size_t i = 0; i < comparison->sizes; i++)
             if (comparison_size_is_slow(comparison, comparison->cells[i]))
-                text_append(&slow, ", ", "%s",
-                            format_size(measurement_rpc_size(comparison->cells[i])).text);
+                text_append(&slow, ", ", "%s", measurement_size_text(comparison->cells[i]).text);
         document_add(document, BLOCK_PARAGRAPH, "%s: it is measurably slower at %s.",
                      comparison_size_is_slow(comparison, comparison->cells[0])
                          ? "The size matters"

@@ -56,11 +56,11 @@ static void intervals_hold_the_median_of_skewed_noise_as_often_as_they_claim(voi
 static void a_difference_needs_runs_enough_and_intervals_apart(void **state)
 {
     (void)state;
-    struct estimate best = {100, 99.9, 101, 0.97, 7};
-    assert_true(estimate_is_below(&(struct estimate){90, 89, 91, 0.97, 7}, &best));
-    assert_false(estimate_is_below(&(struct estimate){90, 80, 100, 0.97, 7}, &best));
-    assert_false(estimate_is_below(&(struct estimate){99, 98.9, 99.1, 0.97, 7}, &best));
-    assert_false(estimate_is_below(&(struct estimate){50, 50, 50, 0.5, 2}, &best));
+    struct estimate best = {100, 99.9, 101, 0.97, 7, 0};
+    assert_true(estimate_is_below(&(struct estimate){90, 89, 91, 0.97, 7, 0}, &best));
+    assert_false(estimate_is_below(&(struct estimate){90, 80, 100, 0.97, 7, 0}, &best));
+    assert_false(estimate_is_below(&(struct estimate){99, 98.9, 99.1, 0.97, 7, 0}, &best));
+    assert_false(estimate_is_below(&(struct estimate){50, 50, 50, 0.5, 2, 0}, &best));
 }
 
 static void the_fit_recovers_both_costs(void **state)
