@@ -11,11 +11,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from . import requests, scaling, streams
+from . import automatic, requests, scaling, streams
 from .results import Table
-from .rig import GIB, BenchError, Link, Rig, run, warm_memory
+from .rig import GIB, SOURCE, BenchError, Link, Rig, run, warm_memory
 
-SOURCE = Path(__file__).resolve().parents[2]
 PROGRAMS = ["nfschunkfs", "tests/support/relay/relay", "contrib/benchmark/ceiling"]
 INSIDE = "NFSCHUNKFS_BENCH_INSIDE"
 GANESHA_MOUNT_PORT = 2050
@@ -29,7 +28,7 @@ GIGABIT = Link(2, 118)
 class Case:
     summary: str
     measure: Callable[[Rig], Table]
-    links: list[Link]
+    links: list[Link]  # Empty if it makes its own. Such a case takes minutes for each round.
 
 
 CASES = {
@@ -47,6 +46,15 @@ CASES = {
     "scale-files": Case("ten times the files in a folder", scaling.file_count, [LOOPBACK]),
     "scale-streams": Case("ten times the streams", scaling.stream_count, [LOOPBACK]),
     "nodes": Case("memory with a million files cached", scaling.node_memory, [LOOPBACK]),
+    "auto-slow": Case("auto against the best size, on slow clean links", automatic.slow, []),
+    "auto-fast": Case("the same on fast ones", automatic.fast, []),
+    "auto-costs": Case("the same with a cost for large, all or stable RPCs", automatic.costs, []),
+    "auto-loss": Case("the same over UDP that loses packets", automatic.loss, []),
+    "auto-profiles": Case("the same on the historical profiles", automatic.profiles, []),
+    "auto-drawn": Case("the same on links drawn at random", automatic.drawn, []),
+    "auto-drawn-loss": Case("the same at losses drawn at random", automatic.drawn_loss, []),
+    "auto-change": Case("the same after a link has changed", automatic.changes, []),
+    "auto-wait": Case("how long a small call waits behind a stream", automatic.waits, []),
 }
 
 
@@ -54,11 +62,11 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description="Measures nfschunkfs against a private server. Needs root, unless --kernel.\n"
         "Figures are medians of interleaved rounds, with the lowest and the highest.",
-        epilog="cases:\n" + "\n".join(f"  {name:15}{case.summary}" for name, case in CASES.items()),
+        epilog="cases:\n" + "\n".join(f"  {name:17}{case.summary}" for name, case in CASES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("cases", nargs="*", metavar="CASE", help="default: all")
+    add("cases", nargs="*", metavar="CASE", help="default: all but auto-*")
     add("--build", type=Path, default=Path(), metavar="DIR", help="where make ran (default: here)")
     add("--against", type=Path, metavar="DIR", help="measure the daemon of this build as well")
     add("--kernel", action="store_true", help="in QEMU, with the kernel's server and client")
@@ -72,6 +80,8 @@ def parse_arguments() -> argparse.Namespace:
     for name in arguments.cases:
         if name not in CASES:
             parser.error(f"there is no case '{name}': choose from {', '.join(CASES)}")
+        if not CASES[name].links and (arguments.rtt or arguments.kernel or arguments.against):
+            parser.error(f"{name} makes its own links, and takes no --rtt, --kernel or --against")
     if arguments.rounds < 1 or min(arguments.rate, *(arguments.rtt or [0])) < 0:
         parser.error("--rounds must be at least 1, and --rtt and --rate at least 0")
     if arguments.rate and not arguments.rtt:
@@ -139,10 +149,11 @@ def measure(rig: Rig, arguments: argparse.Namespace) -> None:
     setting = describe(rig)
     print(setting)
     results = []
-    for name in arguments.cases or CASES:
+    for name in arguments.cases or [name for name in CASES if CASES[name].links]:
         case = CASES[name]
-        for link in [Link(rtt, arguments.rate) for rtt in arguments.rtt or []] or case.links:
-            print(f"\n{name}: {case.summary}; {link}", flush=True)
+        asked = [Link(rtt, arguments.rate) for rtt in arguments.rtt or []]
+        for link in asked or case.links or [LOOPBACK]:
+            print(f"\n{name}: {case.summary}" + (f"; {link}" if case.links else ""), flush=True)
             with rig.behind(link) as linked:
                 table = case.measure(linked)
             print(table, flush=True)

@@ -93,7 +93,7 @@ def fuse_mount(command: list[str], path: Path) -> Iterator[FuseMount]:
 def nfschunkfs(rig: Rig, build: Path, options: str = "") -> AbstractContextManager[FuseMount]:
     words = [f"port={rig.port},mountport={rig.mount_port},nolock", options, rig.options]
     command = [f"{build}/nfschunkfs", "-f", "-o", ",".join(filter(None, words))]
-    return fuse_mount([*command, f"127.0.0.1:{rig.export}"], mount_point(rig))
+    return fuse_mount([*command, f"{rig.host}:{rig.export}"], mount_point(rig))
 
 
 def nullfs(rig: Rig) -> AbstractContextManager[FuseMount]:

@@ -14,6 +14,8 @@ KIB = 1024
 MIB = 1024 * KIB
 GIB = 1024 * MIB
 
+SOURCE = Path(__file__).resolve().parents[2]
+
 NFS_PORT = 2049
 RELAY_PORT = 12049
 
@@ -48,6 +50,7 @@ class Rig:
     export: Path
     scratch: Path
     mount_port: int
+    host: str = "127.0.0.1"
     port: int = NFS_PORT
     link: Link = Link()
     other_version: str | None = None
@@ -143,8 +146,8 @@ def run(*command: str | int | Path) -> str:
 
 
 @contextmanager
-def relay(build: Path, link: Link) -> Iterator[None]:
-    command = [f"{build}/tests/support/relay/relay", f"{RELAY_PORT}", f"{NFS_PORT}"]
+def relay(build: Path, link: Link, port: int = RELAY_PORT) -> Iterator["subprocess.Popen[bytes]"]:
+    command = [f"{build}/tests/support/relay/relay", f"{port}", f"{NFS_PORT}"]
     command.append(f"delay={round(link.rtt_ms * 1000)}us")
     if link.megabytes_per_second:
         command.append(f"rate={link.megabytes_per_second * 10**6}")
@@ -152,7 +155,7 @@ def relay(build: Path, link: Link) -> Iterator[None]:
         try:
             if not process.stdout or process.stdout.readline() != b"ready\n":
                 raise BenchError("the relay did not start")
-            yield
+            yield process
         finally:
             process.terminate()
 

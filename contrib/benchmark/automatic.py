@@ -1,0 +1,222 @@
+"""rsize=auto and wsize=auto against the best fixed size, and how long small calls wait."""
+
+import math
+import os
+import random
+import statistics
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+from . import loads
+from .results import Sample, Table, Target
+from .rig import KIB, MIB, Rig, run
+from .shaped import LOSSY, EndlessStream, Shape, endless_stream
+
+OF_BEST = "x best"
+DIRECTIONS = ("read", "write")
+# Streams on slow links take little CPU, so this many run at once.
+AT_ONCE = 6
+
+PUNISHING = Shape(20, 2, cliff=32 * KIB, penalty_ms=20)
+TOLLED = Shape(20, 2, toll_ms=5)
+SYNCHRONOUS = Shape(20, 2, sync_ms=8)
+OFFICE = Shape(12.5, 10)
+
+T = TypeVar("T")
+
+
+def several_at_once(work: Callable[[T], list[Sample]], items: Iterable[T]) -> list[list[Sample]]:
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        return list(pool.map(work, items))
+
+
+def is_lossy(shape: Shape) -> bool:
+    return bool(shape.loss) or shape.profile == "linux-1999-v3"
+
+
+def sizes_for(stream: EndlessStream, shape: Shape) -> list[int]:
+    settings = os.getxattr(stream.mount.path, "user.nfschunkfs.settings").decode()
+    most = int(settings.split(f"server.{stream.direction[0]}size_max=")[1].split()[0])
+    least = KIB if shape.loss or shape.profile else 4 * KIB
+    return [size for size in (KIB << step for step in range(11)) if least <= size <= most]
+
+
+def settle(shape: Shape, size: int) -> None:
+    time.sleep(0.4 + 14 * shape.rtt_ms / 1000 + 5 * shape.seconds_for(size))
+
+
+def best_size(rig: Rig, shape: Shape, direction: str) -> int:
+    rates: dict[int, float] = {}
+    with endless_stream(rig, shape, direction, "4k") as stream:
+        for size in sizes_for(stream, shape):
+            stream.set_size(size)
+            settle(shape, size)
+            rates[size] = stream.rate(8 if is_lossy(shape) else 0.7)
+            if is_lossy(shape) and rates[size] < max(rates.values()) / 2:
+                break  # Larger ones would only stall.
+    return max(rates, key=rates.__getitem__)
+
+
+def watch_time(shape: Shape) -> float:
+    return 30 if is_lossy(shape) else 5
+
+
+def fixed_rate(rig: Rig, shape: Shape, direction: str, size: int) -> float:
+    """Anew, since the best of several owes some of its figure to luck."""
+    with endless_stream(rig, shape, direction, str(size)) as stream:
+        settle(shape, 2 * size)
+        return stream.rate(watch_time(shape))
+
+
+def outcome(stream: EndlessStream, shape: Shape, best: int, best_rate: float) -> Sample:
+    rate = stream.rate(watch_time(shape))
+    return {
+        "best KiB": best / KIB,
+        "best MB/s": best_rate,
+        "auto KiB": stream.size() / KIB,
+        "auto MB/s": rate,
+        OF_BEST: rate / best_rate,
+    }
+
+
+def from_the_start(rig: Rig, job: tuple[Shape, str]) -> list[Sample]:
+    shape, direction = job
+    best = best_size(rig, shape, direction)
+    samples = []
+    for _ in range(rig.rounds):
+        best_rate = fixed_rate(rig, shape, direction, best)
+        with endless_stream(rig, shape, direction, "auto") as stream:
+            time.sleep(stream.began + (10 if is_lossy(shape) else 5) - time.monotonic())
+            samples.append(outcome(stream, shape, best, best_rate))
+    return samples
+
+
+def jobs_for(shapes: Iterable[Shape]) -> list[tuple[Shape, str]]:
+    return [(s, way) for s in shapes for way in DIRECTIONS if way == "write" or not s.sync_ms]
+
+
+def table_of(rows: dict[str, list[Sample]], at_least: float) -> Table:
+    worst = min(rows, key=lambda row: statistics.median(s[OF_BEST] for s in rows[row]))
+    return Table(rows, [Target(worst, OF_BEST, at_least)], "The target is shown for the worst row.")
+
+
+def compare(rig: Rig, shapes: Sequence[Shape], at_least: float, alone: bool = False) -> Table:
+    jobs = jobs_for(shapes)
+    work = partial(from_the_start, rig)
+    results = list(map(work, jobs)) if alone else several_at_once(work, jobs)
+    if any(shape.loss is not None for shape in shapes):
+        run(LOSSY, "off")
+    return table_of({f"{way}, {s}": found for (s, way), found in zip(jobs, results)}, at_least)
+
+
+def slow(rig: Rig) -> Table:
+    return compare(rig, [Shape(2, 0), Shape(2, 50), OFFICE, Shape(30, 50)], 0.95)
+
+
+def fast(rig: Rig) -> Table:
+    return compare(rig, [Shape(118, 2), Shape(118, 50), Shape(0, 20), Shape()], 0.95, alone=True)
+
+
+def costs(rig: Rig) -> Table:
+    return compare(rig, [PUNISHING, TOLLED, SYNCHRONOUS], 0.9)
+
+
+def loss(rig: Rig) -> Table:
+    return compare(rig, [Shape(loss=percent) for percent in (0.5, 1, 2, 5)], 0.8)
+
+
+def profiles(rig: Rig) -> Table:
+    names = ("sco-1995", "sun-1989", "linux-1999-v2", "linux-1999-v3", "xfs-2001")
+    return compare(rig, [Shape(profile=name) for name in names], 0.9)
+
+
+def drawn(rig: Rig) -> Table:
+    def between(least: float, most: float) -> float:
+        return float(f"{math.exp(random.uniform(math.log(least), math.log(most))):.2g}")
+
+    def draw() -> Shape:
+        return Shape(
+            megabytes=between(2, 30),
+            rtt_ms=between(0.5, 50),
+            toll_ms=between(0.1, 20) * random.randrange(2),
+            cliff=random.randrange(4, 16) * KIB << random.randrange(7),
+            penalty_ms=between(1, 50) * random.randrange(2),
+        )
+
+    shapes = [draw() for _ in range(11)]
+    return compare(rig, shapes, 0.9)
+
+
+def drawn_loss(rig: Rig) -> Table:
+    return compare(
+        rig, [Shape(loss=per_mille / 10) for per_mille in random.sample(range(5, 51), 4)], 0.8
+    )
+
+
+def there_and_back(rig: Rig, job: tuple[Shape, Shape, str]) -> list[Sample]:
+    first, second, direction = job
+    best = {shape: best_size(rig, shape, direction) for shape in (first, second)}
+    rates = {shape: fixed_rate(rig, shape, direction, size) for shape, size in best.items()}
+    samples = []
+    with endless_stream(rig, first, direction, "auto") as stream:
+        time.sleep(10)
+        for shape in (second, first) * rig.rounds:
+            stream.reshape(shape)
+            time.sleep(15)
+            samples.append(outcome(stream, shape, best[shape], rates[shape]))
+    return samples
+
+
+def changes(rig: Rig) -> Table:
+    pairs = [(OFFICE, PUNISHING), (TOLLED, PUNISHING), (Shape(20, 2), TOLLED)]
+    pairs += [(Shape(loss=0.5), Shape(loss=3))]
+    jobs = [(*pair, way) for pair in pairs for way in DIRECTIONS]
+    jobs += [(SYNCHRONOUS, Shape(20, 2, cliff=32 * KIB, penalty_ms=20, sync_ms=0.01), "write")]
+    rows = {}
+    for (first, second, way), found in zip(
+        jobs, several_at_once(partial(there_and_back, rig), jobs)
+    ):
+        rows[f"{way}, {first} -> {second}"] = found[0::2]
+        rows[f"{way}, {second} -> {first}"] = found[1::2]
+    run(LOSSY, "off")
+    return table_of(rows, 0.9)
+
+
+def small_calls(rig: Rig, job: tuple[str, int]) -> list[Sample]:
+    direction, size = job
+    trip = OFFICE.rtt_ms / 1000
+    allowed = 2 * trip + 2 * OFFICE.seconds_for(size) if size else 3 * trip
+    samples = []
+    with endless_stream(rig, OFFICE, direction, str(size or "auto")) as stream:
+        time.sleep(5)
+        for _ in range(rig.rounds):
+            with ThreadPoolExecutor(1) as pool:
+                rate = pool.submit(stream.rate, 3)
+                waits = []
+                while not rate.done():
+                    waits.append(loads.timed(partial(os.statvfs, stream.mount.path)))
+                    time.sleep(random.uniform(0, trip))
+            wait = statistics.median(waits)
+            samples.append(
+                {
+                    "x link": rate.result() / OFFICE.megabytes,
+                    "wait ms": 1000 * wait,
+                    "x allowed": wait / allowed,
+                }
+            )
+    return samples
+
+
+def waits(rig: Rig) -> Table:
+    sizes = (0, 4 * KIB, 8 * KIB, 32 * KIB, 64 * KIB, 128 * KIB, 256 * KIB, MIB)
+    jobs = [(way, size) for way in DIRECTIONS for size in sizes]
+    names = [f"{way}, {f'{size // KIB}k' if size else 'auto'}" for way, size in jobs]
+    table = Table(dict(zip(names, several_at_once(partial(small_calls, rig), jobs))))
+    worst = max(names, key=lambda row: statistics.median(table.values(row, "x allowed")))
+    table.targets = [Target(f"{way}, auto", "x link", at_least=0.9) for way in DIRECTIONS]
+    table.targets.append(Target(worst, "x allowed", at_most=1))
+    table.note = f"{OFFICE}. The target for the wait is shown for the worst row."
+    return table
