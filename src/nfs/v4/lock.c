@@ -26,6 +26,7 @@ struct retirement {
 static struct locker4 *find(const struct client4 *client, const struct call *call,
                             struct locker_key *key, unsigned *key_size)
 {
+    memset(key, 0, sizeof *key);
     key->owner = call->lock.owner;
     handle_copy(&key->handle, call->handle);
     *key_size = (unsigned)(offsetof(struct locker_key, handle) + handle_size(call->handle));
@@ -37,7 +38,7 @@ static struct locker4 *find(const struct client4 *client, const struct call *cal
 /* Null if memory ran out. */
 static struct locker4 *obtain(struct client4 *client, const struct call *call)
 {
-    struct locker_key key = {0};
+    struct locker_key key;
     unsigned key_size;
     struct locker4 *locker = find(client, call, &key, &key_size);
     if (locker || !(locker = malloc(sizeof *locker)))
@@ -309,7 +310,7 @@ static void start(struct lock_job *job)
 
 static int build_test(struct request4 *request)
 {
-    struct locker_key key = {0};
+    struct locker_key key;
     unsigned key_size;
     const struct locker4 *locker = find(request->client, request->call, &key, &key_size);
     request->locking.owner = (struct state_owner){request->client->id, locker ? locker->number : 0};

@@ -209,7 +209,10 @@ static void get_one(struct xdr *xdr, struct compound *compound, unsigned which,
         places->limits->write_max = get_u64(xdr);
         break;
     default:
-        get_of_object(xdr, compound, which, places->attr);
+        if (places->attr)
+            get_of_object(xdr, compound, which, places->attr);
+        else
+            xdr->bad = true;
     }
 }
 
