@@ -9,6 +9,8 @@ enum {
     STATEID_ERRORS_MAX = 3,
     /* A soft mount's calls fail once the server has refused so many attempts at a session. */
     REFUSALS_MAX = 3,
+    /* With the pauses between them, a minute for the first copy of a call to finish. */
+    MISORDERS_MAX = 17,
 };
 
 void finish_unsent(struct client4 *client, struct call *call, int error)
@@ -236,6 +238,11 @@ static int send_anew(struct request4 *request)
 
 static int sequence_failed(struct request4 *request)
 {
+    /* RFC 8881 lets a server say this in place of DELAY. In a new session, the call would run
+     * beside its first copy. */
+    if (request->compound.status == ERR4_SEQ_MISORDERED && request->compound.nfs.rpc.resent &&
+        request->misorders++ < MISORDERS_MAX)
+        return RPC_LATER;
     switch (request->compound.status) {
     case ERR4_DELAY: /* The first copy is still running, so this one keeps the slot. */
         return RPC_LATER;
@@ -367,6 +374,7 @@ static void abandon_slot(struct request4 *request)
     request_send(probe, request_prepare(probe, OP_GETATTR, NULL), PROC_SEQUENCE, NULL, probed);
     build(probe);
     probe->sequence = request->sequence;
+    probe->compound.nfs.rpc.resent = true;
     set_slot(probe, true);
     set_slot(request, false);
 }

@@ -56,6 +56,7 @@ struct request4 {
     bool has_slot;
     bool relies_on_state;
     unsigned stateid_errors;
+    unsigned misorders;
     nanos refused_at; /* When it first found no slot, or NEVER. */
     struct sequence4 sequence;
 };

@@ -182,6 +182,13 @@ static uint64_t get_session(struct xdr *in)
     return get_u64(in) == ~session ? session : UINT64_MAX;
 }
 
+/* The call would be sent anew, and its first copy could then undo later ones. */
+static void check_drained(const struct run *run)
+{
+    if (is_running(&clients[run->served->client]))
+        fail_seed("client %u leaves a session in which a call is running", run->served->client);
+}
+
 uint32_t serve_create_session(struct run *run)
 {
     struct served_client *client = &clients[run->served->client];
@@ -189,8 +196,7 @@ uint32_t serve_create_session(struct run *run)
         return ERR4_STALE_CLIENTID;
     uint32_t sequence = get_u32(&run->in);
     if (sequence == client->create_sequence + 1) {
-        if (is_running(client))
-            fail_seed("client %u leaves a session in which a call is running", run->served->client);
+        check_drained(run);
         memset(client->slots, 0, sizeof client->slots);
         client->create_sequence = sequence;
         client->session = client->last_session = ++last_id;
@@ -213,8 +219,7 @@ uint32_t serve_destroy_session(struct run *run)
     struct served_client *client = &clients[run->served->client];
     if (get_session(&run->in) != client->session)
         return ERR4_BADSESSION;
-    if (is_running(client))
-        return ERR4_DELAY;
+    check_drained(run);
     end_session(client);
     return 0;
 }
@@ -236,7 +241,7 @@ static uint32_t answer_copy(struct served_compound *served, const struct served_
         fail_seed("client %u sends another call under a slot's last number", served->client);
     totals->late_duplicates += slot->running;
     if (slot->running)
-        return ERR4_DELAY;
+        return one_in(4) ? ERR4_SEQ_MISORDERED : ERR4_DELAY; /* RFC 8881 allows both. */
     if (!slot->caches)
         return ERR4_RETRY_UNCACHED_REP;
     memcpy(served->reply, slot->reply, slot->reply_length);
