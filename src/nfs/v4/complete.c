@@ -79,10 +79,20 @@ static void got_object(struct request4 *request, int outcome)
     conclude(request, outcome);
 }
 
+static void got_created(struct request4 *request, int outcome)
+{
+    request->call->other = request->extra.object;
+    conclude(request, outcome);
+}
+
+/* A new object goes by its handle if there is one, as its name may be another's by now. */
 static void fill_in(struct request4 *request, int outcome)
 {
     const struct call *call = request->call;
-    if (!outcome && op_properties[call->op].creates && !call->other.has_after)
+    bool undescribed = !outcome && op_properties[call->op].creates && !call->other.has_after;
+    if (undescribed && call->found.length)
+        getattr_extra(request, &call->found, got_created);
+    else if (undescribed)
         lookup_extra(request, call->handle, call->name, got_found);
     else if (!outcome && call->op == OP_SETATTR && !call->object.has_after)
         getattr_extra(request, call->handle, got_object);

@@ -339,6 +339,7 @@ static void create(struct request4 *request, enum open_how how)
     }
     unsigned access = access_for(request->call->open.rights);
     request->call->other.has_after = false;
+    request->call->found.length = 0;
     request->opening = (struct open_arguments){.owner.number = ++client->last_owner,
                                                .access = access ? access : SHARE_READ,
                                                .how = how,

@@ -86,3 +86,12 @@ def test_random_damage_never_harms_the_daemon(pytestconfig, server, relay, mount
     (mnt / "last").write_bytes(DATA)
     same((server.dir / "last").read_bytes(), DATA)
     assert mnt.unmount(None) in (0, 3)
+
+
+def test_a_new_file_without_attributes_is_not_sought_by_its_name(server, relay, mnt):
+    """By then the name may be another file's, to which the stateid does not belong."""
+    relay.fault("create", "patch", 24, words(V4.DELAY, 0, 4))  # The reply ends with GETFH.
+    (mnt / "g").write_bytes(DATA)
+    procedures = [call.procedure for call in relay.calls()]
+    assert procedures[procedures.index("create") + 1] == "getattr"
+    same((server.dir / "g").read_bytes(), DATA)
