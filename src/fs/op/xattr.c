@@ -97,6 +97,14 @@ void fs_listxattr(const struct fs_caller *caller, struct node *node, size_t room
     op_call(&xattr->op, node, NULL, listed);
 }
 
+static void change(struct fs_op *op)
+{
+    if (node_lacks(op->node, op->call.op))
+        op_finish(op, EOPNOTSUPP);
+    else
+        op_call(op, op->node, NULL, op_finish_call);
+}
+
 void fs_setxattr(const struct fs_caller *caller, struct node *node, const char *name,
                  const char *value, size_t size, int flags)
 {
@@ -110,12 +118,12 @@ void fs_setxattr(const struct fs_caller *caller, struct node *node, const char *
     call->xattr.mode = flags & XATTR_CREATE    ? XATTR_MUST_BE_NEW
                        : flags & XATTR_REPLACE ? XATTR_MUST_EXIST
                                                : XATTR_EITHER;
-    op_call(&xattr->op, node, NULL, op_finish_call);
+    change(&xattr->op);
 }
 
 void fs_removexattr(const struct fs_caller *caller, struct node *node, const char *name)
 {
     struct xattr_op *xattr = start(caller, node, OP_REMOVEXATTR, name, 0);
     if (xattr)
-        op_call(&xattr->op, node, NULL, op_finish_call);
+        change(&xattr->op);
 }

@@ -3,17 +3,19 @@ import ctypes
 import errno
 import mmap
 import os
+from fcntl import F_WRLCK
 
 import pytest
 
-from harness.replies import failure
+from harness.locker import lock
+from harness.mount import CONTROL
+from harness.replies import NOSPC, V4, failure
 from harness.tools import KIB, MIB, fails_with, noise, opened, same, wait_until
+from harness.users import BOB
 
 DATA = noise(256 * KIB)
 KEEP_SIZE, PUNCH, ZERO_RANGE = 1, 3, 16
-NOSPC, NOTSUPP = 28, 10004
 NEW = os.O_RDWR | os.O_CREAT
-CONTROL = "user.nfschunkfs."
 # The relay's name for the COMPOUNDs of this file.
 EXTENSION = "other"
 # nfs-ganesha 4.3 has neither COPY nor extended attributes, and Linux's server has both.
@@ -150,7 +152,7 @@ def test_seeking_sees_unsent_and_mapped_data(mnt):
 @pytest.mark.v42
 def test_what_the_server_lacks_is_asked_for_once(server, relay, mount):
     mnt = mount(via=relay)
-    relay.fault(EXTENSION, "answer", data=failure(NOTSUPP), times=100)
+    relay.fault(EXTENSION, "answer", data=failure(V4.NOTSUPP), times=100)
     with opened(mnt / "f", NEW) as fd, opened(mnt / "g", NEW) as to:
         os.pwrite(fd, DATA, MIB)
         for _ in range(2):
@@ -159,13 +161,14 @@ def test_what_the_server_lacks_is_asked_for_once(server, relay, mount):
             assert os.lseek(fd, 5, os.SEEK_DATA) == 5
             assert os.lseek(fd, 5, os.SEEK_HOLE) == MIB + len(DATA)
             assert copy(fd, to, MIB, MIB) == len(DATA)
+            with fails_with(errno.EOPNOTSUPP):
+                os.setxattr(fd, "user.a", b"1")
+        for _ in range(2):
             assert os.listxattr(fd) == []
             with fails_with(errno.ENODATA):
                 os.getxattr(fd, "user.a")
-            with fails_with(errno.EOPNOTSUPP):
-                os.setxattr(fd, "user.a", b"1")
     same((server.dir / "g").read_bytes(), DATA)
-    assert len(relay.calls(EXTENSION)) == 4
+    assert len(relay.calls(EXTENSION)) == 5
 
 
 @pytest.mark.v42
@@ -264,3 +267,38 @@ def test_extended_attributes_are_the_servers(server, mount, name):
             missing(path, "user.odd")
     with fails_with(errno.ENODATA):
         os.setxattr(path, "user.odd", b"", os.XATTR_REPLACE)
+
+
+def copy_to(source, path):
+    with opened(path, NEW) as to:
+        return copy(source, to, len(DATA))
+
+
+@pytest.mark.v42
+@on_linux_server
+def test_each_user_has_only_their_own_rights(server, mount):
+    server.dir.chmod(0o777)
+    (server.dir / "f").write_bytes(DATA)
+    (server.dir / "f").chmod(0o600)
+    os.setxattr(server.dir / "f", "user.a", b"secret")
+    mnt = mount("allow_other,nodefault_permissions")
+    assert os.getxattr(mnt / "f", "user.a") == b"secret"
+    assert BOB.do(os.listxattr, mnt / "f") == []
+    for function, *rest in [os.getxattr], [os.removexattr], [os.setxattr, b"mine"]:
+        with fails_with(errno.EACCES):
+            BOB.do(function, mnt / "f", "user.a", *rest)
+    with opened(mnt / "f", os.O_RDONLY) as fd:
+        assert BOB.do(copy_to, fd, mnt / "g") == len(DATA)
+    same((server.dir / "g").read_bytes(), DATA)
+
+
+@pytest.mark.v42
+@pytest.mark.own_server
+def test_a_lost_lock_keeps_holes_from_the_next_holders_data(server, mount, app):
+    fd = app.create(mount() / "file")
+    app.call(lock, fd, "posix", F_WRLCK)
+    server.restart()
+    (mount() / "file").write_bytes(DATA)
+    with fails_with(errno.EIO):
+        app.call(fallocate, fd, PUNCH, 0, MIB)
+    same((server.dir / "file").read_bytes(), DATA)

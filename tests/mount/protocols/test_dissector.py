@@ -138,3 +138,23 @@ def test_tshark_decodes_every_operation_of_version_4(server, relay, mount, scrat
     for number in 25, 38:
         offsets = capture.numbers(f"{calls} && nfs.opcode == {number}", "nfs.offset4")
         assert set(offsets) == set(range(0, LENGTH, SIZE))
+
+
+@pytest.mark.v42
+def test_tshark_decodes_the_operations_of_version_4_2(server, mount, scratch):
+    with captured(scratch, [server.port]) as capture:
+        mnt = mount()
+        run("fallocate", "-l", LENGTH, mnt / "f")
+        run("fallocate", "--punch-hole", "-o", SIZE, "-l", SIZE, mnt / "f")
+        with open(mnt / "f") as source, open(mnt / "g", "w") as copy:
+            os.lseek(source.fileno(), SIZE, os.SEEK_HOLE)
+            os.copy_file_range(source.fileno(), copy.fileno(), SIZE, 0)
+        for function, *rest in [os.setxattr, b"odd"], [os.removexattr], [os.getxattr]:
+            with contextlib.suppress(OSError):
+                function(mnt / "f", "user.a", *rest)
+        os.listxattr(mount() / "f")
+
+    faulty = "tcp.len > 0 && (_ws.malformed || _ws.expert.severity == error)"
+    assert capture.fields(faulty, "frame.number", "_ws.col.Info") == []
+    assert capture.fields("rpc.msgtyp == 0 && nfs && data", "frame.number") == []
+    assert set(capture.numbers("rpc.msgtyp == 0", "nfs.opcode")) >= {59, 60, 62, 69, 72, 73, 74, 75}
