@@ -10,6 +10,8 @@
  */
 #include "network.h"
 
+#include <assert.h>
+
 #include "base/hash.h"
 #include "nfs/nlm/service.h"
 #include "nfs/v4/wire/compound.h"
@@ -259,6 +261,7 @@ static void execute(struct message *message)
 static void step(struct timer *timer)
 {
     struct message *message = CONTAINER_OF(timer, struct message, timer);
+    assert(message->via || message->stage == ON_THE_WAY || message->stage == RUNNING);
     if (message->stage == RUNNING) {
         if (message->served.call)
             compound_run(&message->served, mishap());
