@@ -43,8 +43,10 @@ struct node *lookup_conclude(struct fs_op *op, struct node *dir)
 
 void lookup_reply(struct fs_op *op, struct node *child)
 {
-    child->lookups += op_reply(
-        op, &(struct fs_reply){.kind = REPLY_ENTRY, .entry = kernel_entry(op->node, child)});
+    /* Making the entry records the size as the kernel's, which a killed caller never brings it. */
+    if (op->request)
+        child->lookups += op_reply(
+            op, &(struct fs_reply){.kind = REPLY_ENTRY, .entry = kernel_entry(op->node, child)});
     op_finish(op, 0);
 }
 
