@@ -17,8 +17,8 @@ from .shaped import LOSSY, EndlessStream, Shape, endless_stream
 
 OF_BEST = "x best"
 DIRECTIONS = ("read", "write")
-# Streams on slow links take little CPU, so this many run at once.
-AT_ONCE = 6
+# Streams on slow links take little CPU, so several run at once.
+MANY, FEW = 5, 2
 
 PUNISHING = Shape(20, 2, cliff=32 * KIB, penalty_ms=20)
 TOLLED = Shape(20, 2, toll_ms=5)
@@ -28,9 +28,9 @@ OFFICE = Shape(12.5, 10)
 T = TypeVar("T")
 
 
-def several_at_once(work: Callable[[T], list[Sample]], items: Iterable[T]) -> list[list[Sample]]:
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        return list(pool.map(work, items))
+def several(at_once: int, work: Callable[[T], list[Sample]], jobs: list[T]) -> list[list[Sample]]:
+    with ThreadPoolExecutor(at_once) as pool:
+        return list(pool.map(work, jobs))
 
 
 def is_lossy(shape: Shape) -> bool:
@@ -54,14 +54,14 @@ def best_size(rig: Rig, shape: Shape, direction: str) -> int:
         for size in sizes_for(stream, shape):
             stream.set_size(size)
             settle(shape, size)
-            rates[size] = stream.rate(8 if is_lossy(shape) else 0.7)
+            rates[size] = stream.rate(5 if is_lossy(shape) else 0.7)
             if is_lossy(shape) and rates[size] < max(rates.values()) / 2:
                 break  # Larger ones would only stall.
     return max(rates, key=rates.__getitem__)
 
 
 def watch_time(shape: Shape) -> float:
-    return 30 if is_lossy(shape) else 5
+    return 25 if is_lossy(shape) else 12 if shape.profile else 5
 
 
 def fixed_rate(rig: Rig, shape: Shape, direction: str, size: int) -> float:
@@ -103,10 +103,9 @@ def table_of(rows: dict[str, list[Sample]], at_least: float) -> Table:
     return Table(rows, [Target(worst, OF_BEST, at_least)], "The target is shown for the worst row.")
 
 
-def compare(rig: Rig, shapes: Sequence[Shape], at_least: float, alone: bool = False) -> Table:
+def compare(rig: Rig, shapes: Sequence[Shape], at_least: float, at_once: int = MANY) -> Table:
     jobs = jobs_for(shapes)
-    work = partial(from_the_start, rig)
-    results = list(map(work, jobs)) if alone else several_at_once(work, jobs)
+    results = several(at_once, partial(from_the_start, rig), jobs)
     if any(shape.loss is not None for shape in shapes):
         run(LOSSY, "off")
     return table_of({f"{way}, {s}": found for (s, way), found in zip(jobs, results)}, at_least)
@@ -117,7 +116,7 @@ def slow(rig: Rig) -> Table:
 
 
 def fast(rig: Rig) -> Table:
-    return compare(rig, [Shape(118, 2), Shape(118, 50), Shape(0, 20), Shape()], 0.95, alone=True)
+    return compare(rig, [Shape(118, 2), Shape(118, 50), Shape(0, 20), Shape()], 0.95, at_once=1)
 
 
 def costs(rig: Rig) -> Table:
@@ -125,7 +124,7 @@ def costs(rig: Rig) -> Table:
 
 
 def loss(rig: Rig) -> Table:
-    return compare(rig, [Shape(loss=percent) for percent in (0.5, 1, 2, 5)], 0.8)
+    return compare(rig, [Shape(loss=percent) for percent in (0.5, 2, 1, 5)], 0.8, at_once=FEW + 1)
 
 
 def profiles(rig: Rig) -> Table:
@@ -146,13 +145,13 @@ def drawn(rig: Rig) -> Table:
             penalty_ms=between(1, 50) * random.randrange(2),
         )
 
-    shapes = [draw() for _ in range(11)]
+    shapes = [draw() for _ in range(10)]
     return compare(rig, shapes, 0.9)
 
 
 def drawn_loss(rig: Rig) -> Table:
     return compare(
-        rig, [Shape(loss=per_mille / 10) for per_mille in random.sample(range(5, 51), 4)], 0.8
+        rig, [Shape(loss=per_mille / 10) for per_mille in random.sample(range(5, 51), 2)], 0.8
     )
 
 
@@ -176,9 +175,7 @@ def changes(rig: Rig) -> Table:
     jobs = [(*pair, way) for pair in pairs for way in DIRECTIONS]
     jobs += [(SYNCHRONOUS, Shape(20, 2, cliff=32 * KIB, penalty_ms=20, sync_ms=0.01), "write")]
     rows = {}
-    for (first, second, way), found in zip(
-        jobs, several_at_once(partial(there_and_back, rig), jobs)
-    ):
+    for (first, second, way), found in zip(jobs, several(MANY, partial(there_and_back, rig), jobs)):
         rows[f"{way}, {first} -> {second}"] = found[0::2]
         rows[f"{way}, {second} -> {first}"] = found[1::2]
     run(LOSSY, "off")
@@ -214,7 +211,7 @@ def waits(rig: Rig) -> Table:
     sizes = (0, 4 * KIB, 8 * KIB, 32 * KIB, 64 * KIB, 128 * KIB, 256 * KIB, MIB)
     jobs = [(way, size) for way in DIRECTIONS for size in sizes]
     names = [f"{way}, {f'{size // KIB}k' if size else 'auto'}" for way, size in jobs]
-    table = Table(dict(zip(names, several_at_once(partial(small_calls, rig), jobs))))
+    table = Table(dict(zip(names, several(FEW, partial(small_calls, rig), jobs))))
     worst = max(names, key=lambda row: statistics.median(table.values(row, "x allowed")))
     table.targets = [Target(f"{way}, auto", "x link", at_least=0.9) for way in DIRECTIONS]
     table.targets.append(Target(worst, "x allowed", at_most=1))

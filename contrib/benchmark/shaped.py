@@ -155,3 +155,5 @@ def endless_stream(rig: Rig, shape: Shape, direction: str, size: str) -> Iterato
                         key, value = setting.split(b"=")
                         os.setxattr(mount.path, b"user.nfschunkfs." + key, value)
                     process.terminate()
+            while (stats := mount.stats())["cache.dirty_bytes"] + stats["cache.unstable_bytes"]:
+                time.sleep(0.02)

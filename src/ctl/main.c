@@ -47,7 +47,7 @@ static const struct subcommand commands[] = {
      "  -o, --output FILE  where to save the trace; it holds no names and no contents\n"
      "\nIt records the whole mount while COMMAND runs, or else until Ctrl-C.\n"},
     {"sweep", command_sweep, "PATH [OPTION]... [-- COMMAND...]", "Measure a grid of settings",
-     "  --sizes LIST       rsize and wsize; default 4k..1M, within the server's limits\n"
+     "  --sizes LIST       rsize and wsize, or auto; default 4k..1M, within the server's limits\n"
      "  --bs LIST          the application's block sizes; default 128k\n"
      "  --set NAME=LIST    a further setting to vary; may be repeated\n" WORKLOAD_HELP
      "  --time DURATION    the bound on the whole sweep; default 2s a cell, more on a long link\n"
@@ -59,7 +59,7 @@ static const struct subcommand commands[] = {
     {"tune", command_tune, "PATH [OPTION]... [-- COMMAND...]",
      "Find out whether other settings would be faster",
      "  --apply            put the recommended settings in force\n" WORKLOAD_HELP
-     "  --time DURATION    default 30s, more on a long link; none for a command\n" OUTPUT_HELP
+     "  --time DURATION    default 40s, more on a long link; none for a command\n" OUTPUT_HELP
      "\nA COMMAND is timed as the workload, and is run a dozen times or more.\n"},
     {"reproduce", command_reproduce, "NAME PATH [OPTION]...",
      "Repeat a classic block-size experiment on a modelled link",
