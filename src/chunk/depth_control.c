@@ -10,7 +10,7 @@
 /* 4 KiB at a time, that fills 300 MB/s over 100 ms. */
 #define AUTO_CEILING 8192
 /* Calls may always queue this long, since scheduling alone delays them as much. */
-#define LEAST_QUEUE (5 * MILLISECOND)
+#define LEAST_QUEUE (4 * MILLISECOND)
 #define LEAST_INTERVAL (50 * MILLISECOND)
 /* A loss can hold a call up for seconds, and a drain would wait for it. */
 #define LOSS_MEMORY (2 * SECOND)
@@ -74,7 +74,7 @@ static void drain(struct depth *depth, nanos patience, nanos now)
     depth->alone_at = now;
 }
 
-/* The depth at which calls like this one would queue for half of their lone latency. */
+/* The depth at which calls like this one would queue for two fifths of their lone latency. */
 static double depth_wanted(const struct depth *depth, const struct observed_call *call, nanos lone,
                            nanos latency)
 {
@@ -82,7 +82,7 @@ static double depth_wanted(const struct depth *depth, const struct observed_call
     double calls = (double)min_u64(call->depth, call->calls_meanwhile);
     double at_once = calls * (double)lone / (double)latency;
     double wanted =
-        fmax(1.5 * at_once + 0.5, at_once + calls * (double)LEAST_QUEUE / (double)latency);
+        fmax(1.4 * at_once + 0.5, at_once + calls * (double)LEAST_QUEUE / (double)latency);
     bool nothing_queued = latency < lone + lone / 8;
     return nothing_queued && !depth->overshot ? fmax(wanted, 3 * calls - 1) : wanted;
 }

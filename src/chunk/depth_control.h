@@ -36,7 +36,7 @@ struct depth {
 
     uint64_t limit;   /* The automatic one. 0 until a call is back. */
     uint64_t plateau; /* The limit when it was last found to be growing. */
-    bool overshot; /* It has been too high, so it grows by half in a round trip, not threefold. */
+    bool overshot;    /* It has been too high, so it no longer triples in a round trip. */
     /* The limit falls only at the end of an interval, to the most that a reply in it called for. */
     nanos interval_ends;
     double wanted;

@@ -214,7 +214,9 @@ static bool trial_is_over(const struct size_control *control)
     if (fastest >= 0 && control->short_bytes > SHORT_CALLS_MAX * control->size &&
         control->short_bytes > window->calls * control->size)
         return true;
-    bool hopeless = fastest >= 0 && !size_record_is_lossy(&table->records[fastest]) &&
+    /* A larger size may only seem so at first, while its buffers are new. */
+    bool hopeless = fastest >= 0 && (control->step < fastest || size_record_is_lossy(window)) &&
+                    !size_record_is_lossy(&table->records[fastest]) &&
                     has_spanned(window, HOPELESS_SPAN) &&
                     size_record_rate(window) < size_record_rate(&table->records[fastest]) / 2;
     double seconds = control->clock < control->lossy_until ? UNTIL_LOSS_SHOWS : TRIAL_SPAN;
