@@ -113,8 +113,8 @@ static void the_longest_reachable_text_fits_in_an_attribute(void **state)
     (void)state;
     start();
     memset(&stats.count, 0xff, sizeof stats.count);
-    stats.now = (struct gauges){UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX,
-                                UINT64_MAX, true,       true,       UINT64_MAX};
+    stats.now = (struct gauges){UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX,  UINT64_MAX,
+                                true,       true,       UINT64_MAX, {true, true}};
     for (size_t proc = 0; proc < PROC_COUNT; proc++)
         for (size_t i = 0; i < LATENCY_BUCKETS; i++)
             stats.count.procs[proc].latencies.buckets[i] = FULL_BUCKET;

@@ -104,12 +104,12 @@ bool compound_arrive(struct served_compound *served, bool awaited)
 {
     struct run run;
     ZDR zdrs[2];
-    begin(&run, served, zdrs);
+    uint32_t count = begin(&run, served, zdrs);
     if (get_u32(&run.in) != OP4_SEQUENCE) {
         compound_run(served, false);
         return true;
     }
-    uint32_t status = sequence_begin(&run, awaited);
+    uint32_t status = sequence_begin(&run, awaited, count == 1);
     if (status) {
         trace("client %u: SEQUENCE gives %" PRIu32, served->client, status);
         put_u32(&run.out, OP4_SEQUENCE);

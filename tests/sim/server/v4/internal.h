@@ -29,7 +29,7 @@ typedef uint32_t served_operation(struct run *run);
 served_operation serve_exchange_id, serve_create_session, serve_destroy_session,
     serve_reclaim_complete;
 /* Reads SEQUENCE's arguments. With 0, `served` has its slot, or else its reply from the cache. */
-uint32_t sequence_begin(struct run *run, bool awaited);
+uint32_t sequence_begin(struct run *run, bool awaited, bool alone);
 served_operation serve_sequence;
 void sequence_end(const struct served_compound *served);
 uint32_t lease_seconds(void);

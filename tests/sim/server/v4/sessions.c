@@ -13,6 +13,7 @@ struct served_slot {
     bool running;
     bool caches;
     uint32_t call_length;
+    bool came_alone;
     uint32_t reply_length;
     char reply[CACHED_BYTES];
 };
@@ -235,13 +236,18 @@ uint32_t serve_reclaim_complete(struct run *run)
     return 0;
 }
 
-static uint32_t answer_copy(struct served_compound *served, const struct served_slot *slot)
+/* A SEQUENCE that comes alone may use up the number of a call that the client has withdrawn. */
+static uint32_t answer_copy(struct served_compound *served, const struct served_slot *slot,
+                            bool alone)
 {
-    if (served->call_length != slot->call_length)
+    bool differs = served->call_length != slot->call_length;
+    if (differs && !alone && !slot->came_alone)
         fail_seed("client %u sends another call under a slot's last number", served->client);
     totals->late_duplicates += slot->running;
     if (slot->running)
         return one_in(4) ? ERR4_SEQ_MISORDERED : ERR4_DELAY; /* RFC 8881 allows both. */
+    if (differs && one_in(2))
+        return ERR4_SEQ_FALSE_RETRY;
     if (!slot->caches)
         return ERR4_RETRY_UNCACHED_REP;
     memcpy(served->reply, slot->reply, slot->reply_length);
@@ -250,7 +256,7 @@ static uint32_t answer_copy(struct served_compound *served, const struct served_
     return 0;
 }
 
-uint32_t sequence_begin(struct run *run, bool awaited)
+uint32_t sequence_begin(struct run *run, bool awaited, bool alone)
 {
     struct served_compound *served = run->served;
     struct served_client *client = &clients[served->client];
@@ -265,7 +271,7 @@ uint32_t sequence_begin(struct run *run, bool awaited)
     struct served_slot *slot = &client->slots[index];
     client->renewed_at = timers.fake_now;
     if (number == slot->number)
-        return answer_copy(served, slot);
+        return answer_copy(served, slot, alone);
     if (number != slot->number + 1 || slot->running) {
         if (awaited)
             fail_seed("client %u has lost count of a slot's numbers", served->client);
@@ -276,6 +282,7 @@ uint32_t sequence_begin(struct run *run, bool awaited)
     slot->running = true;
     slot->caches = get_bool(&run->in);
     slot->call_length = served->call_length;
+    slot->came_alone = alone;
     served->slot = slot;
     return 0;
 }
