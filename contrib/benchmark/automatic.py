@@ -17,7 +17,8 @@ from .shaped import LOSSY, EndlessStream, Shape, endless_stream
 
 OF_BEST = "x best"
 DIRECTIONS = ("read", "write")
-# Streams on slow links take little CPU, so several run at once.
+# Streams on slow links take little CPU, so several run at once. Lossy ones come in bursts, and
+# would overflow the server's socket together.
 MANY, FEW = 5, 2
 
 PUNISHING = Shape(20, 2, cliff=32 * KIB, penalty_ms=20)
@@ -54,14 +55,14 @@ def best_size(rig: Rig, shape: Shape, direction: str) -> int:
         for size in sizes_for(stream, shape):
             stream.set_size(size)
             settle(shape, size)
-            rates[size] = stream.rate(5 if is_lossy(shape) else 0.7)
+            rates[size] = stream.rate(3 if is_lossy(shape) else 0.7)
             if is_lossy(shape) and rates[size] < max(rates.values()) / 2:
                 break  # Larger ones would only stall.
     return max(rates, key=rates.__getitem__)
 
 
 def watch_time(shape: Shape) -> float:
-    return 25 if is_lossy(shape) else 12 if shape.profile else 5
+    return 20 if is_lossy(shape) else 12 if shape.profile else 5
 
 
 def fixed_rate(rig: Rig, shape: Shape, direction: str, size: int) -> float:
@@ -124,7 +125,7 @@ def costs(rig: Rig) -> Table:
 
 
 def loss(rig: Rig) -> Table:
-    return compare(rig, [Shape(loss=percent) for percent in (0.5, 2, 1, 5)], 0.8, at_once=FEW + 1)
+    return compare(rig, [Shape(loss=percent) for percent in (0.5, 2, 1, 5)], 0.8, at_once=1)
 
 
 def profiles(rig: Rig) -> Table:
@@ -150,9 +151,8 @@ def drawn(rig: Rig) -> Table:
 
 
 def drawn_loss(rig: Rig) -> Table:
-    return compare(
-        rig, [Shape(loss=per_mille / 10) for per_mille in random.sample(range(5, 51), 2)], 0.8
-    )
+    shapes = [Shape(loss=per_mille / 10) for per_mille in random.sample(range(5, 51), 2)]
+    return compare(rig, shapes, 0.8, at_once=1)
 
 
 def there_and_back(rig: Rig, job: tuple[Shape, Shape, str]) -> list[Sample]:
@@ -169,17 +169,26 @@ def there_and_back(rig: Rig, job: tuple[Shape, Shape, str]) -> list[Sample]:
     return samples
 
 
-def changes(rig: Rig) -> Table:
-    pairs = [(OFFICE, PUNISHING), (TOLLED, PUNISHING), (Shape(20, 2), TOLLED)]
-    pairs += [(Shape(loss=0.5), Shape(loss=3))]
-    jobs = [(*pair, way) for pair in pairs for way in DIRECTIONS]
-    jobs += [(SYNCHRONOUS, Shape(20, 2, cliff=32 * KIB, penalty_ms=20, sync_ms=0.01), "write")]
+def follow(rig: Rig, jobs: list[tuple[Shape, Shape, str]], at_once: int) -> Table:
     rows = {}
-    for (first, second, way), found in zip(jobs, several(MANY, partial(there_and_back, rig), jobs)):
+    results = several(at_once, partial(there_and_back, rig), jobs)
+    for (first, second, way), found in zip(jobs, results):
         rows[f"{way}, {first} -> {second}"] = found[0::2]
         rows[f"{way}, {second} -> {first}"] = found[1::2]
-    run(LOSSY, "off")
     return table_of(rows, 0.9)
+
+
+def changes(rig: Rig) -> Table:
+    pairs = [(OFFICE, PUNISHING), (TOLLED, PUNISHING), (Shape(20, 2), TOLLED)]
+    jobs = [(*pair, way) for pair in pairs for way in DIRECTIONS]
+    jobs += [(SYNCHRONOUS, Shape(20, 2, cliff=32 * KIB, penalty_ms=20, sync_ms=0.01), "write")]
+    return follow(rig, jobs, MANY)
+
+
+def loss_changes(rig: Rig) -> Table:
+    table = follow(rig, [(Shape(loss=0.5), Shape(loss=3), way) for way in DIRECTIONS], at_once=1)
+    run(LOSSY, "off")
+    return table
 
 
 def small_calls(rig: Rig, job: tuple[str, int]) -> list[Sample]:

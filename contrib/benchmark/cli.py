@@ -54,6 +54,7 @@ CASES = {
     "auto-drawn": Case("the same on links drawn at random", automatic.drawn, []),
     "auto-drawn-loss": Case("the same at losses drawn at random", automatic.drawn_loss, []),
     "auto-change": Case("the same after a link has changed", automatic.changes, []),
+    "auto-change-loss": Case("the same after its loss has changed", automatic.loss_changes, []),
     "auto-wait": Case("how long a small call waits behind a stream", automatic.waits, []),
 }
 
@@ -62,7 +63,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description="Measures nfschunkfs against a private server. Needs root, unless --kernel.\n"
         "Figures are medians of interleaved rounds, with the lowest and the highest.",
-        epilog="cases:\n" + "\n".join(f"  {name:17}{case.summary}" for name, case in CASES.items()),
+        epilog="cases:\n" + "\n".join(f"  {name:18}{case.summary}" for name, case in CASES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument

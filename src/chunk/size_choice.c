@@ -191,7 +191,7 @@ static int preferred_within(const struct size_table *table, double errors)
         if (!is_measured(table, i) || (!lossy && size_record_is_lossy(&table->records[i])))
             continue;
         double error = hypot(size_record_error(best), size_record_error(&table->records[i]));
-        double least = SAME_RATE * rate_at(table, fastest) * exp(-(lossy ? 2 : errors) * error);
+        double least = SAME_RATE * rate_at(table, fastest) * exp(-(lossy ? 2 : 1) * errors * error);
         if (rate_at(table, i) >= least &&
             dislike(table, i, fastest) < dislike(table, preferred, fastest))
             preferred = i;
@@ -202,6 +202,12 @@ static int preferred_within(const struct size_table *table, double errors)
 int size_preferred(const struct size_table *table)
 {
     return preferred_within(table, 1);
+}
+
+bool size_is_worth_keeping(const struct size_table *table, int step)
+{
+    return step == preferred_within(table, 0.5) || step == preferred_within(table, 1) ||
+           step == preferred_within(table, 1.5);
 }
 
 static int measured_below(const struct size_table *table, int step)

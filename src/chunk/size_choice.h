@@ -43,6 +43,8 @@ bool size_is_usable(const struct size_table *table, int step);
 /* Both give NO_STEP if nothing is measured. */
 int size_fastest(const struct size_table *table);
 int size_preferred(const struct size_table *table);
+/* Whether it is preferred, or would be if the noise were judged a little differently. */
+bool size_is_worth_keeping(const struct size_table *table, int step);
 /* The next to measure, or NO_STEP if none is likely to be preferred. A size is measured again
  * only with `may_repeat`. */
 int size_to_try(const struct size_table *table, bool may_repeat);

@@ -339,7 +339,7 @@ static void watch(struct size_control *control)
         size_record_merge(record, &control->window);
     /* A short trial says little on a lossy link, and by now the loss is known better. */
     if (lossy && control->credit >= 0 &&
-        (size_preferred(table) != control->step || size_to_try(table, false) >= 0)) {
+        (!size_is_worth_keeping(table, control->step) || size_to_try(table, false) >= 0)) {
         leave_kept_size(control);
         search_on(control);
     } else if (!lossy && control->credit >= 0 && control->clock >= control->compare_at) {

@@ -185,7 +185,7 @@ double fake_link_best_rate(struct link_shape shape, uint64_t size_max)
         struct fake_link link;
         fake_link_init(&link, shape, size, size_max, 1);
         double cost = (double)cost_of(&link, size) / link.slowness;
-        double rate = is_paced(&link) ? fake_link_run(&link, 100 * SECOND).rate
+        double rate = is_paced(&link) ? fake_link_run(&link, 400 * SECOND).rate
                                       : (double)size * SECOND / cost;
         best = fmax(best, rate);
         fake_link_close(&link);

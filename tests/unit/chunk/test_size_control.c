@@ -149,7 +149,7 @@ static void under_loss_it_comes_close_to_the_best(void **state)
         for (nanos trip = 2 * MS; trip <= 20 * MS; trip *= 10) {
             start((struct link_shape){.rate = 12e6, .round_trip = trip, .loss = losses[i]},
                   32 * KIB, 10 * SECOND);
-            assert_in_range(percent_of_best(100 * SECOND), 80, 125);
+            assert_in_range(percent_of_best(400 * SECOND), 80, 125);
             stop(state);
         }
     }
