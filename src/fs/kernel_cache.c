@@ -38,19 +38,29 @@ static bool reply_may_cross(const struct node *node)
            node->kernel.disturbed_at > node->attrs.confirmed - CROSSING_TIME;
 }
 
-struct kernel_attr kernel_attr(struct node *node)
+/* The kernel takes a reply in only when the thread that asked runs again. */
+static bool size_is_on_its_way(const struct node *node)
+{
+    return node->kernel.size_told_to &&
+           node->kernel.disturbed_at > fs_now(fs_of(node)) - CROSSING_TIME;
+}
+
+struct kernel_attr kernel_attr(struct node *node, pid_t thread)
 {
     struct attr attr = node_attr(node);
     attr.fileid = number_of(node);
     attr.nlink -= node->open && node->open->silly && attr.nlink > 0;
-    if (attr.size != node->kernel.size)
+    bool is_news = attr.size != node->kernel.size;
+    if (is_news)
         node->kernel.size_crossed = node->resized_elsewhere && reply_may_cross(node);
+    node->kernel.size_told_to =
+        (is_news && node->resized_elsewhere) || size_is_on_its_way(node) ? thread : 0;
     node->kernel.size = attr.size;
     node->kernel.disturbed_at = fs_now(fs_of(node));
     return (struct kernel_attr){attr, attrs_may_be_cached(node) ? node_time_left(node) : 0};
 }
 
-struct kernel_entry kernel_entry(struct node *dir, struct node *child)
+struct kernel_entry kernel_entry(struct node *dir, struct node *child, pid_t thread)
 {
     const struct fs *fs = fs_of(dir);
     /* The kernel would let any user through a cached entry, whatever the directory's mode. And
@@ -60,7 +70,7 @@ struct kernel_entry kernel_entry(struct node *dir, struct node *child)
     nanos timeout = cacheable ? min_i64(node_time_left(dir), ENTRY_TIME) : 0;
     if (timeout > 0)
         dir->kernel.entries_expire = fs_now(fs) + ENTRY_TIME + KERNEL_TICKS;
-    return (struct kernel_entry){child, kernel_attr(child), timeout};
+    return (struct kernel_entry){child, kernel_attr(child, thread), timeout};
 }
 
 nanos kernel_entries_expire(const struct node *dir)
@@ -188,16 +198,19 @@ void kernel_note_server_write(struct node *node, uint64_t told_end)
     kernel_note_truncation(node, KERNEL_IS_UNAWARE);
 }
 
-bool kernel_mistakes_size(struct node *node)
+bool kernel_mistakes_size(struct node *node, pid_t thread)
 {
-    bool mistaken = node->kernel.size_crossed || node->kernel.size != node_attr(node).size;
+    if (node->kernel.size_told_to == thread)
+        node->kernel.size_told_to = 0;
+    bool mistaken = node->kernel.size_crossed || size_is_on_its_way(node) ||
+                    node->kernel.size != node_attr(node).size;
     node->resized_elsewhere |= mistaken;
     return mistaken;
 }
 
 void kernel_correct_size(struct node *node, pid_t thread, struct notice *notice)
 {
-    bool in_doubt = node->kernel.size_in_doubt || kernel_mistakes_size(node);
+    bool in_doubt = node->kernel.size_in_doubt || kernel_mistakes_size(node, thread);
     if (!in_doubt || !thread || fs_of(node)->state != FS_SERVING) {
         notice->done(notice);
         return;

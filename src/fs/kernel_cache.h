@@ -12,9 +12,9 @@
 
 #include "fs/internal.h"
 
-/* For a reply. */
-struct kernel_attr kernel_attr(struct node *node);
-struct kernel_entry kernel_entry(struct node *dir, struct node *child);
+/* For a reply to `thread`. */
+struct kernel_attr kernel_attr(struct node *node, pid_t thread);
+struct kernel_entry kernel_entry(struct node *dir, struct node *child, pid_t thread);
 /* Until then, paths may lead through the directory without a lookup. */
 nanos kernel_entries_expire(const struct node *dir);
 
@@ -44,7 +44,7 @@ void kernel_correct_size(struct node *node, pid_t thread, struct notice *notice)
 
 /* Page faults, exec, splice and appends go by the kernel's size without asking, and the reply to an
  * open cannot correct it. */
-bool kernel_mistakes_size(struct node *node);
+bool kernel_mistakes_size(struct node *node, pid_t thread);
 struct kernel_open kernel_open(struct open_file *open, int flags);
 void kernel_close(struct open_file *open);
 /* A request through a descriptor shows that the kernel has acted on the reply to its open. */

@@ -82,7 +82,8 @@ bool attrs_observe_growth(struct attr_cache *attrs, uint64_t size, nanos submitt
     if (submitted <= attrs->truncated || submitted < attrs->confirmed)
         return false;
     attrs->server.size = size;
-    attrs->changed = now; /* The replies that are still to come may be the older ones. */
+    attrs->changed = now;  /* The replies that are still to come may be the older ones. */
+    attrs->expired = true; /* The other writer has moved the times too. */
     return true;
 }
 

@@ -45,6 +45,7 @@ struct kernel_copy {
     uint32_t pages_dropped; /* ...and this follows once it has dropped them. */
     struct page_drop *dropping;
     nanos disturbed_at; /* When it was last told attributes, or to expire them. */
+    pid_t size_told_to; /* The thread that may still be passing another client's size on to it. */
     bool size_crossed;  /* It may have ignored the reply that gave it `size`. */
     bool size_in_doubt; /* Since a change, it has not been seen to have the size. */
 };

@@ -12,7 +12,8 @@
 static void send_attr(struct fs_op *op)
 {
     if (op->request)
-        op_reply(op, &(struct fs_reply){.kind = REPLY_ATTR, .attr = kernel_attr(op->node)});
+        op_reply(op,
+                 &(struct fs_reply){.kind = REPLY_ATTR, .attr = kernel_attr(op->node, op->caller)});
 }
 
 void getattr_reply(struct fs_op *op)

@@ -45,8 +45,9 @@ void lookup_reply(struct fs_op *op, struct node *child)
 {
     /* Making the entry records the size as the kernel's, which a killed caller never brings it. */
     if (op->request)
-        child->lookups += op_reply(
-            op, &(struct fs_reply){.kind = REPLY_ENTRY, .entry = kernel_entry(op->node, child)});
+        child->lookups +=
+            op_reply(op, &(struct fs_reply){.kind = REPLY_ENTRY,
+                                            .entry = kernel_entry(op->node, child, op->caller)});
     op_finish(op, 0);
 }
 

@@ -88,7 +88,7 @@ void open_reply(struct fs_op *op, struct node *dir, int flags)
     bool was_watched = kernel_reads_pages(node);
     struct fs_reply reply = {.kind = dir ? REPLY_CREATED : REPLY_OPEN};
     if (dir)
-        reply.entry = kernel_entry(dir, node);
+        reply.entry = kernel_entry(dir, node, op->caller);
     reply.open = kernel_open(open_hold(open), flags);
     if (!was_watched && kernel_reads_pages(node))
         watch(node);
@@ -134,7 +134,7 @@ static void opened(struct fs_op *op)
     }
     if (call->error)
         op_finish_call(op);
-    else if (opening->last_try || !kernel_mistakes_size(node))
+    else if (opening->last_try || !kernel_mistakes_size(node, op->caller))
         open_reply(op, NULL, opening->flags);
     else if (!kernel_await_outdating(node, op_wait(op, start_over)))
         start_over(op);

@@ -116,7 +116,7 @@ static struct kernel_entry describe(const struct dir_reading *reading,
             .attr.attr = {.fileid = number, .mode = entry->described ? entry->attr.mode : 0}};
     }
     node_name(child, dir, entry->name);
-    struct kernel_entry described = kernel_entry(dir, child);
+    struct kernel_entry described = kernel_entry(dir, child, op->caller);
     /* One may have the right to list a directory and not to search it. */
     if (!access_granted(dir, &op->cred, RIGHT_LOOKUP))
         described.timeout = 0;
