@@ -66,7 +66,7 @@ static void state_lost(struct backend_events *events, struct open_state *state,
                        const struct lock_request *lock)
 {
     struct sim_mount *mount = CONTAINER_OF(events, struct sim_mount, events);
-    if (!server_has_crashed && !halted && !server_forfeited_lock())
+    if (!server_has_crashed && !halted && !server_ended_state(mount->index))
         fail_seed("mount %u gives a lock up, though the server has run all along", mount->index);
     mount->lost_lock = true;
     mount->listener->state_lost(mount->listener, state, lock);

@@ -13,17 +13,16 @@
 enum { BY_OPEN, BY_MKDIR, BY_LINK, LOCK_FILES };
 
 static const char *const shared_paths[] = {"dir/by_open", "dir/by_mkdir", "dir/by_link", REPLACED};
+static const char *const scratch_paths[CLIENTS] = {"dir/scratch0", "dir/scratch1"};
 static const char *const lasting_names[] = {"source0", "current", "plain0", "locked3"};
 
 /* When the server made the last change that each mount has reported as done. */
 static nanos own_change[CLIENTS][ARRAY_LENGTH(shared_paths)];
 static uint64_t first_replaced;
-static bool lost_data;
 
 void names_start(struct object *dir)
 {
     memset(own_change, 0, sizeof own_change);
-    lost_data = false;
     server_make(dir, "source0", S_IFREG);
     server_make(dir, "source1", S_IFREG);
     first_replaced = server_make(dir, "current", S_IFREG)->attr.fileid;
@@ -31,7 +30,8 @@ void names_start(struct object *dir)
 
 bool names_lost_data(void)
 {
-    return lost_data;
+    return history_removed_by_late_call(scratch_paths[0], ANY_OBJECT) ||
+           history_removed_by_late_call(scratch_paths[1], ANY_OBJECT);
 }
 
 static bool changed_since(const char *path, nanos since)
@@ -211,7 +211,6 @@ void open_replaced(struct process *process)
 /* Only a REMOVE that a killed process has sent, or one that is resent, may take an open file. */
 static bool still_works(int result, const char *call, const char *path, uint64_t fileid)
 {
-    lost_data |= history_removed_by_late_call(path, fileid);
     return !(result == -ESTALE && history_removed_by_late_call(path, fileid)) &&
            succeeded(result, call, path);
 }
@@ -220,9 +219,8 @@ static bool still_works(int result, const char *call, const char *path, uint64_t
 void use_unlinked(struct process *process)
 {
     struct fake_kernel *kernel = process->kernel;
-    char path[PATH_BYTES];
+    const char *path = scratch_paths[process->mount->index];
     struct file *file;
-    sprintf(path, "dir/scratch%u", process->mount->index);
     nanos began = timers.fake_now;
     int result = sys_open(kernel, path, O_RDWR | O_CREAT, &file);
     if (lost_race(result, path, began) || !succeeded(result, "open", path))

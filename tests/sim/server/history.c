@@ -51,7 +51,8 @@ bool history_removed_by_late_call(const char *path, uint64_t fileid)
 {
     const struct name_event *later = NULL;
     for (const struct name_event *event = NULL; (event = before(event, path)); later = event)
-        if (event->fileid == fileid)
-            return later && later->submitted < event->at;
+        if ((event->fileid == fileid || (event->fileid && fileid == ANY_OBJECT)) && later &&
+            later->submitted < event->at)
+            return true;
     return false;
 }

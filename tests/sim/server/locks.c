@@ -4,6 +4,7 @@
 static struct open_state holder = {.references = 1};
 static nanos grace_end;
 static bool forfeited;
+static bool state_ended[CLIENTS];
 static bool names_holders;
 
 /* Only the seed's first is kept, as after it nothing is promised of who writes under a lock. */
@@ -60,6 +61,7 @@ static void end_grace_if_due(void)
 
 void locks_forfeit(unsigned client)
 {
+    state_ended[client] = true;
     for (struct object *object = NULL; (object = object_next(object));) {
         struct lock *lock;
         struct lock *next;
@@ -88,6 +90,7 @@ void locks_start(void)
     drop_locks(false);
     grace_end = 0;
     forfeited = false;
+    memset(state_ended, 0, sizeof state_ended);
     names_holders = !one_in(4);
 }
 
@@ -140,6 +143,11 @@ bool server_forfeited_lock(void)
 {
     end_grace_if_due();
     return forfeited;
+}
+
+bool server_ended_state(unsigned client)
+{
+    return state_ended[client];
 }
 
 bool server_has_locks(void)

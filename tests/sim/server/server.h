@@ -120,6 +120,8 @@ void locks_check_write(const struct server_call *sent, const struct object *file
 /* Whether a lock has been taken from its holder, or left unreclaimed at the end of a grace period.
  */
 bool server_forfeited_lock(void);
+/* Whether it has ended the client's lease or revoked its state, even just after its last UNLOCK. */
+bool server_ended_state(unsigned client);
 bool server_has_locks(void);
 /* Only reclaims are granted then. */
 bool server_in_grace(void);

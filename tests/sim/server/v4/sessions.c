@@ -133,6 +133,7 @@ void sessions_strike(bool harms)
         end_lease(index);
     } else {
         trace("the state of client %u is revoked", index);
+        client->on_record = false; /* RFC 8881, 8.4.3: or it could reclaim what it has lost. */
         states_revoke(index);
         locks_forfeit(index);
         totals->revocations++;
