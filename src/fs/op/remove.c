@@ -139,6 +139,12 @@ static struct call call_to_rename(const char *name, const char *to_name, const s
         .op = OP_RENAME, .name = name, .to_name = to_name, .moved = moved ? &moved->handle : NULL};
 }
 
+/* Nobody else uses the silly name, so whatever is found there proves that a resent call has run. */
+static struct call call_to_move_aside(const char *name, const struct silly_name *silly)
+{
+    return call_to_rename(name, silly->name, NULL);
+}
+
 static void removed(struct fs_op *op)
 {
     struct removal *removal = removal_of(op);
@@ -157,7 +163,7 @@ static void remove_found(struct fs_op *op)
         return;
     }
     if (removal->silly)
-        op->call = call_to_rename(op->name, removal->silly->name, removal->from.child);
+        op->call = call_to_move_aside(op->name, removal->silly);
     else
         op->call = (struct call){.op = removal->what, .name = op->name};
     call_on_children(removal, op->node, removal->silly ? op->node : NULL, removed);
@@ -267,7 +273,7 @@ static void target_linked(struct fs_op *op)
         send_rename(op);
         return;
     }
-    op->call = call_to_rename(to->name, removal->silly->name, to->child);
+    op->call = call_to_move_aside(to->name, removal->silly);
     op_call(op, to->dir, to->dir, target_moved_aside);
 }
 

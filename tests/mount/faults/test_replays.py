@@ -89,6 +89,16 @@ def test_a_replay_that_lost_a_race_is_not_forgiven(relay, mount, root, app, proc
         app.result()
 
 
+def test_a_replay_that_has_moved_another_file_aside_leaves_nothing(server, relay, mount, root):
+    with open(root / "file"):
+        other = mount()
+        create(other / "new")
+        os.rename(other / "new", other / "file")
+        relay.fault("rename", "cut_reply", 10)
+        os.unlink(root / "file")
+    wait_until(lambda: os.listdir(server.dir) == ["dir"])
+
+
 def run_operation(procedure, root):
     OPERATIONS[procedure][0](root)
 
