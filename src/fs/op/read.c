@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "fs/op/write.h"
 #include "fs/open_file.h"
 #include "fs/operation.h"
 #include "fs/revalidate.h"
@@ -36,7 +37,7 @@ static void read_file(struct fs_op *op)
     struct open_node *open_node = op->node->open;
     if (open_node->locks.paused)
         op_await_locks(op, read_file);
-    else if (open_node->mapped_deferred)
+    else if (open_node->mapped_deferred || writes_deferred_in(op->node, reading->range))
         waiter_enqueue(&open_node->awaiting_write, op_wait(op, read_file));
     else if (open_lost_lock(open))
         op_finish(op, EIO);

@@ -188,6 +188,15 @@ void writes_take_deferred(struct fs *fs)
         take_deferred(TAILQ_FIRST(&fs->deferred_writes));
 }
 
+bool writes_deferred_in(const struct node *node, struct range range)
+{
+    const struct writing *writing;
+    TAILQ_FOREACH(writing, &node->open->deferred, file_link)
+        if (!range_empty(range_intersect(writing->asked.range, range)))
+            return true;
+    return false;
+}
+
 static bool is_admitted(const struct writing *writing)
 {
     return writing->op.fs->state != FS_SERVING ||

@@ -73,6 +73,17 @@ static void attributes_from_before_our_change_are_ignored(void **state)
     assert_int_equal(attrs.server.size, 200);
 }
 
+static void a_size_taken_alone_leaves_the_rest_to_be_fetched(void **state)
+{
+    (void)state;
+    struct attr_cache attrs = with_changes_in_flight(1);
+    reply(&attrs, 1, 2);
+    assert_true(attrs_observe_growth(&attrs, 300, 25, 40));
+    assert_int_equal(attrs.server.size, 300);
+    observe(&attrs, 3, 35);
+    assert_int_equal(attrs_expiry(&attrs, 1000, 1000), 0);
+}
+
 static void steady_attributes_last_longer(void **state)
 {
     (void)state;
@@ -93,6 +104,7 @@ int main(void)
         cmocka_unit_test(a_missing_step_is_another_clients),
         cmocka_unit_test(a_silent_server_proves_nothing),
         cmocka_unit_test(attributes_from_before_our_change_are_ignored),
+        cmocka_unit_test(a_size_taken_alone_leaves_the_rest_to_be_fetched),
         cmocka_unit_test(steady_attributes_last_longer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
