@@ -170,9 +170,11 @@ static double best_loss(const struct size_table *table)
 static double dislike(const struct size_table *table, int step, int fastest)
 {
     if (size_record_is_lossy(&table->records[fastest])) {
-        /* Below 4k, a call is hardly fewer packets. */
-        double too_small = step < STEP_4K ? 0.5 : 0;
-        return fabs(log(loss_expected(table, step) / best_loss(table))) + too_small;
+        double excess = log(loss_expected(table, step) / best_loss(table));
+        if (step > STEP_4K)
+            return fabs(excess);
+        /* Below 4k, a call is hardly fewer packets, so it takes twice the loss to go there. */
+        return fmax(fmax(-excess, excess - M_LN2), 0) + 0.15 * (STEP_4K - step);
     }
     double wait = (double)size_at(table, step) / rate_at(table, fastest);
     return wait <= wait_allowed(table) || step <= STEP_4K ? -step : step;
