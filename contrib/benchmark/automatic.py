@@ -62,7 +62,8 @@ def best_size(rig: Rig, shape: Shape, direction: str) -> int:
 
 
 def watch_time(shape: Shape) -> float:
-    return 20 if is_lossy(shape) else 12 if shape.profile else 5
+    """A modelled disk stalls a stream for seconds at each COMMIT, so that takes many of them."""
+    return 48 if shape.profile else 20 if is_lossy(shape) else 5
 
 
 def fixed_rate(rig: Rig, shape: Shape, direction: str, size: int) -> float:
