@@ -66,10 +66,16 @@ def watch_time(shape: Shape) -> float:
     return 48 if shape.profile else 20 if is_lossy(shape) else 5
 
 
+def learn(stream: EndlessStream, shape: Shape) -> None:
+    time.sleep(max(stream.began + (10 if is_lossy(shape) else 5) - time.monotonic(), 0))
+
+
 def fixed_rate(rig: Rig, shape: Shape, direction: str, size: int) -> float:
     """Anew, since the best of several owes some of its figure to luck."""
     with endless_stream(rig, shape, direction, str(size)) as stream:
         settle(shape, 2 * size)
+        if shape.profile:  # Its first seconds are faster, until a COMMIT is due.
+            learn(stream, shape)
         return stream.rate(watch_time(shape))
 
 
@@ -91,7 +97,7 @@ def from_the_start(rig: Rig, job: tuple[Shape, str]) -> list[Sample]:
     for _ in range(rig.rounds):
         best_rate = fixed_rate(rig, shape, direction, best)
         with endless_stream(rig, shape, direction, "auto") as stream:
-            time.sleep(stream.began + (10 if is_lossy(shape) else 5) - time.monotonic())
+            learn(stream, shape)
             samples.append(outcome(stream, shape, best, best_rate))
     return samples
 
