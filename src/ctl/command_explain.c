@@ -105,8 +105,10 @@ static void print_as_json(const struct explanation *explanation, const struct ve
                          "procedures", procedures_to_json(verdict), "round_trip_seconds",
                          verdict->round_trip, "depth", verdict->depth, "exit_status", status,
                          "reset", was_reset(explanation), "model_on",
-snapshot_get(&verdict->window, "model.on") != 0, "slots", slots_to_json(verdict), "mount",
- mount_to_json(&explanation->mount, &explanation->settings), "decisions", decisions_read(&explanation->mount, &explanation->settings)),
+                         snapshot_get(&verdict->window, "model.on") != 0, "slots",
+                         slots_to_json(verdict), "mount",
+                         mount_to_json(&explanation->mount, &explanation->settings), "decisions",
+                         decisions_read(&explanation->mount, &explanation->settings)),
                2, stdout);
 }
 

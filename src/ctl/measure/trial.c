@@ -282,7 +282,8 @@ static void learn_of_link(struct runner *runner, enum workload workload,
 }
 
 /* Notes the automatic sizes, and says whether the run only served them to search. */
-static bool served_learning(struct measurement *cell, const struct observation *seen, nanos deadline)
+static bool served_learning(struct measurement *cell, const struct observation *seen,
+                            nanos deadline)
 {
     bool on_trial = false;
     for (enum direction direction = READING; direction <= WRITING; direction++) {
@@ -293,7 +294,8 @@ static bool served_learning(struct measurement *cell, const struct observation *
         on_trial |= snapshot_get(&seen->traffic, "auto.%s_on_trial", name) != 0;
     }
     if (!on_trial || !workload_is_stream(cell->workload) || workload_is_random(cell->workload) ||
-        cell->run_count || cell->learning > LEARNING_MAX || deadline - monotonic_now() < (nanos)(2 * LEARNING_RUN * SECOND))
+        cell->run_count || cell->learning > LEARNING_MAX ||
+        deadline - monotonic_now() < (nanos)(2 * LEARNING_RUN * SECOND))
         return false;
     cell->learning += seen->run.elapsed;
     cell->pilot = seen->run;
