@@ -5,11 +5,12 @@
 
 static const struct fault no_fault = {.action = PASS};
 
-static const struct fault *pick_fault(const struct call *call)
+static const struct fault *pick_fault(const struct connection *connection, const struct call *call)
 {
-    static const struct fault too_large = {.action = CUT_CALL};
+    static const struct fault cut = {.action = CUT_CALL};
+    static const struct fault drop = {.action = DROP_CALL};
     if (relay.size_limit && call->count > relay.size_limit)
-        return &too_large;
+        return connection->datagrams ? &drop : &cut;
     const char *procedure = call->procedure;
     struct fault *fault;
     STAILQ_FOREACH(fault, &relay.faults, link) {
@@ -82,7 +83,7 @@ static const struct call *remember(struct connection *connection, const struct r
     struct call *call = checked(calloc(1, sizeof *call));
     call->xid = record->xid;
     call_parse(record, call);
-    call->fault = pick_fault(call);
+    call->fault = pick_fault(connection, call);
     call_forget(connection, call->xid);
     HASH_ADD(hh, connection->calls, xid, sizeof call->xid, call);
     ++*call->in_flight;
