@@ -5,12 +5,14 @@
 
 static bool is_transfer_size(uint64_t size)
 {
-    return !size || (size >= TRANSFER_MIN && size <= TRANSFER_MAX);
+    return !size || size == AUTO || (size >= TRANSFER_MIN && size <= TRANSFER_MAX);
 }
 
 static void check(const struct mount_config *config)
 {
-    assert(config->nfs.version == 2 || config->nfs.version == 3);
+    assert(config->nfs.version >= 2 && config->nfs.version <= 4);
+    assert(config->nfs.minor_version <= (config->nfs.version == 4 ? 2 : 0));
+    assert(config->nfs.version < 4 || config->nfs.transport == NFS_TCP);
     assert(config->nfs.timeo > 0 && config->nfs.retrans != UNSET);
     assert(config->nfs.nconnect >= 1 && config->nfs.nconnect <= 16);
     assert(0 <= config->fs.acregmin && config->fs.acregmin <= config->fs.acregmax);
