@@ -33,6 +33,8 @@ void fs_print_activity(struct fs *fs, FILE *out);
 
 /* Whether a request is unanswered that the kernel cannot have made in the background. */
 bool fs_has_waiting_process(const struct fs *fs);
+/* Whether the kernel would make the notice wait for a read that is older than it. */
+bool fs_notice_would_wait(const struct notice *notice);
 
 /* A mount ends by these steps, in this order. */
 

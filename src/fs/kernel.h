@@ -101,6 +101,7 @@ struct notice {
     enum notice_kind kind;
     struct node *node; /* Held by the sender. */
     struct range range;
+    nanos issued;
     pid_t thread;
     uint64_t inode_number;
     void (*done)(struct notice *notice); /* From the loop. */

@@ -108,7 +108,7 @@ static void notify(struct node *node, struct notice *notice)
 {
     struct fs *fs = fs_of(node);
     notice->node = node;
-    node->kernel.disturbed_at = fs_now(fs);
+    notice->issued = node->kernel.disturbed_at = fs_now(fs);
     fs->kernel->notify(fs->kernel, notice);
 }
 

@@ -64,6 +64,16 @@ bool fs_has_waiting_process(const struct fs *fs)
     return false;
 }
 
+bool fs_notice_would_wait(const struct notice *notice)
+{
+    const struct fs_op *op;
+    TAILQ_FOREACH(op, &fs_of(notice->node)->ops, link)
+        if (op->node == notice->node && op->request && op->started <= notice->issued &&
+            !range_empty(range_intersect(op->locked_pages, notice->range)))
+            return true;
+    return false;
+}
+
 void fs_interrupt(struct fs *fs, const void *request)
 {
     struct fs_op *op;

@@ -29,6 +29,7 @@ struct fs_op {
     bool timed;                /* The statistics count its caller as waiting. */
     bool background;           /* The kernel may have asked with no process waiting. */
     bool watched;              /* The watchdog has looked at its caller. */
+    struct range locked_pages; /* By the kernel, until the answer. */
     op_step *when_stalled;     /* May answer, but not finish, once the server seems stuck. */
     op_step *when_abandoned;   /* After the early answer. It may finish. */
     op_step *when_interrupted; /* By any signal. It may not answer. */

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "fs/fs.h"
 
 #define RESTART_PAUSE (5 * SECOND)
 
@@ -84,9 +85,25 @@ static void replace_process(struct timer *timer)
     notifier->unsent = TAILQ_FIRST(&notifier->unfinished);
 }
 
+static void pass_on(struct notifier *notifier, struct notice *notice)
+{
+    TAILQ_INSERT_TAIL(&notifier->unfinished, notice, link);
+    if (!notifier->unsent)
+        notifier->unsent = notice;
+    transmit(notifier);
+}
+
 static struct pollfd prepare(struct watch *watch)
 {
-    const struct notifier *notifier = CONTAINER_OF(watch, struct notifier, watch);
+    struct notifier *notifier = CONTAINER_OF(watch, struct notifier, watch);
+    struct notice *notice;
+    struct notice *next;
+    TAILQ_FOREACH_SAFE(notice, &notifier->held, link, next) {
+        if (!fs_notice_would_wait(notice)) {
+            TAILQ_REMOVE(&notifier->held, notice, link);
+            pass_on(notifier, notice);
+        }
+    }
     return (struct pollfd){.fd = notifier->socket,
                            .events = notifier->unsent ? POLLIN | POLLOUT : POLLIN};
 }
@@ -114,6 +131,7 @@ int notifier_start(struct notifier *notifier, struct loop *loop, int fuse_fd, de
                                   .restart.fire = replace_process,
                                   .fuse_fd = fuse_fd,
                                   .device = device};
+    TAILQ_INIT(&notifier->held);
     TAILQ_INIT(&notifier->unfinished);
     loop_add(loop, &notifier->watch);
     return spawn(notifier);
@@ -122,10 +140,10 @@ int notifier_start(struct notifier *notifier, struct loop *loop, int fuse_fd, de
 void notifier_send(struct notifier *notifier, struct notice *notice, uint64_t node_id)
 {
     notice->node_id = node_id;
-    TAILQ_INSERT_TAIL(&notifier->unfinished, notice, link);
-    if (!notifier->unsent)
-        notifier->unsent = notice;
-    transmit(notifier);
+    if (notice->kind == NOTICE_DROP_PAGES && fs_notice_would_wait(notice))
+        TAILQ_INSERT_TAIL(&notifier->held, notice, link);
+    else
+        pass_on(notifier, notice);
 }
 
 static void discard(struct notice *notice)
@@ -139,15 +157,17 @@ bool notifier_expire_attrs(struct notifier *notifier, uint64_t node_id)
     if (!notice)
         return false;
     /* The kernel sees a negative offset, which names no page. */
-    *notice = (struct notice){
-        .kind = NOTICE_DROP_PAGES, .range = {UINT64_MAX, UINT64_MAX}, .done = discard};
-    notifier_send(notifier, notice, node_id);
+    *notice = (struct notice){.kind = NOTICE_DROP_PAGES,
+                              .range = {UINT64_MAX, UINT64_MAX},
+                              .done = discard,
+                              .node_id = node_id};
+    pass_on(notifier, notice);
     return true;
 }
 
 bool notifier_idle(const struct notifier *notifier)
 {
-    return TAILQ_EMPTY(&notifier->unfinished);
+    return TAILQ_EMPTY(&notifier->held) && TAILQ_EMPTY(&notifier->unfinished);
 }
 
 void notifier_stop(struct notifier *notifier)

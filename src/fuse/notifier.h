@@ -3,7 +3,8 @@
  *
  * Dropping a page waits for its READ, which only the loop can answer. A thread that waited so when
  * the daemon was killed would keep /dev/fuse open for ever, and the READ's caller with it. This
- * process outlives the daemon just long enough to fail whatever its threads wait for.
+ * process outlives the daemon just long enough to fail whatever its threads wait for. In case both
+ * are killed, a notice also waits out here for the READs that came before it.
  */
 #pragma once
 
@@ -28,6 +29,7 @@ struct notifier {
     dev_t device;
     pid_t process;
     int socket;
+    TAILQ_HEAD(, notice) held; /* Until those READs are answered. */
     TAILQ_HEAD(, notice) unfinished;
     struct notice *unsent; /* The first of those that the socket had no room for. */
 };

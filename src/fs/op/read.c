@@ -59,5 +59,7 @@ void fs_read(const struct fs_caller *caller, struct open_file *open, struct rang
     reading->op.background = true;
     reading->range = range;
     reading->direct = flags & O_DIRECT;
+    if (open->paged && !reading->direct)
+        reading->op.locked_pages = range;
     read_file(&reading->op);
 }

@@ -70,8 +70,10 @@ def test_callers_get_an_error_when_the_daemon_is_killed(
     mnt = mount(via=relay)
     with aborted_afterwards(mnt):
         waiting = stall_a_notice(relay, mnt, apps)
-        for pid in [mnt.pid] + (children_of(mnt.pid) if with_children else []):
-            os.kill(pid, signal.SIGKILL)
+        victims = [mnt.pid] + (children_of(mnt.pid) if with_children else [])
+        for number in signal.SIGSTOP, signal.SIGKILL:  # So that neither outlives the other.
+            for pid in victims:
+                os.kill(pid, number)
         for each in waiting:
             assert each.done(10)
             with pytest.raises(OSError):
