@@ -1,6 +1,7 @@
 """Interleaved rounds of measurements, and the table that they make."""
 
 import math
+import random
 import statistics
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -74,11 +75,10 @@ def number(value: float) -> str:
 
 
 def interleave(trials: Mapping[str, Trial], rounds: int) -> Table:
-    """Each round starts with another trial, so that none always follows the same one."""
+    """Each round has its own order, as a trial can gain from the memory that the last one freed."""
     names = list(trials)
     table = Table({name: [] for name in names})
-    for start in range(rounds):
-        for step in range(len(names)):
-            name = names[(start + step) % len(names)]
+    for _ in range(rounds):
+        for name in random.sample(names, len(names)):
             table.rows[name].append(trials[name]())
     return table
