@@ -37,8 +37,11 @@ static int spawn(struct notifier *notifier)
     int error = process < 0 ? errno : 0;
     close(clone);
     close(ends[1]);
+    /* Until it has closed the sockets that it inherits, no reconnection could keep its port. */
     if (error)
         close(ends[0]);
+    else
+        TEMP_FAILURE_RETRY(recv(ends[0], &(char){0}, 1, 0));
     notifier->process = error ? 0 : process;
     notifier->socket = error ? -1 : ends[0];
     return error;

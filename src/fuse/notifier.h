@@ -43,5 +43,6 @@ bool notifier_idle(const struct notifier *notifier);
 /* It must be idle. */
 void notifier_stop(struct notifier *notifier);
 
-/* notifier_process.c: serves messages from `socket`, and sends each back once it is done. */
+/* notifier_process.c: closes all other descriptors, and sends one byte to say so. Then it serves
+ * messages from `socket`, and sends each back once it is done. */
 _Noreturn void notifier_serve(int socket, int fuse_fd, dev_t device);

@@ -144,6 +144,7 @@ void notifier_serve(int socket, int fuse_fd, dev_t device)
     dup2(fuse_fd, FUSE_FD);
     closefrom(FUSE_FD + 1);
     take_own_name();
+    send(SOCKET_FD, "", 1, MSG_NOSIGNAL);
     mount_device = device;
     add_listener();
     while (poll(&(struct pollfd){.fd = SOCKET_FD}, 1, -1) < 0) /* Until it hangs up. */

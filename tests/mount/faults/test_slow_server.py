@@ -11,12 +11,16 @@ pytestmark = [pytest.mark.since_v3]
 ANYONE = ("setpriv", "--bounding-set=-net_bind_service")
 
 
+def build_shim(name, scratch):
+    shim = scratch / f"{name}.so"
+    run("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", shim, SUPPORT / f"rig/{name}.c")
+    return str(shim)
+
+
 @pytest.fixture
 def slow(server, scratch, monkeypatch):
-    shim = scratch / "slow_write.so"
-    run("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", shim, SUPPORT / "rig/slow_write.c")
     with monkeypatch.context() as patch:
-        patch.setenv("LD_PRELOAD", str(shim))
+        patch.setenv("LD_PRELOAD", build_shim("slow_write", scratch))
         server.restart()
 
 
@@ -49,6 +53,18 @@ def test_a_write_that_outlasts_its_connection_is_not_either(slow, server, mount,
     mnt = mount(options, prefix=prefix)
     assert overwrite(mnt, server, b"reset 1500") == b"B" * 20
     assert mnt.stats()["rpc.write.retrans"] >= 1
+
+
+@pytest.mark.tcp
+@pytest.mark.own_server
+def test_nor_when_the_notifier_starts_late(slow, server, mount, scratch):
+    """It inherits the daemon's sockets, and their ports are taken until it closes them."""
+    prefix = (
+        "env",
+        f"LD_PRELOAD={build_shim('slow_fork', scratch)}",
+        f"ASAN_OPTIONS={os.environ['ASAN_OPTIONS']}:verify_asan_link_order=0",
+    )
+    assert overwrite(mount(prefix=prefix), server, b"reset 1500") == b"B" * 20
 
 
 @pytest.mark.tcp
