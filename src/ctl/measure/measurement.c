@@ -73,6 +73,11 @@ const char *direction_depth_name(enum direction direction)
     return direction == READING ? "rdepth" : "wdepth";
 }
 
+enum direction direction_of_setting(const char *name)
+{
+    return name[0] == 'r' ? READING : WRITING;
+}
+
 struct estimate measurement_rate(const struct measurement *cell)
 {
     double rates[RUNS_MAX];

@@ -95,6 +95,8 @@ bool workload_uses(enum workload workload, enum direction direction);
 const char *direction_name(enum direction direction);
 const char *direction_size_name(enum direction direction);
 const char *direction_depth_name(enum direction direction);
+/* Of a size, a depth, a way of clustering or readahead. */
+enum direction direction_of_setting(const char *name);
 
 /* Bytes a second, in the steady state where we sized the runs; for a task, runs a second. Higher is
  * better for both. */

@@ -88,13 +88,29 @@ static bool differs_in_policy(const struct comparison *comparison, const struct 
     return cell->settings.count > comparison->cells[0]->settings.count;
 }
 
+/* A workload that makes no WRITE gains nothing from the settings for writing; likewise for READ. */
+static struct setting_list relevant_settings(const struct measurement *cell,
+                                             const struct measurement *mounted)
+{
+    struct setting_list settings = mounted->settings;
+    for (size_t i = 0; i < cell->settings.count; i++) {
+        const struct setting *item = &cell->settings.items[i];
+        enum proc proc = direction_of_setting(item->name) == READING ? PROC_READ : PROC_WRITE;
+        if (measurement_calls(cell, proc) + measurement_calls(mounted, proc) > 0)
+            settings_put(&settings, item->name, item->value);
+    }
+    return settings;
+}
+
 static struct measurement *find_challenger(const struct comparison *comparison)
 {
     struct measurement *hopeful[COMPARED_MAX];
     size_t count = 0;
     for (size_t i = 1; i < comparison->count; i++) {
         struct measurement *cell = comparison->cells[i];
+        struct setting_list relevant = relevant_settings(cell, comparison->cells[0]);
         if (verdict_looks_faster(cell, comparison->cells[0]) &&
+            !settings_equal(&relevant, &comparison->cells[0]->settings) &&
             (differs_in_policy(comparison, cell) || !same_transfers(cell, comparison->cells[0])))
             hopeful[count++] = cell;
     }
@@ -122,9 +138,10 @@ bool comparison_run(struct comparison *comparison, const struct verdict_bench *b
 
     struct measurement *pair[] = {comparison->cells[0], find_challenger(comparison)};
     if (pair[1]) { /* In new cells: the best of several owes some of its figure to luck. */
+        struct setting_list relevant = relevant_settings(pair[1], pair[0]);
         struct measurement *again[] = {
             add_cell(comparison, bench, "final, as mounted", &pair[0]->settings),
-            add_cell(comparison, bench, "final", &pair[1]->settings)};
+            add_cell(comparison, bench, "final", &relevant)};
         plan.repeats = REMATCH_REPEATS;
         if (!runner_measure(bench->runner, again, 2, &plan, error))
             return false;

@@ -109,6 +109,27 @@ static bool confirm_stream(struct tune_verdict *verdict, const struct verdict_be
     return true;
 }
 
+static bool changes(const struct tune_verdict *verdict, enum direction direction)
+{
+    const struct setting_list *settings = &verdict->challenger->settings;
+    for (size_t i = 0; i < settings->count; i++) {
+        const struct setting *item = &settings->items[i];
+        if (direction_of_setting(item->name) == direction &&
+            !settings_is(&verdict->mounted->settings, item->name, item->value))
+            return true;
+    }
+    return false;
+}
+
+/* A ramp only hides speed, so runs that end on it can still show that nothing is lost. */
+static enum verdict_kind weigh_loss(const struct measurement *cell, const struct measurement *base)
+{
+    if (cell->run_count && base->run_count && !measurement_is_ramp(base) &&
+        !verdict_looks_faster(base, cell))
+        return VERDICT_NO_GAIN;
+    return weigh(base, cell, VERDICT_NO_GAIN);
+}
+
 /* A command cannot be run twice at once, so its gain must at least cost two streams nothing. */
 static bool confirm_task(struct tune_verdict *verdict, const struct verdict_bench *bench,
                          struct error *error)
@@ -116,12 +137,14 @@ static bool confirm_task(struct tune_verdict *verdict, const struct verdict_benc
     enum workload last = bench->only_reads ? WORKLOAD_READ : WORKLOAD_WRITE;
     for (enum workload workload = WORKLOAD_READ;
          workload <= last && verdict->kind == VERDICT_CHANGE && !bench->no_streams; workload++) {
+        if (!changes(verdict, workload == WORKLOAD_READ ? READING : WRITING))
+            continue;
         struct measurement *pairs[2];
         if (!run_pairs(verdict, bench, workload, &verdict->challenger, 1, pairs, error))
             return false;
         verdict->mounted_pair = pairs[0];
         verdict->challenger_pair = pairs[1];
-        enum verdict_kind loss = weigh(pairs[0], pairs[1], VERDICT_NO_GAIN);
+        enum verdict_kind loss = weigh_loss(pairs[1], pairs[0]);
         if (loss != VERDICT_NO_GAIN)
             verdict->kind = loss == VERDICT_CHANGE ? VERDICT_GAIN_LOST : loss;
     }

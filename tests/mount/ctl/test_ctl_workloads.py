@@ -72,11 +72,25 @@ def test_tune_confirms_a_commands_gain_with_two_streams(ctl, mount, relay, serve
     (server.dir / "file").write_bytes(noise(64 * KIB))
     m = mount("actimeo=0,rsize=1k,wsize=1k,rdepth=1,wdepth=1", via=relay)
     relay.set(delay="2ms", rate="8M")
-    report = ctl.report("tune", m, "--time=12s", "--", "cat", m / "file")
+    report = ctl.report("tune", m, "--time=24s", "--", "cp", m / "file", m / "copy")
     assert report["findings"]["verdict"] == "change"
     assert report["findings"]["command"]["size_matters"]
     pairs = [cell for cell in report["cells"] if cell["streams"] == 2 and cell["runs"]]
     assert [cell["workload"] for cell in pairs] == ["read", "read", "write", "write"]
+
+
+@pytest.mark.unsanitized
+def test_tune_leaves_writing_alone_for_a_command_that_only_reads(ctl, mount, relay, server):
+    (server.dir / "file").write_bytes(noise(64 * KIB))
+    m = mount("actimeo=0,rsize=1k,wsize=1k,rdepth=1,wdepth=1", via=relay)
+    relay.set(delay="2ms", rate="8M")
+    before = m.settings()
+    report = ctl.report("tune", m, "--apply", "--time=12s", "--", "cat", m / "file")
+    assert report["findings"]["verdict"] == "change"
+    changed = {name for name, value in m.settings().items() if value != before[name]}
+    assert "rsize" in changed and not changed & {"wsize", "wdepth"}
+    pairs = [cell for cell in report["cells"] if cell["streams"] == 2 and cell["runs"]]
+    assert [cell["workload"] for cell in pairs] == ["read", "read"]
 
 
 def test_bad_workloads_fail_before_any_io(ctl, mount, relay, scratch):
