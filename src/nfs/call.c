@@ -2,6 +2,8 @@
 
 _Static_assert((int)PROC_NULL == RPC_NULL, "NULL has one number");
 
+enum { HANDLE_FAULT_RETRIES = 2 };
+
 bool proc_only_asks(enum proc proc)
 {
     switch (proc) {
@@ -30,6 +32,12 @@ int nfs_errno(int outcome, int timeout_error)
     default:
         return outcome >= RPC_MALFORMED ? EIO : outcome;
     }
+}
+
+int nfs_handle_fault(const struct rpc_call *rpc, int error)
+{
+    bool retry = rpc->postponements < HANDLE_FAULT_RETRIES && !rpc->client->policy.impatient;
+    return retry ? RPC_LATER : error;
 }
 
 void nfs_call_init(struct nfs_call *nfs, struct call *call, enum proc proc,

@@ -31,6 +31,13 @@ bool proc_only_asks(enum proc proc);
 /* What an application is told of an RPC's outcome. */
 int nfs_errno(int outcome, int timeout_error);
 
+/*
+ * For a fault that the server may have met in resolving a handle: RPC_LATER at first, then `error`.
+ * While ext4 gives a removed file's inode to a new one, it refuses the old handle with ENOMEM, and
+ * nfs-ganesha passes that on as a fault. A moment later it says that the handle is stale.
+ */
+int nfs_handle_fault(const struct rpc_call *rpc, int error);
+
 void nfs_call_init(struct nfs_call *nfs, struct call *call, enum proc proc,
                    void (*done)(struct rpc_call *rpc, int outcome));
 /* Lets the caller of a READ or WRITE see its losses, and take it back. */

@@ -62,13 +62,19 @@ static int outcome(nfsstat3 status, bool sound)
     return sound ? status_errno(status) : RPC_MALFORMED;
 }
 
+/* Of the calls that follow a path. A second COMMIT, say, could hide the failure of the first. */
+static int path_outcome(const struct rpc_call *rpc, nfsstat3 status, bool sound)
+{
+    return sound && status == NFS3ERR_IO ? nfs_handle_fault(rpc, EIO) : outcome(status, sound);
+}
+
 int nfs3_getattr_results(struct rpc_call *rpc, const void *results)
 {
     const GETATTR3res *res = results;
     struct change_info *object = &call_of(rpc)->object;
     object->has_after = res->status == NFS3_OK &&
                         take_attr(&object->after, &res->GETATTR3res_u.resok.obj_attributes);
-    return outcome(res->status, res->status != NFS3_OK || object->has_after);
+    return path_outcome(rpc, res->status, res->status != NFS3_OK || object->has_after);
 }
 
 #define DEFINE_CHANGE_RESULTS(name, NAME, field)                                                   \
@@ -89,8 +95,8 @@ int nfs3_lookup_results(struct rpc_call *rpc, const void *results)
     const LOOKUP3resok *ok = &res->LOOKUP3res_u.resok;
     struct call *call = call_of(rpc);
     if (res->status != NFS3_OK)
-        return outcome(res->status,
-                       take_after(&call->object, &res->LOOKUP3res_u.resfail.dir_attributes));
+        return path_outcome(rpc, res->status,
+                            take_after(&call->object, &res->LOOKUP3res_u.resfail.dir_attributes));
     return outcome(NFS3_OK, take_fh(&call->found, &ok->object) &&
                                 take_after(&call->other, &ok->obj_attributes) &&
                                 take_after(&call->object, &ok->dir_attributes));
@@ -101,14 +107,15 @@ int nfs3_access_results(struct rpc_call *rpc, const void *results)
     const ACCESS3res *res = results;
     const ACCESS3resok *ok = &res->ACCESS3res_u.resok;
     call_of(rpc)->rights = ok->access & (2 * RIGHT_EXECUTE - 1);
-    return outcome(res->status, take_after(&call_of(rpc)->object, &ok->obj_attributes));
+    return path_outcome(rpc, res->status, take_after(&call_of(rpc)->object, &ok->obj_attributes));
 }
 
 int nfs3_readlink_results(struct rpc_call *rpc, const void *results)
 {
     const READLINK3res *res = results;
     const READLINK3resok *ok = &res->READLINK3res_u.resok;
-    int error = outcome(res->status, take_after(&call_of(rpc)->object, &ok->symlink_attributes));
+    int error =
+        path_outcome(rpc, res->status, take_after(&call_of(rpc)->object, &ok->symlink_attributes));
     return error ? error : take_link_text(call_of(rpc), ok->data);
 }
 

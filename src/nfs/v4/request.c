@@ -310,6 +310,10 @@ static int judge(struct compound *compound)
         break;
     }
     compound->nfs.rpc.resent = false; /* Whatever ran is accounted for. */
+    /* A required PUTFH comes before any change. */
+    if (compound->status == ERR4_SERVERFAULT &&
+        compound->steps[compound->succeeded].operation == &op4_putfh)
+        return nfs_handle_fault(&compound->nfs.rpc, compound_errno(compound));
     return compound_errno(compound);
 }
 
