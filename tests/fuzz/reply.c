@@ -38,6 +38,7 @@ static void try_nfs(const struct rpc_program *program, enum proc proc, const uin
                     size_t size)
 {
     static struct nlm_service service;
+    static struct rpc_client client;
     struct server_limits limits;
     struct call call = {0};
     char *buffer = malloc(ASKED);
@@ -47,6 +48,7 @@ static void try_nfs(const struct rpc_program *program, enum proc proc, const uin
         call.lock.range.end = 1;
     struct nlm_call nlm = {.service = &service};
     nfs_call_init(&nlm.sent, &call, proc, NULL);
+    nlm.sent.rpc.client = &client;
     nlm.sent.limits = &limits;
     int outcome = decode(program, &nlm.sent.rpc, data, size);
     if (outcome == 0)
