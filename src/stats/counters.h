@@ -10,6 +10,11 @@
 enum direction { READING, WRITING };
 enum { DIRECTIONS = 2 };
 
+static inline enum proc proc_of(enum direction direction)
+{
+    return direction == READING ? PROC_READ : PROC_WRITE;
+}
+
 /* Why a READ or WRITE is shorter than the set size. */
 enum short_reason {
     SHORT_NONE,

@@ -69,8 +69,3 @@ bool verdict_lacks_slots(const struct verdict *verdict);
 bool verdict_one_at_a_time(const struct verdict *verdict);
 /* The share of the READs or WRITEs that were shorter than the set size, for any or one reason. */
 double short_share(const struct snapshot *window, enum proc proc, const char *reason);
-
-static inline enum proc proc_of(enum direction direction)
-{
-    return direction == READING ? PROC_READ : PROC_WRITE;
-}

@@ -58,6 +58,11 @@ bool workload_uses(enum workload workload, enum direction direction)
     return workloads[workload].uses[direction];
 }
 
+enum direction workload_direction(enum workload workload)
+{
+    return workload_uses(workload, READING) ? READING : WRITING;
+}
+
 const char *direction_name(enum direction direction)
 {
     return direction == READING ? "read" : "write";
@@ -113,12 +118,12 @@ double measurement_overall_rate(const struct measurement *cell)
 
 uint64_t measurement_rpc_size(const struct measurement *cell)
 {
-    return cell->rpc_size[workload_uses(cell->workload, READING) ? READING : WRITING];
+    return cell->rpc_size[workload_direction(cell->workload)];
 }
 
 bool measurement_is_auto(const struct measurement *cell)
 {
-    return cell->auto_size[workload_uses(cell->workload, READING) ? READING : WRITING];
+    return cell->auto_size[workload_direction(cell->workload)];
 }
 
 struct unit_text measurement_size_text(const struct measurement *cell)

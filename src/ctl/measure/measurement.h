@@ -91,6 +91,8 @@ const char *workload_name(enum workload workload);
 /* Whether it moves blocks of one large file, and so has a rate. The others have only a time. */
 bool workload_is_stream(enum workload workload);
 bool workload_uses(enum workload workload, enum direction direction);
+/* READING, if it uses both. */
+enum direction workload_direction(enum workload workload);
 /* "read" or "write", "rsize" or "wsize", "rdepth" or "wdepth". */
 const char *direction_name(enum direction direction);
 const char *direction_size_name(enum direction direction);

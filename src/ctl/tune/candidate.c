@@ -16,7 +16,7 @@ static struct candidate candidate_in(const struct setting_list *settings, enum d
 
 struct candidate candidate_of(const struct measurement *cell)
 {
-    return candidate_in(&cell->settings, cell->workload == WORKLOAD_READ ? READING : WRITING);
+    return candidate_in(&cell->settings, workload_direction(cell->workload));
 }
 
 struct candidate candidate_as_mounted(const struct search *search)

@@ -95,7 +95,7 @@ static struct setting_list relevant_settings(const struct measurement *cell,
     struct setting_list settings = mounted->settings;
     for (size_t i = 0; i < cell->settings.count; i++) {
         const struct setting *item = &cell->settings.items[i];
-        enum proc proc = direction_of_setting(item->name) == READING ? PROC_READ : PROC_WRITE;
+        enum proc proc = proc_of(direction_of_setting(item->name));
         if (measurement_calls(cell, proc) + measurement_calls(mounted, proc) > 0)
             settings_put(&settings, item->name, item->value);
     }

@@ -137,7 +137,7 @@ static bool confirm_task(struct tune_verdict *verdict, const struct verdict_benc
     enum workload last = bench->only_reads ? WORKLOAD_READ : WORKLOAD_WRITE;
     for (enum workload workload = WORKLOAD_READ;
          workload <= last && verdict->kind == VERDICT_CHANGE && !bench->no_streams; workload++) {
-        if (!changes(verdict, workload == WORKLOAD_READ ? READING : WRITING))
+        if (!changes(verdict, workload_direction(workload)))
             continue;
         struct measurement *pairs[2];
         if (!run_pairs(verdict, bench, workload, &verdict->challenger, 1, pairs, error))
