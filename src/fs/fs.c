@@ -24,14 +24,30 @@ static bool evict(struct node *node)
     return true;
 }
 
+static struct attr_times attr_times_of(const struct tunables *values)
+{
+    return (struct attr_times){values->acregmin, values->acregmax, values->acdirmin,
+                               values->acdirmax};
+}
+
+static bool any_is_shorter(struct attr_times times, struct attr_times than)
+{
+    return times.regmin < than.regmin || times.regmax < than.regmax || times.dirmin < than.dirmin ||
+           times.dirmax < than.dirmax;
+}
+
 static void follow_settings(struct tuning_listener *listener)
 {
     struct fs *fs = CONTAINER_OF(listener, struct fs, listener);
-    if (fs->blksize == fs->tuning->values.blksize)
-        return;
-    fs->blksize = fs->tuning->values.blksize;
-    for (struct node *node = fs->meta.nodes; node; node = node->hh.next)
+    const struct tunables *values = &fs->tuning->values;
+    bool shortened = any_is_shorter(attr_times_of(values), fs->meta.times);
+    bool outdated = shortened || fs->blksize != values->blksize;
+    fs->meta.times = attr_times_of(values);
+    fs->blksize = values->blksize;
+    for (struct node *node = fs->meta.nodes; outdated && node; node = node->hh.next)
         kernel_expire_attrs(node);
+    if (shortened)
+        opens_watch_anew(fs);
 }
 
 static void print_settings(struct tuning_listener *listener, FILE *out)
@@ -57,8 +73,7 @@ struct fs *fs_start(const struct fs_options *options, const struct fs_parts *par
         .kernel = kernel,
         .meta = {.timers = parts->timers,
                  .stats = parts->stats,
-                 .times = {options->acregmin, options->acregmax, options->acdirmin,
-                           options->acdirmax},
+                 .times = attr_times_of(&parts->tuning->values),
                  .evict = evict},
         .listener = {.changed = follow_settings, .print_settings = print_settings},
         .blksize = parts->tuning->values.blksize,

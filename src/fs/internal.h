@@ -120,6 +120,11 @@ static inline nanos fs_now(const struct fs *fs)
     return timers_now(fs->timers);
 }
 
+static inline bool fs_keeps_cto(const struct fs *fs)
+{
+    return fs->tuning->values.cto == CTO_ON;
+}
+
 /* Other filesystems under the export may differ, and are asked each time. */
 static inline bool node_on_own_filesystem(const struct node *node)
 {

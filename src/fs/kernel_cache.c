@@ -65,7 +65,8 @@ struct kernel_entry kernel_entry(struct node *dir, struct node *child, pid_t thr
     const struct fs *fs = fs_of(dir);
     /* The kernel would let any user through a cached entry, whatever the directory's mode. And
      * open_retry.h counts on a lookup in each call. */
-    bool cacheable = !fs->options.many_users && fs->options.lookupcache != LOOKUPCACHE_NONE &&
+    bool cacheable = !fs->options.many_users &&
+                     fs->tuning->values.lookupcache != LOOKUPCACHE_NONE &&
                      !(child->open && child->open->retry_holds);
     nanos timeout = cacheable ? min_i64(node_time_left(dir), ENTRY_TIME) : 0;
     if (timeout > 0)

@@ -4,8 +4,6 @@
 #include "base/cred.h"
 #include "lock/queue.h"
 
-enum lookupcache { LOOKUPCACHE_ALL, LOOKUPCACHE_POSITIVE, LOOKUPCACHE_NONE };
-
 /* As in nfs(5), with defaults filled in. The strings outlive the filesystem. */
 struct fs_options {
     const char *source;       /* As typed, for /proc/mounts. */
@@ -15,13 +13,7 @@ struct fs_options {
     bool kernel_checks_modes; /* So is default_permissions. */
     bool debug;
     bool sync;
-    bool cto;
     bool rdirplus;
-    enum lookupcache lookupcache;
-    nanos acregmin;
-    nanos acregmax;
-    nanos acdirmin;
-    nanos acdirmax;
     enum locking locking;
     bool local_flock;
     bool local_posix;

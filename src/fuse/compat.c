@@ -22,6 +22,7 @@ bool libfuse_want_newer(struct fuse_conn_info *connection)
 #if FUSE_VERSION >= FUSE_MAKE_VERSION(3, 17)
     libfuse_want(connection, FUSE_CAP_DIRECT_IO_ALLOW_MMAP, true);
     libfuse_want(connection, FUSE_CAP_HANDLE_KILLPRIV_V2, true);
+    libfuse_want(connection, FUSE_CAP_PARALLEL_DIROPS, true);
     return fuse_get_feature_flag(connection, FUSE_CAP_DIRECT_IO_ALLOW_MMAP);
 #else
     (void)connection;

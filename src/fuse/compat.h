@@ -8,6 +8,6 @@
 
 /* Turns a FUSE_CAP_ flag on, where the kernel offers it, or off. */
 void libfuse_want(struct fuse_conn_info *connection, unsigned capability, bool wanted);
-/* Asks for what only newer versions can: shared mappings of direct files, and writes that cost
- * no GETXATTR each. True if direct files can be mapped. */
+/* Asks for what only newer versions can: shared mappings of direct files, writes that cost no
+ * GETXATTR each, and parallel lookups in one directory. True if direct files can be mapped. */
 bool libfuse_want_newer(struct fuse_conn_info *connection);

@@ -38,7 +38,7 @@ static void on_init(void *data, struct fuse_conn_info *connection)
     /* O_TRUNC then arrives as a SETATTR, like any other truncation. */
     libfuse_want(connection, FUSE_CAP_ATOMIC_O_TRUNC, false);
     /* It drops pages at our own writes too, so only noac, which needs its GETATTRs, pays that. */
-    libfuse_want(connection, FUSE_CAP_AUTO_INVAL_DATA, options->acregmax == 0);
+    libfuse_want(connection, FUSE_CAP_AUTO_INVAL_DATA, mount->parts.tuning->values.acregmax == 0);
     libfuse_want(connection, FUSE_CAP_READDIRPLUS, options->rdirplus);
     libfuse_want(connection, FUSE_CAP_READDIRPLUS_AUTO, false);
     libfuse_want(connection, FUSE_CAP_POSIX_LOCKS, server_locks && !options->local_posix);

@@ -63,7 +63,9 @@ void tuning_init(struct tuning *tuning, const struct tunables *asked,
     tunable_set lasting = asked->given & ~tunables_of_model();
     tunables_copy(&tuning->unprofiled, &defaults, asked->profiled & ~lasting);
     settle_sizes(&tuning->unprofiled, limits);
+    cache_times_settle(&tuning->unprofiled, lasting);
 
+    cache_times_settle(&tuning->values, asked->given | asked->profiled);
     settle_sizes(&tuning->values, limits);
     claim_limited_sizes(&tuning->values);
     tuning->values.given = 0;
@@ -96,6 +98,8 @@ bool tuning_stage(const struct tuning *tuning, struct tunables *staged, const ch
 {
     if (strcmp(name, "model") == 0)
         return stage_model(staged, value, error);
+    if (strcmp(name, "actimeo") == 0)
+        return actimeo_parse(value, staged, error);
     const struct tunable *tunable = tunable_find(name);
     if (!tunable)
         return error_set(error, "'%.64s' is not a setting that can change live", name);
@@ -132,6 +136,7 @@ bool tuning_apply(struct tuning *tuning, const struct tunables *staged, struct e
         !fit_size("wsize", &next.wsize, size_limit(&next, limits->wsize_max), next.given, error))
         return false;
     settle_sizes(&next, limits);
+    cache_times_settle(&next, next.given);
     if (next.profile == PROFILE_CUSTOM && (next.given & bit_of("profile")))
         next.profiled |= next.given;
     claim_limited_sizes(&next);

@@ -90,17 +90,9 @@ struct profile_reader {
 static bool is_report(const char *name)
 {
     static const char *const patterns[] = {
-        "model",        "server.*",
-        "version*",     "source",
-        "vers",         "*proto",
-        "*port",        "nconnect",
-        "recovery",     "timeo",
-        "retrans",      "ac",
-        "ac???min",     "ac???max",
-        "cto",          "lookupcache",
-        "rdirplus",     "lock",
-        "local_lock",   "sync",
-        "allow_*",      "default_permissions",
+        "model",        "server.*", "version*",   "source", "vers",    "*proto",
+        "*port",        "nconnect", "recovery",   "timeo",  "retrans", "ac",
+        "rdirplus",     "lock",     "local_lock", "sync",   "allow_*", "default_permissions",
         "auto_unmount", "debug",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(patterns); i++)
@@ -123,6 +115,8 @@ static bool read_setting(char *name, const char *value, struct profile_reader *r
         return profile->given & tunables_of_model()
                    ? error_set(error, "model contradicts an earlier line: keep one of them")
                    : model_parse(value, profile, error);
+    if (strcmp(name, "actimeo") == 0)
+        return actimeo_parse(value, profile, error);
     const struct tunable *tunable = tunable_find(name);
     if (!tunable)
         return error_set(error, "'%.64s' is not a tunable: nfschunkfs --help lists them", name);

@@ -8,11 +8,14 @@
 static const char *const switch_words[] = {"auto", "on", "off", NULL};
 static const char *const wcluster_words[] = {"on", "off", "whole", NULL};
 static const char *const stable_words[] = {"off", "data", "file", NULL};
+static const char *const cto_words[] = {"on", "off", NULL};
+static const char *const lookupcache_words[] = {"all", "positive", "none", NULL};
 static const char *const duplex_words[] = {"full", "shared", NULL};
 
 #define FIELD(field) .name = #field, .offset = offsetof(struct tunables, field)
 #define NUMBER(field, of_kind, from, to)                                                           \
     FIELD(field), .kind = &(of_kind), .min = (from), .max = (to)
+#define CACHE_TIME(field) NUMBER(field, seconds_kind, 0, SECONDS_MAX *SECOND)
 #define MODEL_FIELD(field)                                                                         \
     .name = #field, .offset = offsetof(struct tunables, model.field), .of_model = true
 #define MODEL(field, of_kind, from, to)                                                            \
@@ -45,6 +48,14 @@ const struct tunable tunable_table[] = {
      .help = "Memory for prefetched, dirty and uncommitted data"},
     {NUMBER(dirty_age, duration_kind, 0, 3600 * SECOND), .initial = "5s",
      .help = "Longest time written data waits before it is sent and committed"},
+    {CACHE_TIME(acregmin), .initial = "3", .help = "Least time to cache a file's attributes"},
+    {CACHE_TIME(acregmax), .initial = "60", .help = "Most time to cache a file's attributes"},
+    {CACHE_TIME(acdirmin), .initial = "30", .help = "Least time to cache a directory's attributes"},
+    {CACHE_TIME(acdirmax), .initial = "60", .help = "Most time to cache a directory's attributes"},
+    {FIELD(cto), .words = cto_words, .initial = "on",
+     .help = "Ask the server at each open whether another client has made a change"},
+    {FIELD(lookupcache), .words = lookupcache_words, .initial = "all",
+     .help = "Cache the names that exist and those that do not, only the former, or neither"},
     {FIELD(profile), .words = profile_names, .initial = "none",
      .help = "A named set of tunables; when mounting, also a file's path"},
     {MODEL(link_rtt, duration_kind, 0, 10 * SECOND), .initial = "0", .help = "Model: round trip"},
@@ -141,6 +152,32 @@ tunable_set tunables_differing(const struct tunables *a, const struct tunables *
         if (load(&tunable_table[i], a) != load(&tunable_table[i], b))
             set |= tunable_bit(&tunable_table[i]);
     return set;
+}
+
+const char *const actimeo_parts[] = {"acregmin", "acregmax", "acdirmin", "acdirmax", NULL};
+
+bool actimeo_parse(const char *text, struct tunables *values, struct error *error)
+{
+    for (const char *const *name = actimeo_parts; *name; name++)
+        if (!tunable_parse(tunable_find(*name), text, values, error))
+            return error_set(error, "bad value '%.64s' for actimeo: use %s", text,
+                             tunable_allowed(tunable_find(*name)).text);
+    return true;
+}
+
+static void settle_bounds(nanos *min, nanos *max, bool max_chosen)
+{
+    if (!max_chosen)
+        *max = max_i64(*max, *min);
+    *min = min_i64(*min, *max);
+}
+
+void cache_times_settle(struct tunables *values, tunable_set chosen)
+{
+    settle_bounds(&values->acregmin, &values->acregmax,
+                  chosen & tunable_bit(tunable_find("acregmax")));
+    settle_bounds(&values->acdirmin, &values->acdirmax,
+                  chosen & tunable_bit(tunable_find("acdirmax")));
 }
 
 bool model_is_on(const struct model_tunables *model)
@@ -243,6 +280,7 @@ void tunables_print_help(FILE *out)
                 tunable_allowed(tunable).text,
                 tunable->initial ? tunable->initial : "the server's preferred size");
     }
+    fprintf(out, "  %-19s %s\n", "actimeo=N", "Sets all four cache times");
     fprintf(out, "  %-19s %s\n", "model=off",
             "Puts every setting of the model back to its default");
 }

@@ -16,6 +16,8 @@
 enum auto_switch { SWITCH_AUTO, SWITCH_ON, SWITCH_OFF };
 enum wcluster { WCLUSTER_ON, WCLUSTER_OFF, WCLUSTER_WHOLE };
 enum stable { STABLE_OFF, STABLE_DATA, STABLE_FILE };
+enum cto { CTO_ON, CTO_OFF };
+enum lookupcache { LOOKUPCACHE_ALL, LOOKUPCACHE_POSITIVE, LOOKUPCACHE_NONE };
 enum duplex { DUPLEX_FULL, DUPLEX_SHARED };
 
 /* One bit for each row of tunable_table. */
@@ -55,6 +57,12 @@ struct tunables {
     uint64_t blksize;
     uint64_t cache_size;
     nanos dirty_age;
+    nanos acregmin;
+    nanos acregmax;
+    nanos acdirmin;
+    nanos acdirmax;
+    enum cto cto;
+    enum lookupcache lookupcache;
     unsigned profile; /* An index into profile_names. */
     struct model_tunables model;
 
@@ -103,6 +111,12 @@ tunable_set tunable_bit(const struct tunable *tunable);
 tunable_set tunables_of_model(void);
 tunable_set tunables_differing(const struct tunables *a, const struct tunables *b);
 void tunables_copy(struct tunables *to, const struct tunables *from, tunable_set set);
+
+/* The tunables that the setting `actimeo` stands for, then null. */
+extern const char *const actimeo_parts[];
+bool actimeo_parse(const char *text, struct tunables *values, struct error *error);
+/* A maximum that is not in `chosen` gives way to its minimum, and else a minimum to its maximum. */
+void cache_times_settle(struct tunables *values, tunable_set chosen);
 
 /* Whether the model changes anything. */
 bool model_is_on(const struct model_tunables *model);

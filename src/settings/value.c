@@ -35,6 +35,19 @@ static struct unit_text format_nanos(uint64_t value)
     return format_duration((nanos)value);
 }
 
+static bool parse_seconds(const char *text, uint64_t *value)
+{
+    if (!parse_count(text, value) || *value > UINT32_MAX)
+        return false;
+    *value = min_u64(*value, SECONDS_MAX) * SECOND;
+    return true;
+}
+
+static struct unit_text format_whole_seconds(uint64_t value)
+{
+    return format_plain(value / SECOND);
+}
+
 /* For kinds in which any other bare number would be ambiguous. */
 static bool parse_zero(const char *text, uint64_t *value)
 {
@@ -95,6 +108,8 @@ static struct unit_text format_chance(uint64_t value)
 const struct value_kind size_kind = {"a size", parse_size, format_plain, format_size};
 const struct value_kind count_kind = {"a count", parse_count, format_plain, format_plain};
 const struct value_kind duration_kind = {"a duration", parse_nanos, format_nanos, format_nanos};
+const struct value_kind seconds_kind = {"a number of seconds", parse_seconds, format_whole_seconds,
+                                        format_whole_seconds};
 const struct value_kind bit_rate_kind = {"a bit rate, such as 100Mbit,", parse_bit_rate,
                                          format_bit_rate, format_bit_rate};
 const struct value_kind byte_rate_kind = {"bytes a second", parse_byte_rate, format_plain,

@@ -15,8 +15,10 @@ static void check(const struct mount_config *config)
     assert(config->nfs.version < 4 || config->nfs.transport == NFS_TCP);
     assert(config->nfs.timeo > 0 && config->nfs.retrans != UNSET);
     assert(config->nfs.nconnect >= 1 && config->nfs.nconnect <= 16);
-    assert(0 <= config->fs.acregmin && config->fs.acregmin <= config->fs.acregmax);
-    assert(0 <= config->fs.acdirmin && config->fs.acdirmin <= config->fs.acdirmax);
+    struct tunables times = config->options.tunables;
+    cache_times_settle(&times, times.given);
+    assert(0 <= times.acregmin && times.acregmin <= times.acregmax);
+    assert(0 <= times.acdirmin && times.acdirmin <= times.acdirmax);
     assert(is_transfer_size(config->options.tunables.rsize));
     assert(is_transfer_size(config->options.tunables.wsize));
     /* These are arrays inside one struct, where a sanitizer would miss an overflow. */

@@ -73,6 +73,25 @@ static void advise_on_stream(char **text, const struct setting_list *settings,
             settings_is(settings, size_name(direction), "auto") ? "learned" : "at its largest");
 }
 
+static void advise_on_caching(char **text, const struct verdict *verdict,
+                              const struct setting_list *settings)
+{
+    const double *seconds = verdict->by_proc[CAUSE_ROUND_TRIPS];
+    double worth = WORTH_SAVING * verdict->span;
+    bool looks_up = seconds[PROC_LOOKUP] >= worth;
+    bool caches_names = settings_is(settings, "lookupcache", "all");
+    if (seconds[PROC_ACCESS] + seconds[PROC_OPEN] >= worth && settings_is(settings, "cto", "on"))
+        SAY("cto=off (nocto) would spare the call at each open, but an open could then miss what "
+            "another client has just written.");
+    if (seconds[PROC_GETATTR] >= worth ||
+        (looks_up && caches_names && settings_is(settings, "acdirmax", "0")))
+        SAY("A longer actimeo may save GETATTRs and LOOKUPs, but other clients' changes would "
+            "show only after that long.");
+    if (looks_up && !caches_names)
+        SAY("lookupcache=all may save LOOKUPs, but names that other clients add or remove would "
+            "show only once the directory's attributes expire.");
+}
+
 static void advise_on_round_trips(char **text, const struct verdict *verdict,
                                   const struct setting_list *settings)
 {
@@ -99,10 +118,7 @@ static void advise_on_round_trips(char **text, const struct verdict *verdict,
             "reads come back to the same regions, rcluster=on would fetch those whole.");
     } else {
         SAY(NO_SIZE ": the calls carry too little to fill them.");
-        if (seconds[PROC_GETATTR] + seconds[PROC_ACCESS] + seconds[PROC_OPEN] >=
-            2 * WORTH_SAVING * verdict->span)
-            SAY("Mounting with nocto and a longer actimeo may save GETATTRs and ACCESSes, but "
-                "shows other clients' changes later.");
+        advise_on_caching(text, verdict, settings);
     }
     SAY("What would help is a shorter round trip, fewer operations, or more of them at once.");
 }

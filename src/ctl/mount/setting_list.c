@@ -65,6 +65,17 @@ static bool put_profile(struct setting_list *settings, const char *profile, stru
     return ok;
 }
 
+/* A mount shows, and so can be put back to, only the parts of actimeo. */
+static bool put_expanded(struct setting_list *settings, const char *name, const char *value)
+{
+    if (strcmp(name, "actimeo") != 0)
+        return settings_put(settings, name, value);
+    bool ok = true;
+    for (const char *const *part = actimeo_parts; ok && *part; part++)
+        ok = settings_put(settings, *part, value);
+    return ok;
+}
+
 bool settings_put_assignment(struct setting_list *settings, const char *assignment,
                              struct error *error)
 {
@@ -78,7 +89,7 @@ bool settings_put_assignment(struct setting_list *settings, const char *assignme
     else if (strchr(assignment, '\n'))
         ok = error_set(error, "'%.64s' holds a line break", assignment);
     else
-        ok = settings_put(settings, name, equals + 1) ||
+        ok = put_expanded(settings, name, equals + 1) ||
              error_set(error, "'%.64s' is too long, or one setting too many", assignment);
     free(name);
     return ok;

@@ -120,7 +120,7 @@ bool grid_add_axis(struct grid *grid, const char *assignment, struct error *erro
     axis->name = text_printf("%.*s", (int)(equals - assignment), assignment);
     if (strcmp(axis->name, "rsize") == 0 || strcmp(axis->name, "wsize") == 0)
         return error_set(error, "give %s with --sizes", axis->name);
-    if (!tunable_find(axis->name))
+    if (!tunable_find(axis->name) && strcmp(axis->name, "actimeo") != 0)
         return error_set(error, "'%.64s' is not a setting that can change live", axis->name);
     for (const struct setting_axis *earlier = grid->axes; earlier < axis; earlier++)
         if (strcmp(earlier->name, axis->name) == 0)

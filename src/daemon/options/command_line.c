@@ -123,7 +123,8 @@ void command_line_print_help(FILE *out)
     tunables_print_help(out);
     fputs("\nMount options (as in nfs(5), and fixed once mounted):\n", out);
     option_table_print_help(out);
-    fputs("\nactimeo=N sets all four cache times. nfsvers=N, tcp, udp and sec=sys work too.\n"
+    fputs("  cto, nocto              The tunables cto=on and cto=off\n"
+          "\nnfsvers=N, tcp, udp and sec=sys work too.\n"
           "nfschunkfs(8) lists the options that are ignored or refused.\n",
           out);
 }

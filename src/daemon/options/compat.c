@@ -20,6 +20,8 @@ static const struct compat_option words[] = {
     {"tcp", COMPAT_ALIAS, "proto=tcp"},
     {"udp", COMPAT_ALIAS, "proto=udp"},
     {"actimeo?(=*)", COMPAT_ALIAS, "acregmin=,acregmax=,acdirmin=,acdirmax="},
+    {"cto", COMPAT_ALIAS, "cto=on"},
+    {"nocto", COMPAT_ALIAS, "cto=off"},
     {"lookupcache=pos", COMPAT_ALIAS, "lookupcache=positive"},
     {"rdirplus=force", COMPAT_ALIAS, "rdirplus"},
     {"rdirplus=none", COMPAT_ALIAS, "nordirplus"},

@@ -41,22 +41,13 @@ static void settle_transport(struct option_values *values)
         values->nconnect = 1;
 }
 
-/* A default gives way to a bound that was given, and a minimum to a maximum. */
-static void settle_cache_time(unsigned *min, unsigned *max, unsigned default_min)
+static void settle_caching(struct options *options)
 {
-    default_to(min, default_min);
-    default_to(max, (unsigned)max_u64(*min, 60));
-    *min = (unsigned)min_u64(*min, *max);
-}
-
-static void settle_caching(struct option_values *values)
-{
-    if (!values->ac) {
-        values->acregmax = values->acdirmax = 0;
-        values->sync = true;
+    struct error unused;
+    if (!options->values.ac) {
+        actimeo_parse("0", &options->tunables, &unused);
+        options->values.sync = true;
     }
-    settle_cache_time(&values->acregmin, &values->acregmax, 3);
-    settle_cache_time(&values->acdirmin, &values->acdirmax, 30);
 }
 
 /* As in nfs(5), lock and nolock override local_lock. */
@@ -161,7 +152,7 @@ static void configure_fs(struct mount_config *config, const struct mount_request
 {
     struct option_values *values = &config->options.values;
     enum locking locking = settle_locking(values);
-    settle_caching(values);
+    settle_caching(&config->options);
     settle_mounting(values, request);
     configure_fuse_options(config);
     bool all_local = values->local_lock == LOCAL_LOCK_ALL;
@@ -173,13 +164,7 @@ static void configure_fs(struct mount_config *config, const struct mount_request
         .kernel_checks_modes = values->default_permissions,
         .debug = values->debug,
         .sync = values->sync,
-        .cto = values->cto,
         .rdirplus = values->rdirplus,
-        .lookupcache = (enum lookupcache)values->lookupcache,
-        .acregmin = values->acregmin * SECOND,
-        .acregmax = values->acregmax * SECOND,
-        .acdirmin = values->acdirmin * SECOND,
-        .acdirmax = values->acdirmax * SECOND,
         .locking = locking,
         .local_flock = all_local || values->local_lock == LOCAL_LOCK_FLOCK,
         .local_posix = all_local || values->local_lock == LOCAL_LOCK_POSIX,

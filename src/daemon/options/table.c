@@ -39,14 +39,6 @@ static const struct mount_option table[] = {
     {FLAG(bg, "fg"), .unlisted = true,
      .help = "Keep trying in the background if the server does not answer"},
     {FLAG(ac, "noac"), .initial = true, .help = "Cache attributes (default); noac implies sync"},
-    {NUMBER(acregmin, 0, UINT32_MAX), .initial = UNSET,
-     .help = "Least seconds to cache a file's attributes; default 3"},
-    {NUMBER(acregmax, 0, UINT32_MAX), .initial = UNSET, .help = "Most seconds; default 60"},
-    {NUMBER(acdirmin, 0, UINT32_MAX), .initial = UNSET,
-     .help = "Least seconds to cache a directory's attributes; default 30"},
-    {NUMBER(acdirmax, 0, UINT32_MAX), .initial = UNSET, .help = "Most seconds; default 60"},
-    {FLAG(cto, "nocto"), .initial = true, .help = "Ask the server at each open (default)"},
-    {CHOICE(lookupcache, "all", "positive", "none"), .help = "Names to cache; default all"},
     {FLAG(rdirplus, "nordirplus"), .initial = true,
      .help = "List directories with READDIRPLUS (default)"},
     {FLAG(lock, "nolock"), .initial = UNSET, .unlisted = true,
@@ -138,8 +130,7 @@ bool option_set(const struct mount_option *option, const char *name, const char 
         return error_set(error, "bad value '%.64s' for %s: use a number from %u to %u", value, name,
                          option->min, option->max);
     }
-    /* A cache time may be as long as UNSET, and 68 years serve as well. */
-    *field(option, values) = (unsigned)min_u64(number, INT_MAX);
+    *field(option, values) = (unsigned)number;
     return true;
 }
 

@@ -30,12 +30,6 @@ struct option_values {
     unsigned retry;
     unsigned bg;
     unsigned ac;
-    unsigned acregmin;
-    unsigned acregmax;
-    unsigned acdirmin;
-    unsigned acdirmax;
-    unsigned cto;
-    unsigned lookupcache;
     unsigned rdirplus;
     unsigned lock;
     unsigned local_lock;

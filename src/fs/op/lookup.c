@@ -131,7 +131,7 @@ static void ask_server(struct fs_op *op)
  * fresh. It does not say that this is why it asks. */
 static bool is_cached(const struct fs_op *op, struct node **child)
 {
-    enum lookupcache mode = op->fs->options.lookupcache;
+    enum lookupcache mode = op->fs->tuning->values.lookupcache;
     struct kernel *kernel = op->fs->kernel;
     if (mode == LOOKUPCACHE_NONE || !names_find(op->node, op->name, child) ||
         !access_granted(op->node, &op->cred, RIGHT_LOOKUP))

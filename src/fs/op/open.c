@@ -51,6 +51,14 @@ static void watch(struct node *node)
     timer_arm(fs->timers, timer, fs_now(fs) + max_i64(node_time_left(node), SHORTEST_WATCH));
 }
 
+void opens_watch_anew(struct fs *fs)
+{
+    const struct open_node *open_node;
+    LIST_FOREACH(open_node, &fs->open_nodes, link)
+        if (timer_armed(&open_node->watch_timer))
+            watch(open_node->node);
+}
+
 void fs_release(struct open_file *open)
 {
     open->kernels = false;
@@ -122,7 +130,7 @@ static void opened(struct fs_op *op)
     op->open->state = call->state;
     bool asked = !call->error && !call->open.trusted;
     /* With close-to-open every open asks anew, so a grant on each file would only take memory. */
-    if (asked && (!op->fs->options.cto || node->grants) &&
+    if (asked && (!fs_keeps_cto(op->fs) || node->grants) &&
         !attrs_changed_since(&node->attrs, call->submitted))
         access_set(node, &op->cred, call->rights);
     if (call->error == EACCES)
@@ -149,7 +157,7 @@ static void open_on_server(struct fs_op *op)
     unsigned granted = 0;
     bool trusted = retry_found(op->node, op->caller, &op->cred, &granted)
                        ? (granted & rights) == rights
-                       : !op->fs->options.cto && access_granted(op->node, &op->cred, rights);
+                       : !fs_keeps_cto(op->fs) && access_granted(op->node, &op->cred, rights);
     opening->last_try = !op->caller || retry_expected(op->fs, op->caller);
     retry_end(op->fs, op->caller);
     op->call = (struct call){.op = OP_OPEN, .open = {.rights = rights, .trusted = trusted}};

@@ -105,23 +105,29 @@ static void start_backend(struct sim_mount *mount, bool datagrams)
 
 static void draw_options(struct fs_options *options, unsigned index)
 {
-    *options = (struct fs_options){.source = "simulated:/",
-                                   .mountpoint = index ? "/b" : "/a",
-                                   .cto = true,
-                                   .owner.uid = 1000 + index};
+    *options = (struct fs_options){
+        .source = "simulated:/", .mountpoint = index ? "/b" : "/a", .owner.uid = 1000 + index};
     options->many_users = one_in(4);
     options->sync = one_in(16);
     options->rdirplus = !one_in(4);
-    options->lookupcache = one_in(2) ? LOOKUPCACHE_ALL : (enum lookupcache)draw(3);
-    nanos unit = one_in(8) ? 0 : one_in(2) ? SECOND : 50 * MILLISECOND;
-    options->acregmin = 3 * unit;
-    options->acdirmin = 30 * unit;
-    options->acregmax = options->acdirmax = 60 * unit;
 }
 
-static struct tunables draw_mount_tunables(void)
+static void draw_cache_rules(struct tunables *values)
+{
+    values->lookupcache = one_in(2) ? LOOKUPCACHE_ALL : (enum lookupcache)draw(3);
+    nanos unit = one_in(8) ? 0 : one_in(2) ? SECOND : 50 * MILLISECOND;
+    values->acregmin = 3 * unit;
+    values->acdirmin = 30 * unit;
+    values->acregmax = values->acdirmax = 60 * unit;
+}
+
+/* The cache rules stay as they are, since results are judged by them. */
+static struct tunables draw_mount_tunables(const struct tunables *rules)
 {
     struct tunables values = tunables_default();
+    for (const char *const *name = actimeo_parts; *name; name++)
+        tunables_copy(&values, rules, tunable_bit(tunable_find(*name)));
+    values.lookupcache = rules->lookupcache;
     draw_tunables(&values, extent);
     values.pagecache = one_in(2) ? SWITCH_AUTO : (enum auto_switch)draw(3);
     return values;
@@ -135,14 +141,16 @@ void mount_start(struct sim_mount *mount, unsigned index, bool datagrams)
     stats_init(&mount->stats, timers.fake_now);
     start_backend(mount, datagrams);
     draw_options(&mount->options, index);
-    struct tunables asked = draw_mount_tunables();
+    struct tunables rules = tunables_default();
+    draw_cache_rules(&rules);
+    struct tunables asked = draw_mount_tunables(&rules);
     tuning_init(&mount->tuning, &asked, &limits);
 
     struct fake_kernel *kernel = &mount->kernel;
     fake_kernel_init(kernel);
     kernel->cred = mount->options.owner;
     kernel->page_size = page_size;
-    kernel->checks_mtime = mount->options.acregmax == 0;
+    kernel->checks_mtime = asked.acregmax == 0;
     kernel->lists_plus = mount->options.rdirplus;
     kernel->shows_calls = !one_in(3);
     kernel->old = kernel->kernel.drops_refused_entries = one_in(2);
@@ -156,7 +164,7 @@ void mount_start(struct sim_mount *mount, unsigned index, bool datagrams)
 
 void mount_retune(struct sim_mount *mount)
 {
-    struct tunables values = draw_mount_tunables();
+    struct tunables values = draw_mount_tunables(&mount->tuning.values);
     struct error error;
     if (!tuning_apply(&mount->tuning, &values, &error))
         fail_seed("%s", error.text);

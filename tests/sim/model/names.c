@@ -51,9 +51,9 @@ static void note_own_change(const struct process *process, size_t which, nanos b
 static nanos oldest_allowed(const struct process *process, size_t which)
 {
     const struct sim_mount *mount = process->mount;
-    bool caches = mount->options.lookupcache != LOOKUPCACHE_NONE;
+    bool caches = mount->tuning.values.lookupcache != LOOKUPCACHE_NONE;
     return max_i64(own_change[mount->index][which],
-                   timers.fake_now - (caches ? mount->options.acdirmax : 0) - ENTRY_SLACK);
+                   timers.fake_now - (caches ? mount->tuning.values.acdirmax : 0) - ENTRY_SLACK);
 }
 
 static void expect_history(const char *path, uint64_t fileid, nanos since, const char *call)

@@ -44,11 +44,13 @@ static void assert_refused(const char *options, const char *cause)
 static void assert_cache_seconds(const char *options, int regmin, int regmax, int dirmin,
                                  int dirmax)
 {
-    const struct fs_options *fs = &direct(options)->fs;
-    assert_int_equal(fs->acregmin, regmin * SECOND);
-    assert_int_equal(fs->acregmax, regmax * SECOND);
-    assert_int_equal(fs->acdirmin, dirmin * SECOND);
-    assert_int_equal(fs->acdirmax, dirmax * SECOND);
+    struct tuning tuning;
+    tuning_init(&tuning, &direct(options)->options.tunables,
+                &(struct server_limits){MIB, MIB, MIB, MIB, 0, 0});
+    assert_int_equal(tuning.values.acregmin, regmin * SECOND);
+    assert_int_equal(tuning.values.acregmax, regmax * SECOND);
+    assert_int_equal(tuning.values.acdirmin, dirmin * SECOND);
+    assert_int_equal(tuning.values.acdirmax, dirmax * SECOND);
 }
 
 static void test_defaults_are_those_of_nfs5(void **state)
@@ -64,8 +66,9 @@ static void test_defaults_are_those_of_nfs5(void **state)
     assert_int_equal(config->nfs.timeo, 60 * SECOND);
     assert_int_equal(config->nfs.retrans, 2);
     assert_int_equal(config->nfs.nconnect, 1);
-    assert_true(config->fs.cto && config->fs.rdirplus && !config->fs.sync);
-    assert_int_equal(config->fs.lookupcache, LOOKUPCACHE_ALL);
+    assert_int_equal(config->options.tunables.cto, CTO_ON);
+    assert_true(config->fs.rdirplus && !config->fs.sync);
+    assert_int_equal(config->options.tunables.lookupcache, LOOKUPCACHE_ALL);
     assert_int_equal(config->fs.locking, LOCKING_AUTO);
     assert_cache_seconds("", 3, 60, 30, 60);
 }
@@ -119,10 +122,11 @@ static void test_caching_options(void **state)
     assert_cache_seconds("noac,ac", 3, 60, 30, 60);
     assert_true(direct("noac")->fs.sync);
     assert_false(direct("actimeo=0")->fs.sync);
-    assert_false(direct("nocto")->fs.cto);
+    assert_int_equal(direct("nocto")->options.tunables.cto, CTO_OFF);
+    assert_int_equal(direct("cto=off,cto")->options.tunables.cto, CTO_ON);
     assert_false(direct("nordirplus")->fs.rdirplus);
-    assert_int_equal(direct("lookupcache=pos")->fs.lookupcache, LOOKUPCACHE_POSITIVE);
-    assert_int_equal(direct("lookupcache=none")->fs.lookupcache, LOOKUPCACHE_NONE);
+    assert_int_equal(direct("lookupcache=pos")->options.tunables.lookupcache, LOOKUPCACHE_POSITIVE);
+    assert_int_equal(direct("lookupcache=none")->options.tunables.lookupcache, LOOKUPCACHE_NONE);
 }
 
 static void assert_locking(const char *options, enum locking locking, bool flock, bool posix)
@@ -258,7 +262,7 @@ static void test_settings_show_what_is_in_force(void **state)
         config_for((struct mount_request){.source = "h:/a\nb", .options = "udp,noac"}), 0, out);
     fclose(out);
     const char *lines[] = {"source=h:/a\\x0ab\n", "\nvers=3\n",        "\nproto=udp\n",
-                           "\ntimeo=11\n",        "\nrecovery=hard\n", "\nacregmin=0\n",
+                           "\ntimeo=11\n",        "\nrecovery=hard\n", "\nac=off\n",
                            "\nsync=on\n",         "\nresvport=auto\n"};
     for (size_t i = 0; i < ARRAY_LENGTH(lines); i++)
         assert_non_null(strstr(text, lines[i]));

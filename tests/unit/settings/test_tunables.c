@@ -43,6 +43,27 @@ static void every_default_is_allowed_and_reads_back(void **state)
     assert_false(model_is_on(&tuning.values.model));
 }
 
+static void assert_file_cache_seconds(nanos least, nanos most)
+{
+    assert_int_equal(tuning.values.acregmin, least * SECOND);
+    assert_int_equal(tuning.values.acregmax, most * SECOND);
+}
+
+static void a_live_cache_time_moves_its_other_bound(void **state)
+{
+    (void)state;
+    mount_with("");
+    set("acregmin=90");
+    assert_file_cache_seconds(90, 90);
+    set("acregmax=2");
+    assert_file_cache_seconds(2, 2);
+    set("actimeo=7");
+    assert_file_cache_seconds(7, 7);
+    assert_int_equal(tuning.values.acdirmin, 7 * SECOND);
+    set("actimeo=default");
+    assert_file_cache_seconds(3, 60);
+}
+
 static void values_read_back_in_one_form(void **state)
 {
     (void)state;
@@ -172,6 +193,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_default_is_allowed_and_reads_back),
+        cmocka_unit_test(a_live_cache_time_moves_its_other_bound),
         cmocka_unit_test(values_read_back_in_one_form),
         cmocka_unit_test(a_bad_or_ambiguous_value_changes_nothing),
         cmocka_unit_test(an_error_says_what_is_allowed),
