@@ -47,12 +47,12 @@ struct observed_call depth_start(struct depth *depth, uint64_t length, nanos now
 {
     if (depth->in_flight++ == 0) {
         /* Unless the link may have changed, an unlucky call must not replace a better one. */
-        if (!depth->drain_until || depth->fell) {
+        if (!depth->drain_until || depth->fell || depth->lone_was_late) {
             memset(depth->lone_latency, 0, sizeof depth->lone_latency);
             depth->overshot = false;
         }
         depth->drains = depth->drain_until ? depth->drains + 1 : 0;
-        depth->fell = false;
+        depth->fell = depth->lone_was_late = false;
         depth->alone_at = now;
         depth->most_wanted = 0;
         depth->drain_until = 0;
@@ -93,8 +93,9 @@ static void end_interval(struct depth *depth, nanos lone, nanos latency, nanos n
     depth->limit = within_bounds(depth->wanted);
     depth->plateau = min_u64(depth->plateau, depth->limit);
     depth->fell = depth->wanted < SUSPECT_FALL * depth->most_wanted;
+    bool in_doubt = depth->fell || depth->lone_was_late;
     nanos spacing = max_i64(SOONEST_DRAIN * lone, SOONEST_DRAIN_TIME)
-                    << (depth->fell ? 0 : min_u64(depth->drains + 1, SPACING_DOUBLINGS));
+                    << (in_doubt ? 0 : min_u64(depth->drains + 1, SPACING_DOUBLINGS));
     if (now - depth->alone_at > spacing)
         drain(depth, 2 * latency + LEAST_QUEUE, now);
     depth->wanted = 0;
@@ -120,6 +121,7 @@ bool depth_finish(struct depth *depth, struct observed_call *call, unsigned loss
     nanos latency = max_i64(now - call->submitted, 1);
     nanos *lone = &depth->lone_latency[size_bucket(call->length)];
     *lone = *lone ? min_i64(*lone, latency) : latency;
+    depth->lone_was_late |= call->depth == 1 && latency > *lone + *lone / 4 + LEAST_QUEUE / 2;
     double wanted = depth_wanted(depth, call, *lone, latency);
     depth->most_wanted = fmax(depth->most_wanted, wanted);
     /* A call that met no long queue is no reason to go lower, however few were in flight. */

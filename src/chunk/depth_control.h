@@ -45,6 +45,7 @@ struct depth {
     nanos alone_at;
     double most_wanted; /* Since then. */
     bool fell;          /* Far below that. */
+    bool lone_was_late; /* By bad luck or a longer round trip: the next one is believed. */
     unsigned drains;    /* Since the link was last idle by itself. */
     nanos drain_until;  /* Up to then, a call may go out only alone. */
     nanos lossy_until;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdarg.h>
+#include <string.h>
 
 #include "base/timer.h"
 
@@ -10,6 +11,9 @@
 #define TRIAL_SPAN 0.1
 #define WATCH_SPAN 0.5
 #define WINNING_SPAN 1.0
+#define USUAL_SPAN 2.0
+/* A call of 4k that takes the link for so many seconds pays a toll. */
+#define TOLL 0.001
 #define UNTIL_LOSS_SHOWS 0.4
 #define LOSSY_TRIAL_SPAN 0.8
 #define LOSSY_WATCH_SPAN 3.0
@@ -21,6 +25,8 @@
 /* A rate has changed if it is off by this factor and by more than its noise. */
 #define CHANGE 1.1
 #define GREAT_CHANGE 2.0
+/* The same for a size that is only tried briefly. */
+#define CHANGE_IN_TRIAL 1.3
 #define NOISE_MAX 0.25
 /* Losses that begin or end are a change in themselves, if they are this many. */
 #define PLAIN_LOSS 0.02
@@ -41,9 +47,11 @@ enum {
     TRIAL_LOSSES = 8,
     WATCH_LOSSES = 25,
     SHORT_CALLS_MAX = 16,
-    SMALLER_ONE_IN = 4, /* Where a smaller size becomes better, the present one mostly slows. */
     BLOCKING_LOSSES = 3,
     BLOCKING_REPEATS = 4,
+    /* Where a smaller size becomes better, the present one mostly slows. */
+    SMALLER_ONE_IN = 4,
+    SMALLER_ONE_IN_WITH_TOLL = 8,
     STEP_64K = 6,
 };
 
@@ -85,6 +93,7 @@ static void decide(struct size_control *control, enum size_phase phase, int step
 
     begin_window(control, step == control->step ? control->count_from : NEVER);
     control->decided_at = control->last_finish;
+    control->ramp_began = control->clock;
     control->phase = phase;
     control->step = step;
     control->size = size_at(&control->table, step);
@@ -136,6 +145,7 @@ static void settle(struct size_control *control, int step)
         control->kept < 0 ||
         size_record_rate(record) > CHANGE * size_record_rate(&table->records[control->kept]);
     control->kept = step;
+    control->usual[step] = *record;
     control->credit -= gained ? 0 : time_wasted(control);
     control->compare_at = control->clock + COMPARE_EVERY;
 
@@ -165,11 +175,13 @@ static void search(struct size_control *control, const char *news)
     int step = size_fastest(table) < 0
                    ? (int)max_i64(table->blocked - 2, 0)
                    : size_to_try(table, control->clock - control->left_at < REPEATS_WITHIN);
-    if (step < 0)
-        settle(control, size_preferred(table));
-    else
+    if (step >= 0) {
         decide(control, SIZE_SEARCHING, step, "%s %s", size_text(control, control->step).text,
                news);
+        return;
+    }
+    memcpy(control->usual, table->records, sizeof control->usual);
+    settle(control, size_preferred(table));
 }
 
 static void search_on(struct size_control *control)
@@ -191,9 +203,10 @@ static void go_back(struct size_control *control, const char *news)
            size_text(control, control->step).text, news);
 }
 
+/* Over a round trip, since the depth grows only once in each. */
 static bool has_spanned(const struct size_record *window, double seconds)
 {
-    return window->calls >= 2 &&
+    return window->calls >= 2 && window->span > 1.25 * (double)window->least_latency / SECOND &&
            window->span >= fmax(seconds, window->seconds / (double)window->calls / 2);
 }
 
@@ -232,6 +245,29 @@ static void follow_search(struct size_control *control)
     search_on(control);
 }
 
+/* By what factor the window's rate differs from the usual one, beyond their noise. */
+static double change_seen(const struct size_control *control)
+{
+    const struct size_record *before = &control->usual[control->step];
+    const struct size_record *now = &control->window;
+    double change = fabs(log(size_record_rate(now) / size_record_rate(before)));
+    if (size_record_is_lossy(now) != size_record_is_lossy(before)) {
+        bool plain = fabs(size_record_loss(now) - size_record_loss(before)) > PLAIN_LOSS;
+        return exp(change) * (plain ? GREAT_CHANGE : 1);
+    }
+    double noise = 2.5 * hypot(size_record_error(before), size_record_error(now));
+    /* A change within the window looks like noise. */
+    return exp(change - (size_record_is_lossy(now) ? noise : fmin(noise, NOISE_MAX)));
+}
+
+static void search_after_change(struct size_control *control)
+{
+    char news[80];
+    snprintf(news, sizeof news, "went from %s to %s",
+             rate_text(&control->usual[control->step]).text, rate_text(&control->window).text);
+    search(control, news);
+}
+
 static void follow_comparison(struct size_control *control)
 {
     struct size_record *record = &control->table.records[control->step];
@@ -241,6 +277,14 @@ static void follow_comparison(struct size_control *control)
     *record = control->window;
     record->trials = 1;
     if (!size_beats(&control->table, control->step, control->kept)) {
+        struct size_record *usual = &control->usual[control->step];
+        if (usual->calls && record->calls && !size_record_is_lossy(record) &&
+            change_seen(control) > CHANGE_IN_TRIAL) {
+            search_after_change(control);
+            return;
+        }
+        if (!usual->calls)
+            *usual = *record;
         char news[64] = "did not fill";
         if (record->calls)
             snprintf(news, sizeof news, "gave %s", rate_text(record).text);
@@ -259,21 +303,6 @@ static void follow_comparison(struct size_control *control)
     search_on(control);
 }
 
-/* By what factor the window's rate differs from that on record, beyond their noise. */
-static double change_seen(const struct size_control *control)
-{
-    const struct size_record *before = &control->table.records[control->step];
-    const struct size_record *now = &control->window;
-    double change = fabs(log(size_record_rate(now) / size_record_rate(before)));
-    if (size_record_is_lossy(now) != size_record_is_lossy(before)) {
-        bool plain = fabs(size_record_loss(now) - size_record_loss(before)) > PLAIN_LOSS;
-        return exp(change) * (plain ? GREAT_CHANGE : 1);
-    }
-    double noise = 2.5 * hypot(size_record_error(before), size_record_error(now));
-    /* A change within the window looks like noise. */
-    return exp(change - (size_record_is_lossy(now) ? noise : fmin(noise, NOISE_MAX)));
-}
-
 static bool calls_for_search(const struct size_control *control)
 {
     double change = change_seen(control);
@@ -289,16 +318,27 @@ static void follow_confirmation(struct size_control *control)
         control->phase = SIZE_SETTLED;
         return;
     }
-    const struct size_record *before = &control->table.records[control->step];
-    char news[80];
-    snprintf(news, sizeof news, "went from %s to %s", rate_text(before).text,
-             rate_text(&control->window).text);
+    const struct size_record *before = &control->usual[control->step];
     if (size_record_rate(&control->window) > GREAT_CHANGE * size_record_rate(before))
         control->table.blocked = SIZE_STEPS;
     control->window.trials = 1;
     forget(control);
     leave_kept_size(control);
-    search(control, news);
+    search_after_change(control);
+}
+
+/* If a toll on all calls turns into one on large calls alone, no neighbour need feel it. */
+static int step_to_compare(struct size_control *control)
+{
+    const struct size_table *table = &control->table;
+    const struct size_record *small = &control->usual[STEP_4K];
+    int step = control->step;
+    unsigned turn = ++control->comparisons;
+    bool tolled = step > STEP_4K && small->calls && size_record_rate(small) < 4 * KIB / TOLL;
+    if (tolled && !size_is_usable(table, step + 1))
+        return turn % SMALLER_ONE_IN_WITH_TOLL ? STEP_4K : step - 1;
+    bool smaller = size_keeps_calls_waiting(table, step) ? turn % 2 : turn % SMALLER_ONE_IN == 0;
+    return step + (smaller ? -1 : 1);
 }
 
 /* A link can come to favour another size while the present one does just as before. */
@@ -307,10 +347,7 @@ static void compare(struct size_control *control)
     struct size_table *table = &control->table;
     if (control->clock >= control->unblock_at)
         table->blocked = SIZE_STEPS;
-    unsigned turn = ++control->comparisons;
-    bool smaller =
-        size_keeps_calls_waiting(table, control->step) ? turn % 2 : turn % SMALLER_ONE_IN == 0;
-    int step = control->step + (smaller ? -1 : 1);
+    int step = step_to_compare(control);
     control->compare_at = control->clock + COMPARE_EVERY;
     if (!size_is_usable(table, step)) {
         begin_window(control, control->count_from);
@@ -335,8 +372,12 @@ static void watch(struct size_control *control)
         begin_window(control, control->count_from);
         return;
     }
-    if (change_seen(control) <= CHANGE)
+    if (change_seen(control) <= CHANGE) {
         size_record_merge(record, &control->window);
+        /* If it went on following, a change in small steps would never add up. */
+        if (lossy || control->usual[control->step].span < USUAL_SPAN)
+            size_record_merge(&control->usual[control->step], &control->window);
+    }
     /* A short trial says little on a lossy link, and by now the loss is known better. */
     if (lossy && control->credit >= 0 &&
         (!size_is_worth_keeping(table, control->step) || size_to_try(table, false) >= 0)) {
@@ -362,7 +403,7 @@ static bool counts(struct size_control *control, const struct observed_call *cal
     if (control->window.least_latency)
         least = min_i64(least, control->window.least_latency);
     bool ramping = depth_growing && control->phase != SIZE_SETTLED && !control->window.losses &&
-                   call->finished - control->decided_at < RAMP_TIME + RAMP_LATENCIES * least;
+                   control->clock - control->ramp_began < RAMP_TIME + RAMP_LATENCIES * least;
     if (ramping || control->count_from == NEVER)
         begin_window(control, call->finished);
     control->window.least_latency = least;

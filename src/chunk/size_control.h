@@ -6,7 +6,8 @@
  *   SETTLED     that size, window by window    confirms a rate that has changed, or now and then
  *                                              compares
  *   CONFIRMING  the same size once more        searches, or is settled again
- *   COMPARING   a neighbouring size, briefly   searches if that is better, or goes back
+ *   COMPARING   another size, briefly          searches if that is better or has changed, or goes
+ * back
  *
  * Its clock runs only while calls are in flight, so it keeps what it knows while the mount is idle.
  */
@@ -25,7 +26,8 @@ struct size_control {
     struct size_table table;
     enum size_phase phase;
     int step;
-    int kept; /* The step that it last settled on, or NO_STEP. */
+    int kept;                             /* The step that it last settled on, or NO_STEP. */
+    struct size_record usual[SIZE_STEPS]; /* What each size gave at about that time. */
 
     nanos clock;
     nanos last_finish;
@@ -34,6 +36,7 @@ struct size_control {
     struct size_record window;
     nanos count_from; /* Only calls submitted since count. NEVER until one of the size is back. */
     nanos decided_at; /* On the calls' clock. */
+    nanos ramp_began; /* The same moment on its own. */
     uint64_t short_bytes;
 
     /* The time away from the kept size. */

@@ -142,6 +142,32 @@ static void it_notices_a_change_that_the_size_in_force_does_not_feel(void **stat
     assert_in_range(percent_of_best(10 * SECOND), 95, 101);
 }
 
+static void it_notices_a_toll_that_only_large_calls_still_pay(void **state)
+{
+    for (nanos toll = 8 * MS; toll <= 20 * MS; toll += 4 * MS) {
+        for (nanos since = 8 * SECOND; since < 32 * SECOND; since += 3 * SECOND) {
+            struct link_shape shape = {.rate = 20e6, .round_trip = 2 * MS, .toll = toll};
+            start(shape, MIB, since);
+            assert_int_equal(kept_size(), MIB);
+            stream.shape = (struct link_shape){
+                .rate = 20e6, .round_trip = 2 * MS, .cliff = 32 * KIB, .penalty = 20 * MS};
+            fake_link_run(&stream, 15 * SECOND);
+            assert_in_range(percent_of_best(5 * SECOND), 90, 101);
+            stop(state);
+        }
+    }
+}
+
+static void it_follows_a_longer_round_trip_at_a_low_depth(void **state)
+{
+    (void)state;
+    start((struct link_shape){.rate = 28e6, .round_trip = 4 * MS, .toll = MS / 2}, MIB,
+          20 * SECOND);
+    stream.shape = (struct link_shape){.rate = 16.6e6, .round_trip = 13 * MS};
+    fake_link_run(&stream, 15 * SECOND);
+    assert_in_range(percent_of_best(30 * SECOND), 95, 101);
+}
+
 static void under_loss_it_comes_close_to_the_best(void **state)
 {
     const double losses[] = {0.005, 0.01, 0.02, 0.05};
@@ -222,6 +248,8 @@ int main(void)
         TEST(it_keeps_what_it_knows_while_idle),
         TEST(it_follows_a_link_that_changes),
         TEST(it_notices_a_change_that_the_size_in_force_does_not_feel),
+        TEST(it_notices_a_toll_that_only_large_calls_still_pay),
+        TEST(it_follows_a_longer_round_trip_at_a_low_depth),
         TEST(under_loss_it_comes_close_to_the_best),
         TEST(it_gets_out_of_a_size_at_which_nothing_completes),
         TEST(short_calls_alone_decide_nothing),
