@@ -23,6 +23,18 @@ AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_SEARCH_LIBS([dlsym], [dl])
 AC_SEARCH_LIBS([pow], [m])
 
+dnl OPTIONAL_LIBRARY(option, PREFIX, modules, what it gives)
+m4_define([OPTIONAL_LIBRARY], [
+AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [leave out $4 @<:@built in if found@:>@])])
+have_$1=0
+AS_IF([test "$with_$1" != no], [PKG_CHECK_MODULES([$2], [$3],
+    [have_$1=1 CPPFLAGS="$CPPFLAGS $$2_CFLAGS" LIBS="$$2_LIBS $LIBS"],
+    [AS_IF([test "$with_$1" = yes], [AC_MSG_ERROR([$4 needs $3])],
+        [AC_MSG_WARN([building without $4, which needs $3])])])])
+AC_DEFINE_UNQUOTED([HAVE_$2], [$have_$1], [1 to build in $4, or else 0.])
+AM_CONDITIONAL([HAVE_$2], [test "$have_$1" = 1])])
+OPTIONAL_LIBRARY([gnutls], [GNUTLS], [gnutls >= 3.6.5], [TLS])
+
 AC_ARG_ENABLE([werror],
     [AS_HELP_STRING([--enable-werror], [treat compiler warnings in src as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])

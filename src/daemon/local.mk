@@ -6,6 +6,7 @@ liboptions_a_SOURCES = \
 	src/daemon/options/compat.c src/daemon/options/compat.h \
 	src/daemon/options/config.c src/daemon/options/config.h \
 	src/daemon/options/parse.c src/daemon/options/parse.h \
+	src/daemon/options/protection.c src/daemon/options/protection.h \
 	src/daemon/options/suggest.c src/daemon/options/suggest.h \
 	src/daemon/options/table.c src/daemon/options/table.h
 

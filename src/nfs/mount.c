@@ -75,6 +75,7 @@ static void destroy(struct backend *backend)
     nfs_client_close(&mount->client);
     if (!mount->client.rpc.down && !mount->gave_up)
         send_unmount(mount);
+    tls_config_free(mount->server.tls);
     free(mount);
 }
 
@@ -176,6 +177,7 @@ static enum nfs_mount_result attach_stateless(struct nfs_mount *mount, struct st
     portmap_endpoint_init(&mount->nfs, &server->host,
                           options->version == 2 ? &nfs2_program : &nfs3_program,
                           options->transport == NFS_UDP, options->port);
+    mount->nfs.tls = server->tls;
     nfs_client_init(client, options->version, &policy, &mount->nfs.dialer,
                     &server->host.loop->timers, stats);
     int outcome = describe_export(mount, export);
@@ -201,7 +203,11 @@ static enum nfs_mount_result attach_address(struct nfs_mount *mount, struct stat
         return nfs4_attach(server, stats, export, error);
 
     enum nfs_mount_result result = attach_stateless(mount, stats, export, error);
-    if (result == NFS_MOUNTED || !may_choose || nfs_probe(server, 4) != 0)
+    if (result == NFS_MOUNTED || !may_choose)
+        return result;
+    /* A server without MOUNT may be there all the same, and TLS be what fails. */
+    int fourth = nfs_probe(server, 4);
+    if (fourth != 0 && !(rpc_is_tls_fault(fourth) && result == NFS_UNREACHABLE))
         return result;
     struct error cause;
     enum nfs_mount_result second = nfs4_attach(server, stats, export, &cause);
@@ -269,7 +275,11 @@ enum nfs_mount_result nfs_attach(const struct nfs_options *options, struct loop 
         .datagram_timeo = options->transport == NFS_UDP ? options->timeo : 0,
     };
     gethostname(server->host.client_name, sizeof server->host.client_name - 1);
-    enum nfs_mount_result result = attach_host(mount, stats, export, error);
+    bool prepared = !options->uses_tls || (server->tls = tls_config_create(&options->tls, error));
+    enum nfs_mount_result result =
+        prepared ? attach_host(mount, stats, export, error) : NFS_REFUSED;
+    if (result != NFS_MOUNTED)
+        tls_config_free(server->tls);
     if (result != NFS_MOUNTED || export->backend != &mount->backend)
         free(mount);
     return result;

@@ -15,6 +15,7 @@ static int probe(const struct nfs_server *server, uint32_t version, enum nfs_tra
     portmap_endpoint_init(&endpoint, &server->host, &program, datagrams, port);
     endpoint.own_stream = true; /* libnfs tells one refusal from another only in words. */
     endpoint.source_port = RPC_PORT_ANY;
+    endpoint.tls = server->tls;
     struct rpc_retry_policy policy = rpc_one_attempt(&server->host, datagrams);
     policy.timeo = datagrams ? PROBE_TIMEO : 8 * PROBE_TIMEO;
     return rpc_call_sync(&endpoint, &policy, &(struct rpc_call){.procedure = RPC_NULL});
@@ -58,6 +59,8 @@ static bool name_alternative(const struct nfs_server *server, struct error *erro
     const struct nfs_options *options = &server->options;
     for (size_t i = 0; i < ARRAY_LENGTH(choices); i++) {
         if (choices[i].version == options->version && choices[i].transport == options->transport)
+            continue;
+        if (server->tls && (choices[i].version == 2 || choices[i].transport == NFS_UDP))
             continue;
         if (offers(server, choices[i].version, choices[i].transport, options->port)) {
             error_set(error,
@@ -126,7 +129,7 @@ static void explain_denial(const struct rpc_endpoint *endpoint, int outcome, str
         remedy = "the export may want a reserved source port, so mount as root or export it with "
                  "'insecure'; or it does not admit this host";
     else if (outcome == RPC_DENIED)
-        remedy = "the export may demand Kerberos, which nfschunkfs lacks, so allow sec=sys there";
+        remedy = "the export may demand TLS (xprtsec=), or Kerberos, which nfschunkfs lacks";
     error_set(error, "%s denied access to %s: %s%s", options->host, options->path,
               is_mountd(endpoint) && outcome == EACCES
                   ? "either it is not exported (showmount -e lists what is), or "
@@ -134,10 +137,44 @@ static void explain_denial(const struct rpc_endpoint *endpoint, int outcome, str
               remedy);
 }
 
+static const char *tls_remedy(const struct tls_options *tls, int fault)
+{
+    switch (fault) {
+    case RPC_CERTIFICATE_UNKNOWN:
+        return "name the authority's certificate with tls_ca=FILE";
+    case RPC_CERTIFICATE_EXPIRED:
+        return "renew it, or check this machine's clock";
+    case RPC_CERTIFICATE_MISNAMED:
+        return "mount the server by a name in it, or give one with tls_name=NAME";
+    case RPC_CERTIFICATE_UNFIT:
+        return "have a new one issued";
+    case RPC_CERTIFICATE_REJECTED:
+        return "give one with xprtsec=mtls, tls_cert=FILE and tls_key=FILE";
+    default:
+        return tls->probes ? "turn TLS on there and see its log, or give tls_start=connect if it "
+                             "speaks TLS from the first byte"
+                           : "see its log, and check that this port speaks TLS from the first "
+                             "byte: an NFS server's own TLS takes tls_start=probe";
+    }
+}
+
+static enum nfs_mount_result explain_tls(const struct rpc_endpoint *endpoint, int fault,
+                                         struct error *error)
+{
+    const struct nfs_options *options = &nfs_server_of(endpoint)->options;
+    error_set(error, "cannot use TLS with %s on port %u: %s; %s", options->tls.name, endpoint->port,
+              rpc_status_text(fault), tls_remedy(&options->tls, fault));
+    return rpc_is_tls_fault(fault) ? NFS_REFUSED : NFS_UNREACHABLE;
+}
+
 enum nfs_mount_result explain_failure(const struct rpc_endpoint *endpoint, int outcome,
                                       struct error *error)
 {
     const struct nfs_options *options = &nfs_server_of(endpoint)->options;
+    /* Where the two sides begin differently, one of them hangs up or waits. */
+    bool mute = endpoint->accepted && (outcome == ECONNRESET || outcome == ETIMEDOUT);
+    if (endpoint->tls && (rpc_is_tls_fault(outcome) || mute))
+        return explain_tls(endpoint, outcome, error);
     /* A server without NFSv2 may still answer MOUNT's version 1, with this. */
     if (outcome == EOPNOTSUPP && name_alternative(nfs_server_of(endpoint), error))
         return NFS_REFUSED;

@@ -4,6 +4,7 @@
 #include "backend/backend.h"
 #include "base/error.h"
 #include "base/loop.h"
+#include "rpc/tls/tls.h"
 #include "settings/live.h"
 #include "stats/counters.h"
 
@@ -32,6 +33,8 @@ struct nfs_options {
     unsigned retrans;
     unsigned nconnect;
     struct cred cred; /* Of the user who mounts. */
+    bool uses_tls;
+    struct tls_options tls;
 };
 
 struct nfs_export {

@@ -7,6 +7,7 @@
 struct nfs_server {
     struct rpc_host host;
     struct nfs_options options;
+    struct tls_config *tls; /* For NFS itself, and none of the side protocols. Or null. */
 };
 
 static inline const struct nfs_server *nfs_server_of(const struct rpc_endpoint *endpoint)

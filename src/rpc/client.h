@@ -97,6 +97,8 @@ struct rpc_client {
     unsigned suspects; /* While there are any, one call is in flight at a time. */
     nanos last_reply;
     nanos next_complaint;
+    int last_breach;
+    nanos next_breach_report;
     bool down;
     bool aborted;
 };

@@ -202,6 +202,8 @@ static void recover(struct rpc_connection *connection)
         return;
     }
     log_debug("connection to %s: %s", client->policy.server, rpc_status_text(fault));
+    if (rpc_is_tls_fault(fault))
+        outage_report_breach(client, fault);
     bool opened = connection->opened;
     bool garbled = opened && fault == RPC_MALFORMED;
     struct rpc_call *culprit = garbled ? blame(connection) : NULL;

@@ -6,6 +6,7 @@
 
 #include "base/loop.h"
 #include "rpc/client.h"
+#include "rpc/tls/tls.h"
 
 union rpc_address {
     struct sockaddr any;
@@ -33,8 +34,10 @@ struct rpc_endpoint {
     struct rpc_dialer dialer;
     const struct rpc_host *host;
     const struct rpc_program *program;
+    const struct tls_config *tls; /* Null for clear text. Only over TCP. */
     enum rpc_source_port source_port;
     uint16_t port;
+    bool accepted;   /* The last of our own streams got as far as a TCP connection. */
     bool unreserved; /* The last transport had a source port that is not reserved. */
     bool own_stream; /* libnfs has failed to read a reply from it. */
 };

@@ -51,3 +51,5 @@ void outage_begin(struct rpc_client *client, int fault);
 void outage_end(struct rpc_client *client);
 /* Logs why a call fails, at most once a minute. */
 void outage_complain(struct rpc_client *client, int fault);
+/* Logs why a connection was not trusted, even during an outage. The same cause once a minute. */
+void outage_report_breach(struct rpc_client *client, int fault);

@@ -1,6 +1,7 @@
 noinst_LIBRARIES += librpc.a
 librpc_a_CFLAGS = $(SRC_CFLAGS) $(NFS_CFLAGS)
 librpc_a_SOURCES = \
+	src/rpc/byte_stream.h \
 	src/rpc/call.c src/rpc/call.h \
 	src/rpc/call_sync.c src/rpc/call_sync.h \
 	src/rpc/client.c src/rpc/client.h \
@@ -19,4 +20,10 @@ librpc_a_SOURCES = \
 	src/rpc/socket.c src/rpc/socket.h \
 	src/rpc/status.c src/rpc/status.h \
 	src/rpc/stream.c src/rpc/stream.h \
+	src/rpc/tls/absent.c src/rpc/tls/tls.h \
+	src/rpc/tls/probe.c src/rpc/tls/probe.h \
 	src/rpc/transport.h
+
+if HAVE_GNUTLS
+librpc_a_SOURCES += src/rpc/tls/session.c src/rpc/tls/trust.c src/rpc/tls/trust.h
+endif

@@ -72,3 +72,16 @@ void outage_complain(struct rpc_client *client, int fault)
     client->next_complaint = now + COMPLAINT_INTERVAL;
     log_error("a call to server %s failed: %s", client->policy.server, rpc_status_text(fault));
 }
+
+void outage_report_breach(struct rpc_client *client, int fault)
+{
+    nanos now = timers_now(client->timers);
+    if (fault == RPC_TLS_DAMAGED)
+        HOOK(client, event, client, RPC_EVENT_BAD_REPLY);
+    if (fault == client->last_breach && now < client->next_breach_report)
+        return;
+    client->last_breach = fault;
+    client->next_breach_report = now + COMPLAINT_INTERVAL;
+    log_error("dropped a connection to server %s: %s", client->policy.server,
+              rpc_status_text(fault));
+}

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#define LAST_FRAGMENT UINT32_C(0x80000000)
-
 enum { MARK_BYTES = 4, READS_MAX = 64, VECTORS_MAX = 256 };
 
 static int begin_fragment(struct record_reader *reader)
@@ -27,23 +25,24 @@ static int begin_fragment(struct record_reader *reader)
 }
 
 /* The rest of the fragment goes to its place, and the next mark comes with it. */
-static int read_more(struct record_reader *reader, int fd)
+static int read_more(struct record_reader *reader, struct byte_stream *stream)
 {
     struct iovec parts[] = {
         {reader->fragment_left ? reader->bytes + reader->length : NULL, reader->fragment_left},
         {(char *)&reader->mark + reader->mark_length, MARK_BYTES - reader->mark_length},
     };
-    ssize_t got = readv(fd, parts, ARRAY_LENGTH(parts));
-    if (got <= 0)
-        return got == 0 ? ECONNRESET : errno;
-    size_t body = min_u64((size_t)got, reader->fragment_left);
+    size_t got;
+    int outcome = stream->read(stream, parts, ARRAY_LENGTH(parts), &got);
+    if (outcome)
+        return outcome;
+    size_t body = min_u64(got, reader->fragment_left);
     reader->length += body;
     reader->fragment_left -= body;
-    reader->mark_length += (size_t)got - body;
+    reader->mark_length += got - body;
     return 0;
 }
 
-int record_read(struct record_reader *reader, int fd)
+int record_read(struct record_reader *reader, struct byte_stream *stream)
 {
     if (reader->complete) {
         reader->length = 0;
@@ -55,7 +54,7 @@ int record_read(struct record_reader *reader, int fd)
         if (reader->mark_length == MARK_BYTES)
             outcome = begin_fragment(reader);
         else if (reads++ < READS_MAX)
-            outcome = read_more(reader, fd);
+            outcome = read_more(reader, stream);
         if (outcome)
             return outcome;
     }
@@ -155,21 +154,21 @@ static void advance(struct record_writer *writer, size_t written)
     }
 }
 
-int record_write(struct record_writer *writer, int fd)
+int record_write(struct record_writer *writer, struct byte_stream *stream)
 {
     const struct outgoing_record *record;
-    while ((record = TAILQ_FIRST(writer))) {
+    while ((record = TAILQ_FIRST(writer)) || stream->has_output) {
         struct gathering gathering;
         gathering.count = gathering.bytes = 0;
-        gathering.skip = record->written;
+        gathering.skip = record ? record->written : 0;
         for (; record && gathering.count < VECTORS_MAX; record = TAILQ_NEXT(record, link))
             gather_record(&gathering, record);
-        struct msghdr message = {.msg_iov = gathering.vectors, .msg_iovlen = gathering.count};
-        ssize_t written = sendmsg(fd, &message, MSG_NOSIGNAL);
-        if (written < 0 && errno != EAGAIN)
-            return errno == EPIPE ? ECONNRESET : errno;
-        advance(writer, (size_t)max_i64(written, 0));
-        if (written != (ssize_t)gathering.bytes)
+        size_t written;
+        int failure = stream->write(stream, gathering.vectors, gathering.count, &written);
+        if (failure)
+            return failure;
+        advance(writer, written);
+        if (written != gathering.bytes || stream->has_output)
             break;
     }
     return 0;

@@ -1,7 +1,10 @@
 /* Messages on a byte stream, each a record of one or more marked fragments (RFC 5531). */
 #pragma once
 
+#include "rpc/byte_stream.h"
 #include "rpc/message.h"
+
+#define LAST_FRAGMENT UINT32_C(0x80000000)
 
 /* The largest transfer, and room for what goes with it. */
 enum { RECORD_MAX = 1024 * 1024 + 4096 };
@@ -19,17 +22,17 @@ struct record_reader {
 };
 
 /* 0 with a record in `bytes` until the next call; EAGAIN; or why the stream has ended. */
-int record_read(struct record_reader *reader, int fd);
+int record_read(struct record_reader *reader, struct byte_stream *stream);
 void record_reader_free(struct record_reader *reader);
 
-/* Calls that the socket has not taken yet. Initialise it as a TAILQ. */
+/* Calls that the stream has not taken yet. Initialise it as a TAILQ. */
 TAILQ_HEAD(record_writer, outgoing_record);
 
 /* Refers to the call's payload, until it is written or the call is withdrawn. */
 int record_queue(struct record_writer *writer, const struct rpc_endpoint *endpoint,
                  const struct rpc_call *call);
-/* As much as the socket takes. 0, or why the stream has ended. */
-int record_write(struct record_writer *writer, int fd);
+/* As much as the stream takes. 0, or why the stream has ended. */
+int record_write(struct record_writer *writer, struct byte_stream *stream);
 /* Drops the call's records, but for one that has begun. False if memory is short for that one. */
 bool record_withdraw(struct record_writer *writer, const struct rpc_call *call);
 void record_writer_free(struct record_writer *writer);

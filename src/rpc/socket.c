@@ -123,3 +123,25 @@ int socket_failure(int fd)
     bool ended = poll(&state, 1, 0) > 0 || recv(fd, &(char){0}, 1, MSG_PEEK) == 0;
     return ended ? ECONNRESET : 0;
 }
+
+static int read_bytes(struct byte_stream *stream, const struct iovec *parts, size_t count,
+                      size_t *got)
+{
+    ssize_t result = readv(stream->fd, parts, (int)count);
+    *got = (size_t)max_i64(result, 0);
+    return result > 0 ? 0 : result == 0 ? ECONNRESET : errno;
+}
+
+static int write_bytes(struct byte_stream *stream, const struct iovec *parts, size_t count,
+                       size_t *taken)
+{
+    struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = count};
+    ssize_t result = sendmsg(stream->fd, &message, MSG_NOSIGNAL);
+    *taken = (size_t)max_i64(result, 0);
+    return result >= 0 || errno == EAGAIN ? 0 : errno == EPIPE ? ECONNRESET : errno;
+}
+
+struct byte_stream socket_stream(int fd)
+{
+    return (struct byte_stream){.fd = fd, .read = read_bytes, .write = write_bytes};
+}

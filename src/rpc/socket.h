@@ -1,6 +1,7 @@
 /* The sockets of all transports. */
 #pragma once
 
+#include "rpc/byte_stream.h"
 #include "rpc/endpoint.h"
 
 /*
@@ -10,3 +11,5 @@
 int socket_open(struct rpc_endpoint *endpoint, struct rpc_connection *connection);
 /* Why a stream has ended, or could not be connected. 0 while it is sound. */
 int socket_failure(int fd);
+/* Its bytes as they are. */
+struct byte_stream socket_stream(int fd);

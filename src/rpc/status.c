@@ -24,6 +24,22 @@ const char *rpc_status_text(int outcome)
         return "its portmapper does not answer";
     case RPC_PORT_UNRESERVED:
         return "resvport needs a source port below 1024, and none can be bound";
+    case RPC_TLS_ABSENT:
+        return "it does not offer TLS";
+    case RPC_TLS_FAILED:
+        return "the TLS handshake failed";
+    case RPC_TLS_DAMAGED:
+        return "a TLS record was damaged on the way";
+    case RPC_CERTIFICATE_UNKNOWN:
+        return "its certificate is from an unknown authority";
+    case RPC_CERTIFICATE_EXPIRED:
+        return "its certificate has expired, or is not yet valid";
+    case RPC_CERTIFICATE_MISNAMED:
+        return "its certificate is for another name";
+    case RPC_CERTIFICATE_UNFIT:
+        return "its certificate is badly signed, or not meant for a server";
+    case RPC_CERTIFICATE_REJECTED:
+        return "it wants a client certificate that it trusts";
     case ETIMEDOUT:
         return "timed out";
     case ECONNREFUSED:

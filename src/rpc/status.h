@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 /*
  * An outcome is 0, one of these, or an errno value in its own meaning: the program's error as its
@@ -20,7 +21,21 @@ enum rpc_status {
     RPC_UNREGISTERED, /* The portmapper does not know the program. */
     RPC_NO_PORTMAPPER,
     RPC_PORT_UNRESERVED, /* resvport was asked for, and none was to be had. */
+    /* Why a connection has no TLS, or has lost it. */
+    RPC_TLS_ABSENT,
+    RPC_TLS_FAILED,
+    RPC_TLS_DAMAGED,
+    RPC_CERTIFICATE_UNKNOWN,
+    RPC_CERTIFICATE_EXPIRED,
+    RPC_CERTIFICATE_MISNAMED,
+    RPC_CERTIFICATE_UNFIT,
+    RPC_CERTIFICATE_REJECTED, /* Ours, or the lack of one. */
 };
+
+static inline bool rpc_is_tls_fault(int outcome)
+{
+    return outcome >= RPC_TLS_ABSENT && outcome <= RPC_CERTIFICATE_REJECTED;
+}
 
 /* Any outcome, in words that follow a colon. */
 const char *rpc_status_text(int outcome);

@@ -11,9 +11,13 @@ enum { REPLIES_MAX = 64 }; /* In one turn of the loop. */
 struct stream_transport {
     struct rpc_transport transport;
     struct watch watch;
-    const struct rpc_endpoint *endpoint;
-    int fd;
+    struct timer resume; /* For input that poll would not announce. */
+    struct rpc_endpoint *endpoint;
+    struct byte_stream socket;
+    struct byte_stream *bytes; /* The socket, or TLS over it. */
+    uint32_t tls_xid;
     bool connected;
+    bool established;
     struct record_reader reader;
     struct record_writer writer;
 };
@@ -32,10 +36,26 @@ static int send_call(struct rpc_transport *transport, struct rpc_call *call)
 static void flush(struct rpc_transport *transport)
 {
     struct stream_transport *stream = stream_of(transport);
-    int failure = record_write(&stream->writer, stream->fd);
+    int failure = record_write(&stream->writer, stream->bytes);
     if (failure)
         rpc_connection_failed(transport->connection, failure);
-    rpc_connection_set_congested(transport->connection, !TAILQ_EMPTY(&stream->writer));
+    rpc_connection_set_congested(transport->connection,
+                                 !TAILQ_EMPTY(&stream->writer) || stream->bytes->has_output);
+}
+
+/* nfs-ganesha 15 may lose the first call after the handshake, and answer the request for TLS again
+ * instead. */
+static bool is_repeated_consent(const struct stream_transport *stream, uint32_t xid)
+{
+    return stream->endpoint->tls && xid == stream->tls_xid &&
+           stream->transport.connection->state == CONNECTION_OPENING;
+}
+
+static int probe_again(struct stream_transport *stream)
+{
+    int error = send_call(&stream->transport, &stream->transport.connection->probe);
+    flush(&stream->transport);
+    return error;
 }
 
 /* 0, EAGAIN, or why the stream has ended. */
@@ -44,13 +64,13 @@ static int take_reply(struct stream_transport *stream)
     struct rpc_connection *connection = stream->transport.connection;
     struct record_reader *reader = &stream->reader;
     uint32_t xid;
-    int outcome = record_read(reader, stream->fd);
+    int outcome = record_read(reader, stream->bytes);
     if (outcome || reader->length < sizeof xid)
         return outcome ? outcome : RPC_MALFORMED;
     memcpy(&xid, reader->bytes, sizeof xid);
     struct rpc_call *call = rpc_connection_find(connection, ntohl(xid));
     if (!call)
-        return 0;
+        return is_repeated_consent(stream, ntohl(xid)) ? probe_again(stream) : 0;
     if (!record_withdraw(&stream->writer, call))
         return ENOMEM;
     outcome = message_decode(stream->endpoint->program, call, reader->bytes, reader->length);
@@ -61,33 +81,52 @@ static int take_reply(struct stream_transport *stream)
 static struct pollfd prepare(struct watch *watch)
 {
     const struct stream_transport *stream = CONTAINER_OF(watch, struct stream_transport, watch);
-    bool writes = !stream->connected || stream->transport.congested;
-    return (struct pollfd){.fd = stream->fd, .events = writes ? POLLIN | POLLOUT : POLLIN};
+    bool writes = !stream->connected || stream->transport.congested || stream->bytes->has_output;
+    return (struct pollfd){.fd = stream->socket.fd, .events = writes ? POLLIN | POLLOUT : POLLIN};
+}
+
+static int establish(struct stream_transport *stream)
+{
+    int outcome = stream->connected ? 0 : socket_failure(stream->socket.fd);
+    stream->endpoint->accepted = stream->connected |= !outcome;
+    if (!outcome && stream->bytes->establish)
+        outcome = stream->bytes->establish(stream->bytes);
+    stream->established = !outcome;
+    if (stream->established)
+        rpc_connection_opened(stream->transport.connection);
+    return outcome;
 }
 
 static void ready(struct watch *watch, short revents)
 {
     struct stream_transport *stream = CONTAINER_OF(watch, struct stream_transport, watch);
     struct rpc_connection *connection = stream->transport.connection;
-    int outcome = stream->connected ? 0 : socket_failure(stream->fd);
-    if (!stream->connected && !outcome) {
-        stream->connected = true;
-        rpc_connection_opened(connection);
-    }
+    int outcome = stream->established ? 0 : establish(stream);
     for (int i = 0;
          i < REPLIES_MAX && !outcome && revents != POLLOUT && rpc_connection_alive(connection); i++)
         outcome = take_reply(stream);
     if (outcome && outcome != EAGAIN)
         rpc_connection_failed(connection, outcome);
-    else if (revents & POLLOUT)
+    else if (revents & POLLOUT && stream->established)
         flush(&stream->transport);
+    struct timers *timers = connection->client->timers;
+    if (stream->bytes->has_input && rpc_connection_alive(connection))
+        timer_arm(timers, &stream->resume, timers_now(timers) + 1); /* After the next poll. */
+}
+
+static void resume(struct timer *timer)
+{
+    ready(&CONTAINER_OF(timer, struct stream_transport, resume)->watch, POLLIN);
 }
 
 static void close_transport(struct rpc_transport *transport)
 {
     struct stream_transport *stream = stream_of(transport);
     loop_remove(stream->endpoint->host->loop, &stream->watch);
-    close(stream->fd);
+    timer_cancel(transport->connection->client->timers, &stream->resume);
+    if (stream->bytes && stream->bytes->destroy)
+        stream->bytes->destroy(stream->bytes);
+    close(stream->socket.fd);
     record_reader_free(&stream->reader);
     record_writer_free(&stream->writer);
     free(stream);
@@ -110,10 +149,23 @@ struct rpc_transport *stream_dial(struct rpc_endpoint *endpoint, struct rpc_conn
                       .flush = flush,
                       .close = close_transport},
         .watch = {.prepare = prepare, .ready = ready},
+        .resume.fire = resume,
         .endpoint = endpoint,
-        .fd = fd,
+        .socket = socket_stream(fd),
+        .bytes = &stream->socket,
     };
     TAILQ_INIT(&stream->writer);
+    endpoint->accepted = false;
+    if (endpoint->tls) {
+        const struct rpc_program *program = endpoint->program;
+        stream->tls_xid = connection->client->next_xid++;
+        struct tls_probe probe = {stream->tls_xid, program->number, program->version};
+        if (!(stream->bytes = tls_stream_create(endpoint->tls, fd, probe))) {
+            close_transport(&stream->transport);
+            rpc_connection_failed(connection, ENOMEM);
+            return NULL;
+        }
+    }
     loop_add(endpoint->host->loop, &stream->watch);
     return &stream->transport;
 }

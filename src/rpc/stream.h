@@ -1,4 +1,4 @@
-/* A transport over TCP without libnfs's engine, for replies that it cannot read. */
+/* A transport over TCP without libnfs's engine, for all that it cannot carry or read. */
 #pragma once
 
 #include "rpc/endpoint.h"

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "rpc/record.h"
+#include "rpc/socket.h"
 
 /* The plain way, with the whole stream at hand. */
 static int next_record(const uint8_t **at, const uint8_t *end, char *record, size_t *length)
@@ -36,10 +37,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size == 0 || pipe2(ends, O_NONBLOCK) != 0)
         return 0;
     const uint8_t *unsent = data + 1, *unread = data + 1, *end = data + size;
+    struct byte_stream in = socket_stream(ends[0]);
     struct record_reader reader = {0};
     char *expected = malloc(size);
     for (int outcome = 0; outcome == 0 || outcome == EAGAIN;) {
-        outcome = record_read(&reader, ends[0]);
+        outcome = record_read(&reader, &in);
         if (outcome != EAGAIN) {
             size_t length;
             assert(outcome == next_record(&unread, end, expected, &length));

@@ -1,6 +1,7 @@
 """Options and fixtures of the mount tests. doc/testing.md explains them."""
 import contextlib
 import faulthandler
+import functools
 import os
 import shutil
 import tempfile
@@ -14,13 +15,16 @@ pytest.register_assert_rewrite("harness")
 from harness.application import Application  # noqa: E402
 from harness.mount import Mount  # noqa: E402
 from harness.relay import Relay  # noqa: E402
-from harness.server import Ganesha, OutsideServer, V2Server  # noqa: E402
+from harness.server import SUPPORT, Ganesha, OutsideServer, V2Server  # noqa: E402
+from harness.tls import TlsFront  # noqa: E402
+from harness.tools import run  # noqa: E402
 
 
 def pytest_addoption(parser):
     parser.addoption("--build", type=Path, help="the build directory")
     parser.addoption("--vers", choices=["2", "3", "4.1", "4.2"], default="3")
     parser.addoption("--proto", choices=["tcp", "udp"], default="tcp")
+    parser.addoption("--security", choices=["tls"], help="protect every mount so")
     parser.addoption(
         "--outside-server",
         type=Path,
@@ -66,6 +70,7 @@ def pytest_collection_modifyitems(config, items):
         "kernel_client": bool(option.outside_server),
         "rclone": option.rclone,
         "once": (option.vers, option.proto) == ("3", "tcp") or option.everything,
+        "clear": not option.security,
     }
     shard, shards = map(int, option.shard.split("/"))
     fitting = [item for item in items if all(met.get(m.name, True) for m in item.iter_markers())]
@@ -85,6 +90,13 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session")
 def build(pytestconfig):
     return pytestconfig.option.build
+
+
+@pytest.fixture(scope="session")
+def certificates():
+    path = Path(tempfile.mkdtemp(dir=os.environ["SCRATCH"]))
+    run(SUPPORT / "rig/certificates", path)
+    return path
 
 
 @pytest.fixture
@@ -136,11 +148,19 @@ def mount(request, build, scratch, server):
     if option.proto != "tcp":
         protocol.append(f"proto={option.proto}")
     # Mounts go before the relay does, in whatever order the test names its fixtures.
-    if "relay" in request.fixturenames:
-        request.getfixturevalue("relay")
+    for name in {"relay", "front"} & set(request.fixturenames):
+        request.getfixturevalue(name)
     mounts = []
 
+    @functools.cache
+    def front_of(target):
+        front = TlsFront(build, scratch, request.getfixturevalue("certificates"), target)
+        stack.callback(front.close)
+        return front
+
     def make(options="", via=None, source=None, prefix=(), plain=False):
+        if option.security == "tls":
+            via = front_of(via or server)
         words = [*([] if plain else protocol), via.options if via else "", options]
         made = Mount(scratch / f"mnt{len(mounts)}")
         mounts.append(made)

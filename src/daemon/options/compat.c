@@ -32,7 +32,6 @@ static const struct compat_option words[] = {
 
     /* What happens anyway. */
     {"sec=?(*:)sys?(:*)", COMPAT_IGNORE, NULL},
-    {"xprtsec=none", COMPAT_IGNORE, NULL},
     {"write=lazy", COMPAT_IGNORE, NULL},
     {"mountvers=[123]", COMPAT_IGNORE, NULL},
     {"subtype=nfschunkfs", COMPAT_IGNORE, NULL},
@@ -44,7 +43,6 @@ static const struct compat_option words[] = {
     {"@(vers=|v)4.0", COMPAT_REFUSE, no_nfs_4_0},
     {"sec=*krb5*", COMPAT_REFUSE, "Kerberos is not supported; use sec=sys, or the kernel's client"},
     {"sec?(=*)", COMPAT_REFUSE, "only sec=sys is supported"},
-    {"xprtsec?(=*)", COMPAT_REFUSE, "TLS is not supported; use the kernel's client, or a tunnel"},
     {"rdma", COMPAT_REFUSE, no_rdma},
     {"?(mount)proto=rdma?(6)", COMPAT_REFUSE, no_rdma},
     {"mounthost=*", COMPAT_REFUSE, "MOUNT and NFS must be served by one host; leave it out"},

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "daemon/options/compat.h"
+#include "daemon/options/protection.h"
 
 static void default_to(unsigned *value, unsigned fallback)
 {
@@ -190,7 +191,7 @@ bool config_make(const struct mount_request *request, struct mount_config *confi
         values->port = config->source.port;
     configure_nfs(config, &request->user);
     configure_fs(config, request);
-    return true;
+    return protection_configure(values, &config->nfs, error);
 }
 
 void config_print_settings(const struct mount_config *config, unsigned minor_version, FILE *out)

@@ -4,9 +4,6 @@
 #include "daemon/options/table.h"
 #include "settings/table.h"
 
-/* Bytes in a list of options. The kernel's client takes no more either. */
-enum { OPTIONS_MAX = 4096 };
-
 struct options {
     struct option_values values;
     struct tunables tunables;

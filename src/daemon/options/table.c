@@ -11,6 +11,7 @@ enum { SYNTAX_COLUMNS = 23 };
 #define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
 #define NUMBER(field, from, to) FIELD(field), .form = OPTION_NUMBER, .min = (from), .max = (to)
 #define CHOICE(field, ...) FIELD(field), .form = OPTION_CHOICE, WORDS(__VA_ARGS__)
+#define TEXT(field, what) FIELD(field), .form = OPTION_TEXT, WORDS(what)
 #define FLAG(field, off) FIELD(field), .form = OPTION_FLAG, WORDS(off, #field)
 
 /* Words stand in the order of their enum. */
@@ -28,6 +29,14 @@ static const struct mount_option table[] = {
     {NUMBER(nconnect, 1, 16), .initial = 1, .help = "TCP connections, up to 16; default 1"},
     {FLAG(resvport, "noresvport"), .initial = UNSET,
      .help = "Use a source port below 1024; by default, if permitted"},
+    {CHOICE(xprtsec, "none", "tls", "mtls"),
+     .help = "TLS, or TLS with a client certificate; default none"},
+    {CHOICE(tls_start, "probe", "connect"),
+     .help = "Ask for TLS as in RFC 9289 (default), or begin with it"},
+    {TEXT(tls_name, "NAME"), .help = "The name in the server's certificate; default the host's"},
+    {TEXT(tls_ca, "FILE"), .help = "The authorities to trust; default the system's store"},
+    {TEXT(tls_cert, "FILE"), .help = "The client certificate, for xprtsec=mtls"},
+    {TEXT(tls_key, "FILE"), .help = "Its private key"},
     {FIELD(recovery), .form = OPTION_WORD, WORDS("hard", "soft", "softerr"),
      .help = "Retry for ever (default), or fail with EIO or ETIMEDOUT"},
     {NUMBER(timeo, 1, INT_MAX), .initial = UNSET,
@@ -81,7 +90,7 @@ static unsigned *field(const struct mount_option *option, struct option_values *
 
 static bool takes_value(const struct mount_option *option)
 {
-    return option->form == OPTION_NUMBER || option->form == OPTION_CHOICE;
+    return option->form != OPTION_WORD && option->form != OPTION_FLAG;
 }
 
 static unsigned word_index(const struct mount_option *option, const char *word)
@@ -109,6 +118,23 @@ const struct mount_option *option_find(const char *name)
     return NULL;
 }
 
+/* Double quotes around it, which protect commas, are no part of it. */
+static bool set_text(const struct mount_option *option, const char *text,
+                     struct option_values *values, struct error *error)
+{
+    size_t length = strlen(text);
+    bool quoted = length >= 2 && text[0] == '"' && text[length - 1] == '"';
+    length -= quoted ? 2 : 0;
+    unsigned place = values->texts_end + 1;
+    if (length == 0 || place + length >= sizeof values->texts || strpbrk(text, "\n\r"))
+        return error_set(error, "bad value '%.64s' for %s: use %s=%s", text, option->name,
+                         option->name, option->words[0]);
+    *(char *)mempcpy(values->texts + place, text + quoted, length) = '\0';
+    values->texts_end = place + (unsigned)length;
+    *field(option, values) = place;
+    return true;
+}
+
 bool option_set(const struct mount_option *option, const char *name, const char *value,
                 struct option_values *values, struct error *error)
 {
@@ -120,6 +146,8 @@ bool option_set(const struct mount_option *option, const char *name, const char 
         return true;
     }
     value = value ? value : "";
+    if (option->form == OPTION_TEXT)
+        return set_text(option, value, values, error);
     uint64_t number;
     if (option->form == OPTION_CHOICE) {
         number = word_index(option, value);
@@ -164,12 +192,20 @@ void option_table_print_help(FILE *out)
     }
 }
 
+struct shown_value {
+    char text[OPTIONS_MAX];
+};
+
 /* As `settings` shows it. */
-static struct unit_text format_value(const struct mount_option *option, struct option_values values)
+static struct shown_value format_value(const struct mount_option *option,
+                                       struct option_values values)
 {
-    struct unit_text result;
+    struct shown_value result;
     unsigned value = *field(option, &values);
-    if (value != UNSET && option->form == OPTION_NUMBER)
+    if (option->form == OPTION_TEXT)
+        snprintf(result.text, sizeof result.text, "%s",
+                 value ? option_text(&values, value) : "auto");
+    else if (value != UNSET && option->form == OPTION_NUMBER)
         snprintf(result.text, sizeof result.text, "%u", value);
     else
         snprintf(result.text, sizeof result.text, "%s",
@@ -182,14 +218,15 @@ static struct unit_text format_value(const struct mount_option *option, struct o
 
 void option_table_print_settings(const struct option_values *values, FILE *out)
 {
+    struct option_values copy = *values;
     for (const struct mount_option *option = table; option < table_end; option++)
-        if (!option->unlisted)
+        if (!option->unlisted && (option->form != OPTION_TEXT || *field(option, &copy)))
             fprintf(out, "%s=%s\n", option->name, format_value(option, *values).text);
 }
 
 static bool shows(const char *settings, const char *name, const char *value)
 {
-    char line[128];
+    char line[OPTIONS_MAX + 64];
     snprintf(line, sizeof line, "\n%s=%s\n", name, value);
     return strstr(settings, line) != NULL;
 }

@@ -10,11 +10,16 @@
 /* The value of an option that was not given and whose default depends on others. */
 #define UNSET UINT_MAX
 
+/* Bytes in a list of options. The kernel's client takes no more either. */
+enum { OPTIONS_MAX = 4096 };
+
 enum version_choice { VERS_2, VERS_3, VERS_4, VERS_4_1, VERS_4_2 };
 enum netid { NETID_TCP, NETID_UDP, NETID_TCP6, NETID_UDP6 };
 enum local_lock { LOCAL_LOCK_NONE, LOCAL_LOCK_FLOCK, LOCAL_LOCK_POSIX, LOCAL_LOCK_ALL };
+enum xprtsec { XPRTSEC_NONE, XPRTSEC_TLS, XPRTSEC_MTLS };
+enum tls_start { TLS_START_PROBE, TLS_START_CONNECT };
 
-/* Each is a number in nfs(5)'s unit, 0 or 1 for a flag, or the index of a word. */
+/* Each is a number in nfs(5)'s unit, 0 or 1 for a flag, the index of a word, or a text's place. */
 struct option_values {
     unsigned vers;
     unsigned minorversion;
@@ -24,6 +29,12 @@ struct option_values {
     unsigned mountport;
     unsigned nconnect;
     unsigned resvport;
+    unsigned xprtsec;
+    unsigned tls_start;
+    unsigned tls_name;
+    unsigned tls_ca;
+    unsigned tls_cert;
+    unsigned tls_key;
     unsigned recovery;
     unsigned timeo;
     unsigned retrans;
@@ -48,11 +59,21 @@ struct option_values {
     unsigned debug;
 
     uint64_t given; /* A bit for each row of the table. */
+    /* One after another, each with its terminator. The place 0 is for none. */
+    char texts[OPTIONS_MAX];
+    unsigned texts_end;
 };
+
+/* Null if the option was not given. */
+static inline const char *option_text(const struct option_values *values, unsigned place)
+{
+    return place ? values->texts + place : NULL;
+}
 
 enum option_form {
     OPTION_NUMBER, /* name=N */
     OPTION_CHOICE, /* name=WORD */
+    OPTION_TEXT,   /* name=TEXT. Its one word stands for that in the help. */
     OPTION_WORD,   /* WORD alone */
     OPTION_FLAG,   /* The same, with two words: off, which may be empty, and on. */
 };

@@ -76,6 +76,7 @@ static void destroy(struct backend *backend)
 {
     struct nfs4_mount *mount = CONTAINER_OF(backend, struct nfs4_mount, client.backend);
     close_client(mount);
+    tls_config_free(mount->server.tls);
     free(mount);
 }
 
@@ -213,6 +214,7 @@ enum nfs_mount_result nfs4_attach(const struct nfs_server *server, struct stats 
     const struct nfs_options *options = &mount->server.options;
     rpc_endpoint_init(&mount->endpoint, host, &nfs4_program, false,
                       options->port ? options->port : NFS_USUAL_PORT);
+    mount->endpoint.tls = server->tls;
 
     struct client4 *client = &mount->client;
     struct rpc_retry_policy policy = rpc_one_attempt(host, false);

@@ -121,7 +121,8 @@ static void service(struct libnfs_transport *tcp, int events)
 static void flush(struct rpc_transport *transport)
 {
     struct libnfs_transport *tcp = transport_of(transport);
-    int failure = record_write(&tcp->copies, tcp->fd);
+    struct byte_stream socket = socket_stream(tcp->fd);
+    int failure = record_write(&tcp->copies, &socket);
     bool copying = !TAILQ_EMPTY(&tcp->copies);
     if (failure)
         rpc_connection_failed(transport->connection, failure);

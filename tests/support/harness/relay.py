@@ -34,15 +34,24 @@ class Relay:
     def __init__(self, build, scratch, server, port=3049):
         self.port = port
         self.server = server
+        self.mountport = server.mountport
         self.options = f"port={port},mountport={server.mountport}"
         self.log = scratch / f"relay-{port}.log"
+        self.program = build / "tests/support/relay/relay"
+        self.start()
+
+    def start(self, *commands):
         self.process = subprocess.Popen(
-            [build / "tests/support/relay/relay", str(port), str(server.port), f"log={self.log}"],
+            [self.program, str(self.port), str(self.server.port), f"log={self.log}", *commands],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         )
         assert self.process.stdout.readline() == "ready\n"
+
+    def restart(self, *commands):
+        self.close()
+        self.start(*commands)
 
     def command(self, line):
         """cut, silence, freeze, thaw, heal or new_xids, for example."""

@@ -56,12 +56,21 @@ static bool add_fault(char *fields)
     return true;
 }
 
-static bool open_log(const char *path)
+static bool open_output(FILE **file, const char *path)
 {
-    if (relay.log)
-        fclose(relay.log);
-    relay.log = fopen(path, "w");
-    return relay.log != NULL;
+    if (*file)
+        fclose(*file);
+    *file = fopen(path, "w");
+    return *file != NULL;
+}
+
+/* call|reply,NUMBER */
+static bool add_flip(char *fields)
+{
+    const char *direction = next_field(&fields);
+    bool reply = strcmp(direction, "reply") == 0;
+    return (reply || strcmp(direction, "call") == 0) &&
+           parse_count(next_field(&fields), &relay.flip_in[reply]);
 }
 
 static bool run_action(const char *name)
@@ -83,8 +92,12 @@ static bool run_action(const char *name)
         relay.frozen = false;
     } else if (strcmp(name, "new_xids") == 0) {
         relay.new_xids = true;
+    } else if (strcmp(name, "opaque") == 0) {
+        relay.opaque = true;
+    } else if (strcmp(name, "starttls") == 0) {
+        relay.starttls = true;
     } else if (strcmp(name, "flush") == 0) {
-        return relay.log && fflush(relay.log) == 0;
+        return relay.log && fflush(NULL) == 0;
     } else {
         return false;
     }
@@ -112,6 +125,10 @@ bool run_command(char *command)
     if (strcmp(name, "fragment") == 0)
         return parse_size(command, &relay.fragment);
     if (strcmp(name, "log") == 0)
-        return open_log(command);
+        return open_output(&relay.log, command);
+    if (strcmp(name, "capture") == 0)
+        return open_output(&relay.capture, command);
+    if (strcmp(name, "flip") == 0)
+        return add_flip(command);
     return strcmp(name, "fault") == 0 && add_fault(command);
 }

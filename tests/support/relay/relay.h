@@ -100,6 +100,7 @@ struct connection {
     struct call *calls;
     uint64_t at_server; /* Calls delivered and not yet answered. */
     bool silenced;
+    bool opaque;        /* Its bytes pass as they come, and are not taken for records. */
     nanos linger_until; /* Set once the client's side is cut. */
 };
 
@@ -114,7 +115,12 @@ struct relay {
     uint64_t fragment;
     bool new_xids;
     bool frozen;
+    bool opaque;
+    bool starttls;
     FILE *log;
+    FILE *capture;
+    /* Counts down the bytes of calls, and of replies. The one that makes it 0 is damaged. */
+    uint64_t flip_in[2];
     STAILQ_HEAD(, fault) faults; /* Spent ones stay, as calls point to them. */
     LIST_HEAD(, connection) connections;
     nanos calls_busy_until;
@@ -156,6 +162,8 @@ struct record *compound_add_failure(struct record *reply, const struct call *cal
 /* route.c */
 void route_call(struct connection *connection, struct record *record);
 void route_reply(struct connection *connection, struct record *record);
+void route_bytes(struct connection *connection, struct side *from, const uint8_t *bytes,
+                 size_t length);
 void call_forget(struct connection *connection, uint32_t xid);
 
 /* socket.c */

@@ -112,9 +112,43 @@ static nanos hold_up(const struct call *call)
            (call->stable ? relay.sync_time : 0);
 }
 
+void route_bytes(struct connection *connection, struct side *from, const uint8_t *bytes,
+                 size_t length)
+{
+    bool is_call = from == &connection->client;
+    if (connection->linger_until)
+        return;
+    struct record *piece = record_reserve(NULL, length);
+    memcpy(piece->bytes, bytes, length);
+    piece->length = length;
+    piece->due = arrival(is_call ? &relay.calls_busy_until : &relay.replies_busy_until, piece, 0);
+    side_enqueue(is_call ? &connection->server : &connection->client, piece);
+}
+
+/* As a server that takes nothing in clear text but the probe of RFC 9289, to the letter. */
+static void answer_probe(struct connection *connection, const struct record *record)
+{
+    static const uint8_t call[8] = {[7] = 2};   /* Of RPC version 2. */
+    static const uint8_t probe[20] = {[7] = 7}; /* NULL, AUTH_TLS and no verifier. */
+    static const uint8_t consent[] = "\0\0\0\1\0\0\0\0\0\0\0\0\0\0\0\10STARTTLS\0\0\0";
+    const uint8_t *message = record->bytes + MARK;
+    connection->opaque = record->length == MARK + 20 + sizeof probe &&
+                         memcmp(message + 4, call, sizeof call) == 0 &&
+                         memcmp(message + 20, probe, sizeof probe) == 0;
+    if (connection->opaque)
+        send_reply(connection, reply_make(record->xid, consent, sizeof consent), &no_fault);
+    else
+        connection_cut(connection);
+}
+
 void route_call(struct connection *connection, struct record *record)
 {
     record->xid = get_word(record->bytes + MARK);
+    if (relay.starttls) {
+        answer_probe(connection, record);
+        free(record);
+        return;
+    }
     const struct call *call = remember(connection, record);
     const struct fault *fault = call->fault;
     if (fault->action == ANSWER)

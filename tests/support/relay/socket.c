@@ -32,6 +32,7 @@ struct connection *connection_open(int client, const struct sockaddr_in *peer, b
     struct connection *connection = checked(calloc(1, sizeof *connection));
     connection->id = ++last_id;
     connection->datagrams = datagrams;
+    connection->opaque = relay.opaque;
     connection->peer = *peer;
     int server = socket(AF_INET, datagrams ? SOCK_DGRAM : SOCK_STREAM, 0);
     if (server < 0)
@@ -144,6 +145,17 @@ static void split(struct connection *connection, struct side *side, const uint8_
     }
 }
 
+/* What someone on the wire could do: look, and change a bit. */
+static void tap(bool replies, uint8_t *bytes, size_t length)
+{
+    uint64_t *countdown = &relay.flip_in[replies];
+    if (relay.capture && length)
+        fwrite(bytes, 1, length, relay.capture);
+    if (*countdown && *countdown <= length)
+        bytes[*countdown - 1] ^= 1;
+    *countdown -= min_u64(*countdown, length);
+}
+
 /* The rest of a record that has begun is read into place, which saves large ones a copy. */
 static void stream_receive(struct connection *connection, struct side *side)
 {
@@ -161,9 +173,14 @@ static void stream_receive(struct connection *connection, struct side *side)
         return;
     }
     size_t in_place = min_u64(got, wanted);
+    tap(side == &connection->server, parts[0].iov_base, in_place);
+    tap(side == &connection->server, staging, got - in_place);
     if (in_place)
         body_arrived(connection, side, in_place);
-    split(connection, side, staging, got - in_place);
+    if (connection->opaque)
+        route_bytes(connection, side, staging, got - in_place);
+    else
+        split(connection, side, staging, got - in_place);
 }
 
 void side_receive(struct connection *connection, struct side *side)
@@ -197,7 +214,7 @@ static void record_left(struct connection *connection, struct side *side, struct
         connection_cut(connection);
     else if (side == &connection->client)
         call_forget(connection, record->xid);
-    else
+    else if (!connection->opaque)
         connection->at_server++;
     free(record);
 }

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <config.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
@@ -201,7 +202,7 @@ static void test_meaningless_words_change_nothing(void **state)
     struct option_values plain = direct("")->options.values;
     const struct mount_config *config =
         direct("defaults,_netdev,nofail,intr,relatime,noacl,x-systemd.a=b,"
-               "X-mount.mkdir,user=me,sec=sys,xprtsec=none,addr=192.0.2.1");
+               "X-mount.mkdir,user=me,sec=sys,addr=192.0.2.1");
     assert_memory_equal(&config->options.values, &plain, sizeof plain);
     assert_string_equal(config->fs.fuse_options, "rw");
 }
@@ -218,9 +219,34 @@ static void test_nothing_is_downgraded_even_when_sloppy(void **state)
     assert_refused("vers=4.1,udp", "UDP");
     assert_refused("sloppy,sec=krb5p", "'sec=krb5p': Kerberos");
     assert_refused("sloppy,sec=none", "sec=sys");
-    assert_refused("sloppy,xprtsec=tls", "TLS");
+    assert_refused("sloppy,xprtsec=tls,udp", "'xprtsec=tls': TLS");
+    assert_refused("sloppy,xprtsec=mtls,vers=2", "'xprtsec=mtls': TLS");
+    assert_refused("sloppy,xprtsec=ssl", "use none, tls or mtls");
+    assert_refused("sloppy,tls_ca=ca.pem", "add xprtsec=tls");
+    assert_refused("sloppy,tls_start=connect", "add xprtsec=tls");
     assert_refused("sloppy,rdma", "RDMA");
     assert_refused("sloppy,proto=rdma6", "RDMA");
+}
+
+static void test_tls_takes_its_files_and_name(void **state)
+{
+    (void)state;
+    assert_false(direct("xprtsec=tls,xprtsec=none")->nfs.uses_tls);
+    if (!HAVE_GNUTLS) {
+        assert_refused("xprtsec=tls", "without GnuTLS");
+        return;
+    }
+    const struct tls_options *tls = &direct("xprtsec=tls")->nfs.tls;
+    assert_true(tls->probes && !tls->ca && !tls->certificate);
+    assert_string_equal(tls->name, "server");
+    tls = &direct("tls_ca=x,xprtsec=mtls,tls_cert=c,tls_key=k,tls_ca=\"a,b\",tls_name=n")->nfs.tls;
+    assert_string_equal(tls->ca, "a,b");
+    assert_string_equal(tls->certificate, "c");
+    assert_string_equal(tls->key, "k");
+    assert_string_equal(tls->name, "n");
+    assert_refused("xprtsec=mtls,tls_cert=c", "tls_key");
+    assert_refused("xprtsec=tls,tls_cert=c,tls_key=k", "xprtsec=mtls");
+    assert_refused("xprtsec=tls,tls_ca=", "tls_ca=FILE");
 }
 
 static void test_bad_values_say_what_is_allowed(void **state)
@@ -283,6 +309,7 @@ int main(void)
         cmocka_unit_test(test_quoted_commas_reach_libfuse_escaped),
         cmocka_unit_test(test_meaningless_words_change_nothing),
         cmocka_unit_test(test_nothing_is_downgraded_even_when_sloppy),
+        cmocka_unit_test(test_tls_takes_its_files_and_name),
         cmocka_unit_test(test_bad_values_say_what_is_allowed),
         cmocka_unit_test(test_misspellings_get_a_suggestion_unless_sloppy),
         cmocka_unit_test(test_settings_show_what_is_in_force),

@@ -10,6 +10,7 @@
 
 #include "nfs/decode.h"
 #include "rpc/record.h"
+#include "rpc/socket.h"
 
 /* More pieces than one system call takes, and a length that needs padding. */
 enum { PIECES = 701, PIECE_BYTES = 1001, LENGTH = PIECES * PIECE_BYTES };
@@ -39,16 +40,17 @@ static void a_withdrawn_call_ends_its_record_and_sends_no_other(void **state)
     int ends[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
     setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){10000}, sizeof(int));
+    struct byte_stream out = socket_stream(ends[0]), in = socket_stream(ends[1]);
     struct record_reader reader = {0};
     size_t records = 0;
     for (int turn = 0; turn < 10000; turn++) {
-        assert_int_equal(record_write(&writer, ends[0]), 0);
+        assert_int_equal(record_write(&writer, &out), 0);
         if (records == 1 && data) {
             assert_true(record_withdraw(&writer, &withdrawn.rpc));
             free(memset(data, 0, LENGTH));
             data = NULL;
         }
-        if (record_read(&reader, ends[1]) == 0) {
+        if (record_read(&reader, &in) == 0) {
             assert_memory_equal(reader.bytes + reader.length - sizeof expected, expected,
                                 sizeof expected);
             records++;
