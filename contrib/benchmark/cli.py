@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from . import automatic, requests, scaling, streams
+from . import automatic, requests, scaling, streams, trees
 from .results import Table
 from .rig import GIB, SOURCE, BenchError, Link, Rig, run, warm_memory
 
@@ -42,6 +42,8 @@ CASES = {
     "create": Case("creating small files", requests.create, [LOOPBACK]),
     "browse": Case("a cold ls -l, then cat of each file", requests.browse, [LOOPBACK]),
     "latency": Case("stat and 4k reads during a bulk write", requests.latency, [LAN, GIGABIT]),
+    "trees": Case("tar, cp, grep, stat and rm on a tree of small files", trees.tools, [WAN]),
+    "tree-apps": Case("rsync, git, du, make and SQLite likewise", trees.applications, [WAN]),
     "scale-size": Case("ten times the file size", scaling.file_size, [LOOPBACK]),
     "scale-files": Case("ten times the files in a folder", scaling.file_count, [LOOPBACK]),
     "scale-streams": Case("ten times the streams", scaling.stream_count, [LOOPBACK]),

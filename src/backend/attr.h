@@ -26,6 +26,7 @@ struct attr {
 struct change_info {
     bool has_before;
     bool has_after;
+    bool has_loose_before;  /* In its place: the server does not rule out a change in between. */
     uint64_t change_before; /* Just before this call changed the object. */
     struct attr after;
 };
@@ -50,6 +51,10 @@ struct new_attr {
     nanos atime; /* The backend clamps times to what the protocol can say. */
     nanos mtime;
 };
+
+/* Both are for changes of the mode and the times alone. */
+void new_attr_merge(struct new_attr *set, const struct new_attr *later);
+void new_attr_apply(struct attr *attr, const struct new_attr *set);
 
 /* The values are NFSv3's. ACCESS asks for all of them. */
 enum right {

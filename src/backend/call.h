@@ -9,7 +9,7 @@
  *   READLINK                                           text
  *   OPEN            open.rights, open.trusted          state, rights and `object` unless trusted
  *   CREATE          name, set.mode, open.rights,       found, other (always there), open.created,
- *                   open.exclusive                     state if it is a regular file
+ *                   open.exclusive                     open.unset, state if it is a regular file
  *   READ            state, io.offset, io.length,       io.count, io.eof
  *                   io.buffer, io.data
  *   WRITE           state, io.offset, io.length,       io.count, io.committed, io.verifier
@@ -110,7 +110,8 @@ struct open_request {
     unsigned rights; /* enum right */
     bool trusted;    /* The caller has the rights and attributes, and needs only the state. */
     bool exclusive;
-    bool created; /* This call made the file. False where the server leaves that in doubt. */
+    bool created;   /* This call made the file. False where the server leaves that in doubt. */
+    unsigned unset; /* enum set_field. What an exclusive CREATE has left for its caller to set. */
 };
 
 /* The values are NFSv3's. */
@@ -144,6 +145,11 @@ struct dir_entry {
     struct handle handle;
     struct attr attr;
 };
+
+static inline bool dir_entry_is_dot(const struct dir_entry *entry)
+{
+    return strcmp(entry->name, ".") == 0 || strcmp(entry->name, "..") == 0;
+}
 
 struct listing {
     uint64_t cookie; /* 0 for the start. */

@@ -21,6 +21,7 @@ static bool evict(struct node *node)
         return false;
     if (node->file)
         file_destroy(node->file);
+    node_end_prefetch(node, false);
     return true;
 }
 
@@ -46,8 +47,11 @@ static void follow_settings(struct tuning_listener *listener)
     fs->blksize = values->blksize;
     for (struct node *node = fs->meta.nodes; outdated && node; node = node->hh.next)
         kernel_expire_attrs(node);
-    if (shortened)
+    if (shortened) {
         opens_watch_anew(fs);
+        prefetch_forget(fs);
+    }
+    prefetch_retune(fs);
 }
 
 static void print_settings(struct tuning_listener *listener, FILE *out)
@@ -79,8 +83,10 @@ struct fs *fs_start(const struct fs_options *options, const struct fs_parts *par
         .blksize = parts->tuning->values.blksize,
     };
     TAILQ_INIT(&fs->meta.pages);
+    TAILQ_INIT(&fs->meta.dir_caches);
     TAILQ_INIT(&fs->ops);
     TAILQ_INIT(&fs->deferred_writes);
+    prefetch_retune(fs);
     tuning_listen(fs->tuning, &fs->listener);
     lock_queue_init(&fs->locks, fs->backend, fs->timers, &fs_lock_hooks, options->locking,
                     options->source);
@@ -111,6 +117,7 @@ void fs_drop_data(struct fs *fs)
 nanos fs_drop_metadata(struct fs *fs)
 {
     nanos entries_expire = 0;
+    prefetch_forget(fs);
     for (struct node *node = fs->meta.nodes; node; node = node->hh.next) {
         node_forget_all(node);
         kernel_expire_attrs(node);
@@ -131,6 +138,7 @@ void fs_stop(struct fs *fs)
         if (kernel_may_dirty_pages(open_node->node))
             kernel_outdate(open_node->node); /* Dropping dirty pages writes them back first. */
     fs->state = FS_STOPPING;
+    prefetch_retune(fs);
     writes_take_deferred(fs);
 }
 
@@ -150,7 +158,7 @@ static void check_drained(struct timer *timer)
 {
     struct fs *fs = CONTAINER_OF(timer, struct fs, drain_timer);
     nanos now = fs_now(fs);
-    if (cache_settled(fs->cache)) {
+    if (cache_settled(fs->cache) && !fs->deferred_attrs) {
         fs->settled_at = fs->settled_at ? fs->settled_at : now;
         bool tidy = TAILQ_EMPTY(&fs->ops) && fs->backend->quiet(fs->backend);
         if (tidy || now - fs->settled_at > TIDYING_TIME)
@@ -172,6 +180,7 @@ void fs_detach(struct fs *fs)
     fs_abandon_callers(fs);
     fs->state = FS_DETACHED;
     fs->detached_at = fs_now(fs);
+    prefetch_retune(fs);
     retries_end(fs);
     opens_release_all(fs);
     directories_release_all(fs);
@@ -191,6 +200,7 @@ bool fs_destroy(struct fs *fs)
     timer_cancel(fs->timers, &fs->drain_timer);
     lock_queue_destroy(&fs->locks);
     tuning_unlisten(fs->tuning, &fs->listener);
+    prefetch_forget(fs);
     meta_clear(&fs->meta);
     if (fs->cache)
         cache_destroy(fs->cache);

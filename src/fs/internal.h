@@ -4,6 +4,7 @@
 #include "cache/cache.h"
 #include "fs/activity.h"
 #include "fs/fs.h"
+#include "fs/prefetch.h"
 #include "fs/spill.h"
 #include "lock/queue.h"
 #include "meta/node.h"
@@ -40,8 +41,10 @@ struct fs {
     struct space space; /* As the server last gave it. */
     bool root_stalled;  /* A GETATTR of the root has gone unanswered. */
     bool warned_of_squashing;
-    bool lacks[OP_COUNT];   /* The extensions that the export's own filesystem has refused. */
-    unsigned untold_losses; /* Files that lost data of which no application has heard. */
+    bool lacks[OP_COUNT];    /* The extensions that the export's own filesystem has refused. */
+    unsigned owner_may_set;  /* The set_fields that the server has let a file's owner change. */
+    unsigned deferred_attrs; /* Files that have some. */
+    unsigned untold_losses;  /* Files that lost data of which no application has heard. */
 
     struct timer drain_timer;
     nanos detached_at;
@@ -49,6 +52,7 @@ struct fs {
     bool reported_undelivered;
 
     struct activity activity;
+    struct prefetcher prefetcher;
 };
 
 /* Only kernel_cache.c touches it. */
@@ -59,6 +63,17 @@ struct kernel_use {
     unsigned dirtying_opens; /* Mappable and writable. */
     unsigned direct_opens;
     LIST_HEAD(, kernel_write) shielded;
+};
+
+/* Changes that the application counts as made. See fs/deferred_attr.h. */
+struct deferred_attr {
+    struct new_attr sent; /* In flight. */
+    struct new_attr due;  /* To follow. */
+    nanos due_since;
+    nanos changed_at; /* On the wall clock; 0 if only a create is being finished. */
+    bool hurried;
+    struct waiter *asleep; /* To be woken if they cannot wait for dirty_age. */
+    struct waiter_queue awaiting;
 };
 
 /* What all who have a node open share. */
@@ -75,6 +90,7 @@ struct open_node {
     struct waiter_queue awaiting_removal;
     unsigned retry_holds; /* Those of `files` that are only kept for an open to come. */
 
+    struct deferred_attr *deferred_attr;
     unsigned writes_unanswered;
     TAILQ_HEAD(, writing) deferred;
     unsigned mapped_deferred; /* The application counts those as written. */
@@ -98,6 +114,7 @@ struct open_file {
     struct waiter closing;
     bool kernels; /* One of the holds is the kernel's. */
     bool writable;
+    bool created; /* Its open made the file. */
 
     bool direct;            /* It was opened with O_DIRECT. */
     bool paged;             /* It uses the page cache. */
@@ -125,6 +142,12 @@ static inline bool fs_keeps_cto(const struct fs *fs)
     return fs->tuning->values.cto == CTO_ON;
 }
 
+static inline void fs_wake_prefetcher(struct fs *fs)
+{
+    if (fs->meta.keeps_directories)
+        timer_defer(fs->timers, &fs->prefetcher.pump);
+}
+
 /* Other filesystems under the export may differ, and are asked each time. */
 static inline bool node_on_own_filesystem(const struct node *node)
 {
@@ -136,8 +159,29 @@ static inline bool node_lacks(const struct node *node, enum backend_op extension
     return fs_of(node)->lacks[extension] && node_on_own_filesystem(node);
 }
 
+static inline struct deferred_attr *node_deferred_attr(const struct node *node)
+{
+    return node->open ? node->open->deferred_attr : NULL;
+}
+
+static inline void node_hurry_attr(const struct node *node)
+{
+    struct deferred_attr *deferred = node_deferred_attr(node);
+    if (deferred)
+        deferred->hurried = true;
+    if (deferred && deferred->asleep)
+        waiter_wake(node->meta->timers, deferred->asleep);
+}
+
 /* The server's attributes, with what it has not seen yet. */
 static inline struct attr node_attr(const struct node *node)
 {
-    return node->file ? file_attr(node->file) : node->attrs.server;
+    struct attr attr = node->file ? file_attr(node->file) : node->attrs.server;
+    const struct deferred_attr *deferred = node_deferred_attr(node);
+    if (deferred) {
+        new_attr_apply(&attr, &deferred->sent);
+        new_attr_apply(&attr, &deferred->due);
+        attr.ctime = max_i64(attr.ctime, deferred->changed_at);
+    }
+    return attr;
 }

@@ -97,6 +97,17 @@ void kernel_expire_attrs(struct node *node)
 void kernel_doubt_pages(struct node *node)
 {
     node->kernel.pages_version++;
+    node->kernel.has_read = false;
+}
+
+void kernel_note_read(struct open_file *open)
+{
+    open->node->kernel.has_read |= open->paged && !open->direct;
+}
+
+bool kernel_may_have_pages(const struct node *node)
+{
+    return node->kernel.has_read && node->lookups;
 }
 
 /* Whether the kernel may serve the node's pages without an open coming first. */

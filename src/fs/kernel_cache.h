@@ -49,6 +49,9 @@ struct kernel_open kernel_open(struct open_file *open, int flags);
 void kernel_close(struct open_file *open);
 /* A request through a descriptor shows that the kernel has acted on the reply to its open. */
 void kernel_note_use(struct open_file *open);
+void kernel_note_read(struct open_file *open);
+/* Whether it is likely to serve the next reader from pages that it has. Only a hint. */
+bool kernel_may_have_pages(const struct node *node);
 /* Whether it serves reads without asking, and so needs the attributes watched. */
 bool kernel_reads_pages(const struct node *node);
 bool kernel_may_dirty_pages(const struct node *node);

@@ -2,7 +2,9 @@ noinst_LIBRARIES += libfs.a
 libfs_a_CFLAGS = $(SRC_CFLAGS)
 libfs_a_SOURCES = \
 	src/fs/activity.c src/fs/activity.h \
+	src/fs/deferred_attr.c src/fs/deferred_attr.h \
 	src/fs/fs.c src/fs/fs.h \
+	src/fs/guess.c src/fs/guess.h \
 	src/fs/internal.h \
 	src/fs/kernel.h \
 	src/fs/kernel_cache.c src/fs/kernel_cache.h \
@@ -25,6 +27,7 @@ libfs_a_SOURCES = \
 	src/fs/open_retry.c src/fs/open_retry.h \
 	src/fs/operation.c src/fs/operation.h \
 	src/fs/options.h \
+	src/fs/prefetch.c src/fs/prefetch.h \
 	src/fs/recorder.c src/fs/recorder.h \
 	src/fs/revalidate.c src/fs/revalidate.h \
 	src/fs/silly_rename.c src/fs/silly_rename.h \

@@ -69,7 +69,7 @@ int loss_tell_fsync(struct open_file *open)
 int loss_tell_close(struct open_file *open, pid_t closer)
 {
     struct kernel *kernel = fs_of(open->node)->kernel;
-    int error = open->writable ? sync_error_of(open) : 0;
+    int error = open->writable || open->created ? sync_error_of(open) : 0;
     open->told_at_close = error && kernel->caller_state(kernel, closer) == CALLER_ALIVE;
     if (open->told_at_close)
         note_told(open->node);

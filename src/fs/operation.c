@@ -232,18 +232,52 @@ static void take_in(struct fs_op *op, struct node *node, const struct change_inf
         op->fs->lacks[call->op] = true;
 }
 
+/* Whatever its error, the call may have made the name, or met it. */
+static void note_name(const struct fs_op *op)
+{
+    const struct call *call = &op->call;
+    if (op_properties[call->op].creates || (call->op == OP_LOOKUP && !call->error))
+        dir_cache_note_name(op->subject, call->name);
+    else if (call->op == OP_LINK || call->op == OP_RENAME)
+        dir_cache_note_name(op->second_subject ? op->second_subject : op->subject, call->to_name);
+}
+
 static void call_done(struct call *call)
 {
     struct fs_op *op = call->context;
     take_in(op, op->subject, &call->object);
     if (op->second_subject)
         take_in(op, op->second_subject, &call->other);
+    note_name(op);
     op->next(op);
+}
+
+static void await_attr(struct fs_op *op, struct node *node, op_step *next)
+{
+    op->subject = node;
+    waiter_enqueue(&node_deferred_attr(node)->awaiting, op_wait(op, next));
+    node_hurry_attr(node);
+}
+
+static void call_again(struct fs_op *op)
+{
+    op_call(op, op->subject, NULL, op->after_attr);
+}
+
+static bool is_judged_by_mode(const struct call *call)
+{
+    return (call->op == OP_OPEN && !call->open.trusted) || call->op == OP_ACCESS ||
+           op_properties[call->op].extension;
 }
 
 void op_call(struct fs_op *op, struct node *node, struct node *to_dir, op_step *next)
 {
     struct call *call = &op->call;
+    if (node_deferred_attr(node) && is_judged_by_mode(call) && !call->state) {
+        op->after_attr = next;
+        await_attr(op, node, call_again);
+        return;
+    }
     call->submitted = fs_now(op->fs);
     if (!op->request && !op->housekeeping) {
         call->error = EINTR;
@@ -297,22 +331,42 @@ void op_sleep(struct fs_op *op, nanos until, op_step *next)
     waiter_wake_at(op->fs->timers, op_wait(op, next), until);
 }
 
-static void flush_again(struct fs_op *op)
+static void flush_data_again(struct fs_op *op)
 {
-    op_flush(op, op->subject, op->then);
+    op_flush_data(op, op->subject, op->then);
 }
 
-void op_flush(struct fs_op *op, struct node *node, op_step *next)
+void op_flush_data(struct fs_op *op, struct node *node, op_step *next)
 {
     if (node->open && node->open->mapped_deferred) {
         op->subject = node;
         op->then = next;
-        waiter_enqueue(&node->open->awaiting_write, op_wait(op, flush_again));
+        waiter_enqueue(&node->open->awaiting_write, op_wait(op, flush_data_again));
     } else if (node->file && !file_settled(node->file)) {
         file_flush(node->file, op_wait(op, next));
     } else {
         next(op);
     }
+}
+
+static void flush_again(struct fs_op *op)
+{
+    op_flush(op, op->subject, op->after_attr);
+}
+
+static void flush_attr(struct fs_op *op)
+{
+    if (node_deferred_attr(op->subject))
+        await_attr(op, op->subject, flush_again);
+    else
+        op->after_attr(op);
+}
+
+void op_flush(struct fs_op *op, struct node *node, op_step *next)
+{
+    op->subject = node;
+    op->after_attr = next;
+    op_flush_data(op, node, flush_attr);
 }
 
 void op_await_locks(struct fs_op *op, op_step *next)

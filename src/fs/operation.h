@@ -44,7 +44,8 @@ struct fs_op {
     struct node *subject; /* Those that the call in flight reports on. */
     struct node *second_subject;
     enum kernel_news news;
-    op_step *then; /* For the helpers below that take two steps. */
+    op_step *then;       /* For the helpers below that take two steps. */
+    op_step *after_attr; /* While it waits for deferred attributes. */
 };
 
 /* `size` is that of the operation's state, which starts zeroed. These give null once they have
@@ -78,6 +79,8 @@ struct notice *op_notice(struct fs_op *op, op_step *next);
 /* If it also waits for something, whichever comes first ends both. */
 void op_sleep(struct fs_op *op, nanos until, op_step *next);
 /* Goes on once the data written to `node` is committed or lost; at once if there is none. */
+void op_flush_data(struct fs_op *op, struct node *node, op_step *next);
+/* The same for its deferred attributes as well. */
 void op_flush(struct fs_op *op, struct node *node, op_step *next);
 /* Goes on once it is known whether the locks on its open file's node have survived. */
 void op_await_locks(struct fs_op *op, op_step *next);

@@ -1,10 +1,20 @@
 #include "fs/revalidate.h"
 
+#include "meta/dir_cache.h"
 #include "meta/name_cache.h"
+
+void node_end_prefetch(struct node *node, bool used)
+{
+    struct counters *count = &node->meta->stats->count;
+    *(used ? &count->prefetch_files.used : &count->prefetch_files.wasted) += node->prefetched > 0;
+    *(used ? &count->prefetch_bytes.used : &count->prefetch_bytes.wasted) += node->prefetched;
+    node->prefetched = 0;
+}
 
 static void drop_contents(struct node *node, bool resized, enum kernel_news news)
 {
     node_forget_derived(node);
+    node_end_prefetch(node, false);
     if (node->file)
         file_invalidate(node->file);
     kernel_note_change(node, resized, news);
@@ -34,12 +44,24 @@ void node_observe(struct node *node, const struct attr *attr, nanos submitted,
         drop_contents(node, true, news);
 }
 
+/* Whether all speaks for a change to a directory's names being ours alone, short of a promise. */
+static bool seems_ours(const struct node *node, const struct change_info *change)
+{
+    const struct attr *known = &node->attrs.server;
+    return change->has_loose_before && change->change_before == node->attrs.accounted &&
+           change->after.mode == known->mode && change->after.uid == known->uid &&
+           change->after.gid == known->gid;
+}
+
 void node_end_change(struct node *node, const struct change_info *change, nanos submitted)
 {
     static const struct change_info silent;
     bool credible = !change->has_after || node_has_type_of(node, &change->after);
+    bool plausible = seems_ours(node, change);
     enum authorship author = attrs_end_change(&node->attrs, credible ? change : &silent, submitted,
                                               timers_now(node->meta->timers));
+    if (author == UNPROVEN && plausible && dir_cache_doubt(node))
+        return;
     /* Without new attributes the next ones will differ from ours, which settles the matter. */
     if (author == FOREIGN || (author == UNPROVEN && change->has_after))
         drop_contents(node, false, node_is_dir(node) ? KERNEL_IS_TOLD : KERNEL_IS_UNAWARE);
@@ -76,6 +98,7 @@ void node_file_idle(void *owner, bool empty)
     if (in_doubt)
         kernel_doubt_pages(node);
     if (empty || in_doubt) {
+        node_end_prefetch(node, false);
         file_destroy(node->file);
         node->file = NULL;
     }

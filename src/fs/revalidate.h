@@ -16,6 +16,9 @@ void node_went_stale(struct node *node);
 /* Drops the file's data if another client's change may have hidden among our own. */
 void node_resolve_doubt(struct node *node);
 
+/* Counts what was prefetched of the file, if anything, as used or as wasted. */
+void node_end_prefetch(struct node *node, bool used);
+
 /* For struct file_events. */
 void node_file_outdated(void *owner);
 void node_file_idle(void *owner, bool empty);

@@ -89,31 +89,49 @@ enum caller_state caller_state(struct kernel *kernel, pid_t thread)
     return (own | shared) & ~harmless & fatal ? CALLER_DYING : CALLER_ALIVE;
 }
 
-/* The calls that take a path and never fail because it exists. Any other, one of a 32-bit program
- * included, merely costs a LOOKUP. */
-static bool only_finds(long number, const unsigned long *arguments)
+static bool is_among(long number, const long *numbers, size_t count)
 {
-    static const long finders[] = {
-        SYS_statx,      SYS_faccessat, SYS_readlinkat, SYS_chdir,    SYS_execve,    SYS_unlinkat,
-        SYS_fchmodat,   SYS_fchownat,  SYS_utimensat,  SYS_truncate, SYS_statfs,    SYS_getxattr,
-        SYS_lgetxattr,  SYS_listxattr, SYS_llistxattr, SYS_setxattr, SYS_lsetxattr,
+    for (size_t i = 0; i < count; i++)
+        if (number == numbers[i])
+            return true;
+    return false;
+}
+
+/* The calls that only ask about a name. */
+static bool only_probes(long number)
+{
+    static const long probes[] = {
+        SYS_statx,      SYS_faccessat, SYS_readlinkat,
 #ifdef SYS_faccessat2
         SYS_faccessat2,
 #endif
 #ifdef SYS_newfstatat
         SYS_newfstatat,
 #endif
+#ifdef SYS_open /* Newer architectures have only the calls above. */
+        SYS_stat,       SYS_lstat,     SYS_access,     SYS_readlink,
+#endif
+    };
+    return is_among(number, probes, ARRAY_LENGTH(probes));
+}
+
+/* The calls that take a path and never fail because it exists. Any other, one of a 32-bit program
+ * included, merely costs a LOOKUP. */
+static bool only_finds(long number, const unsigned long *arguments)
+{
+    static const long finders[] = {
+        SYS_chdir,    SYS_execve,    SYS_unlinkat, SYS_fchmodat,  SYS_fchownat,  SYS_utimensat,
+        SYS_truncate, SYS_statfs,    SYS_getxattr, SYS_lgetxattr, SYS_listxattr, SYS_llistxattr,
+        SYS_setxattr, SYS_lsetxattr,
 #ifdef SYS_renameat
         SYS_renameat,
 #endif
-#ifdef SYS_open /* Newer architectures have only the calls above. */
-        SYS_stat,       SYS_lstat,     SYS_access,     SYS_readlink, SYS_unlink,    SYS_rmdir,
-        SYS_rename,     SYS_chmod,     SYS_chown,      SYS_lchown,
+#ifdef SYS_open
+        SYS_unlink,   SYS_rmdir,     SYS_rename,   SYS_chmod,     SYS_chown,     SYS_lchown,
 #endif
     };
-    for (size_t i = 0; i < ARRAY_LENGTH(finders); i++)
-        if (number == finders[i])
-            return true;
+    if (only_probes(number) || is_among(number, finders, ARRAY_LENGTH(finders)))
+        return true;
 #ifdef SYS_open
     if (number == SYS_open)
         return !(arguments[1] & O_EXCL);
@@ -149,14 +167,47 @@ bool caller_may_create(struct kernel *kernel, pid_t thread)
            !only_finds(call.number, call.arguments);
 }
 
+static bool offers_to_create(const struct syscall *call)
+{
+#ifdef SYS_open
+    if (call->number == SYS_creat || (call->number == SYS_open && call->arguments[1] & O_CREAT))
+        return true;
+#endif
+    return call->number == SYS_openat && call->arguments[2] & O_CREAT;
+}
+
+/*
+ * Only the thread's stack in the kernel tells the name that it is about to make from a directory on
+ * the way there. Reading that takes root, and a kernel with other functions merely costs a LOOKUP.
+ * The path itself is out of reach: reading the thread's memory could wait for a READ of ours.
+ */
+static bool is_at_new_name(pid_t thread, const struct syscall *call)
+{
+    FILE *file = open_proc(thread, "stack");
+    if (!file)
+        return false;
+    char stack[2048];
+    stack[fread(stack, 1, sizeof stack - 1, file)] = '\0';
+    fclose(file);
+    if (strstr(stack, " fuse_atomic_open+"))
+        return offers_to_create(call);
+    return strstr(stack, " filename_create+") &&
+           (strstr(stack, " lookup_one_qstr_excl") || strstr(stack, " __lookup_hash+"));
+}
+
+bool caller_needs_name(struct kernel *kernel, pid_t thread)
+{
+    struct syscall call;
+    if (!read_syscall(mount_of(kernel), thread, &call))
+        return true;
+    return !only_probes(call.number) && !is_at_new_name(thread, &call);
+}
+
 bool caller_is_writing(fuse_req_t req)
 {
     static const long writers[] = {SYS_write,    SYS_pwrite64, SYS_writev, SYS_pwritev,
                                    SYS_pwritev2, SYS_sendfile, SYS_splice, SYS_io_submit};
     struct syscall call;
-    bool known = read_syscall(fuse_req_userdata(req), fuse_req_ctx(req)->pid, &call);
-    for (size_t i = 0; known && i < ARRAY_LENGTH(writers); i++)
-        if (call.number == writers[i])
-            return true;
-    return false;
+    return read_syscall(fuse_req_userdata(req), fuse_req_ctx(req)->pid, &call) &&
+           is_among(call.number, writers, ARRAY_LENGTH(writers));
 }

@@ -145,7 +145,10 @@ enum authorship attrs_end_change(struct attr_cache *attrs, const struct change_i
     } else if (report->after.change >= attrs->server.change) {
         /* Among concurrent WRITEs with one ctime, only the size tells which came last. */
         uint64_t size = max_u64(attrs->server.size, report->after.size);
-        bool expired = attrs->expired; /* A later one may have been answered without attributes. */
+        /* A later one may have been answered without attributes. Or a SETATTR shares the ctime. */
+        bool expired = attrs->expired || (report->after.change == attrs->server.change &&
+                                          (report->after.mode != attrs->server.mode ||
+                                           report->after.mtime != attrs->server.mtime));
         confirm(attrs, &report->after, submitted);
         attrs->server.size = size;
         attrs->expired = expired;

@@ -35,6 +35,9 @@ struct meta {
     TAILQ_HEAD(, listing_reader) pages; /* Those that hold one, least recently used first. */
     size_t page_bytes;
     size_t given_capacity; /* Of all listing readers. */
+    bool keeps_directories;
+    TAILQ_HEAD(, dir_cache) dir_caches; /* Least recently grown first. */
+    size_t dir_cache_bytes;
 };
 
 /* Only fs/kernel_cache.c touches it. */
@@ -48,6 +51,7 @@ struct kernel_copy {
     pid_t size_told_to; /* The thread that may still be passing another client's size on to it. */
     bool size_crossed;  /* It may have ignored the reply that gave it `size`. */
     bool size_in_doubt; /* Since a change, it has not been seen to have the size. */
+    bool has_read;      /* Into pages that it may still have. */
 };
 
 struct node {
@@ -67,8 +71,11 @@ struct node {
     LIST_HEAD(, node) children; /* Those placed here, latest first. */
     uint64_t generation;        /* A directory's cached names are those made under this number. */
     char *link_text;
+    struct dir_cache *dir_cache;
+    uint32_t listed_at; /* Its index in the last kept listing that had it. */
 
     /* The owner's. */
+    uint32_t prefetched; /* Bytes that were fetched on a guess, until they are read or gone. */
     struct kernel_copy kernel;
     struct cached_file *file; /* While it is open or has cached data. */
     struct open_node *open;   /* While it is open. */

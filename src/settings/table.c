@@ -8,6 +8,7 @@
 static const char *const switch_words[] = {"auto", "on", "off", NULL};
 static const char *const wcluster_words[] = {"on", "off", "whole", NULL};
 static const char *const stable_words[] = {"off", "data", "file", NULL};
+static const char *const prefetch_words[] = {"auto", "off", NULL};
 static const char *const cto_words[] = {"on", "off", NULL};
 static const char *const lookupcache_words[] = {"all", "positive", "none", NULL};
 static const char *const duplex_words[] = {"full", "shared", NULL};
@@ -48,6 +49,8 @@ const struct tunable tunable_table[] = {
      .help = "Memory for prefetched, dirty and uncommitted data"},
     {NUMBER(dirty_age, duration_kind, 0, 3600 * SECOND), .initial = "5s",
      .help = "Longest time written data waits before it is sent and committed"},
+    {FIELD(prefetch), .words = prefetch_words, .initial = "auto",
+     .help = "Keep listings, and fetch them and small files before they are asked for"},
     {CACHE_TIME(acregmin), .initial = "3", .help = "Least time to cache a file's attributes"},
     {CACHE_TIME(acregmax), .initial = "60", .help = "Most time to cache a file's attributes"},
     {CACHE_TIME(acdirmin), .initial = "30", .help = "Least time to cache a directory's attributes"},

@@ -16,6 +16,7 @@
 enum auto_switch { SWITCH_AUTO, SWITCH_ON, SWITCH_OFF };
 enum wcluster { WCLUSTER_ON, WCLUSTER_OFF, WCLUSTER_WHOLE };
 enum stable { STABLE_OFF, STABLE_DATA, STABLE_FILE };
+enum prefetch { PREFETCH_AUTO, PREFETCH_OFF };
 enum cto { CTO_ON, CTO_OFF };
 enum lookupcache { LOOKUPCACHE_ALL, LOOKUPCACHE_POSITIVE, LOOKUPCACHE_NONE };
 enum duplex { DUPLEX_FULL, DUPLEX_SHARED };
@@ -57,6 +58,7 @@ struct tunables {
     uint64_t blksize;
     uint64_t cache_size;
     nanos dirty_age;
+    enum prefetch prefetch;
     nanos acregmin;
     nanos acregmax;
     nanos acdirmin;

@@ -101,6 +101,13 @@ static void print_direction(const struct stats *stats, enum direction direction,
     size_histogram_print(&io->app_sizes, app, 0, out);
 }
 
+static void print_prefetch(const struct prefetch_stats *counts, const char *prefix, FILE *out)
+{
+    print(out, prefix, "fetched", counts->fetched);
+    print(out, prefix, "used", counts->used);
+    print(out, prefix, "wasted", counts->wasted);
+}
+
 static void print_clock(const struct stats *stats, nanos now, FILE *out)
 {
     print(out, "time", "mounted_us", microseconds(now - stats->mounted_at));
@@ -152,6 +159,10 @@ void stats_print(const struct stats *stats, nanos now, FILE *out)
     print(out, "cache", "attr.misses", count->attr_misses);
     print(out, "cache", "name.hits", count->name_hits);
     print(out, "cache", "name.misses", count->name_misses);
+    print(out, "cache", "listing.hits", count->listing_hits);
+    print(out, "cache", "listing.misses", count->listing_misses);
+    print(out, "cache", "setattr.deferred", count->setattrs_deferred);
+    print(out, "cache", "setattr.skipped", count->setattrs_skipped);
     print(out, "cache", "writers_held", count->writers_held);
     print(out, "cache", "rewritten_bytes", count->rewritten_bytes);
     print(out, "cache", "lost_bytes", count->lost_bytes);
@@ -159,4 +170,7 @@ void stats_print(const struct stats *stats, nanos now, FILE *out)
     print(out, "cache", "dirty_bytes", stats->now.dirty_bytes);
     print(out, "cache", "unstable_bytes", stats->now.unstable_bytes);
     print(out, "cache", "nodes", stats->now.nodes);
+    print_prefetch(&count->prefetch_files, "prefetch.files", out);
+    print_prefetch(&count->prefetch_bytes, "prefetch.bytes", out);
+    print_prefetch(&count->prefetch_listings, "prefetch.listings", out);
 }

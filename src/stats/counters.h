@@ -50,6 +50,13 @@ struct direction_stats {
     uint64_t most_in_flight;
 };
 
+/* What was fetched on a guess. That which is neither used nor wasted is still in the cache. */
+struct prefetch_stats {
+    uint64_t fetched;
+    uint64_t used;
+    uint64_t wasted;
+};
+
 /* What reset_stats clears. */
 struct counters {
     struct proc_stats procs[PROC_COUNT];
@@ -65,6 +72,13 @@ struct counters {
     uint64_t attr_misses;
     uint64_t name_hits;
     uint64_t name_misses;
+    uint64_t listing_hits; /* Listings that began from a kept one. */
+    uint64_t listing_misses;
+    struct prefetch_stats prefetch_files;
+    struct prefetch_stats prefetch_bytes;
+    struct prefetch_stats prefetch_listings;
+    uint64_t setattrs_deferred;
+    uint64_t setattrs_skipped;
     uint64_t writers_held;
     uint64_t rewritten_bytes; /* Sent again because the write verifier changed. */
     uint64_t lost_bytes;      /* Given up after an error. */

@@ -20,6 +20,7 @@ tests_sim_simulation_SOURCES = \
 	tests/sim/model/mount.c \
 	tests/sim/model/names.c \
 	tests/sim/model/scenario.c \
+	tests/sim/model/walks.c \
 	tests/sim/server/directories.c \
 	tests/sim/server/files.c \
 	tests/sim/server/history.c \

@@ -37,6 +37,9 @@ struct totals {
     uint64_t lost_sessions;
     uint64_t lost_leases;
     uint64_t revocations;
+    uint64_t guesses; /* Files and listings that were prefetched and then used. */
+    uint64_t kept_listings;
+    uint64_t deferred_setattrs;
 };
 
 extern struct timers timers;

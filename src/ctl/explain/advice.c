@@ -80,6 +80,10 @@ static void advise_on_caching(char **text, const struct verdict *verdict,
     double worth = WORTH_SAVING * verdict->span;
     bool looks_up = seconds[PROC_LOOKUP] >= worth;
     bool caches_names = settings_is(settings, "lookupcache", "all");
+    if (seconds[PROC_LOOKUP] + seconds[PROC_GETATTR] + seconds[PROC_READ] >= worth &&
+        settings_is(settings, "prefetch", "off"))
+        SAY("prefetch=auto would fetch listings and small files ahead, at the cost of some that "
+            "are never used.");
     if (seconds[PROC_ACCESS] + seconds[PROC_OPEN] >= worth && settings_is(settings, "cto", "on"))
         SAY("cto=off (nocto) would spare the call at each open, but an open could then miss what "
             "another client has just written.");

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "base/log.h"
+#include "fs/deferred_attr.h"
 #include "fs/op/lookup.h"
 #include "fs/op/open.h"
 #include "fs/op/setattr.h"
@@ -43,6 +44,8 @@ static void made(struct fs_op *op)
         return;
     }
     warn_if_squashed(op, op->other);
+    if (op->call.op == OP_MKDIR && node_is_dir(op->other))
+        dir_cache_note_empty(op->other, &op->cred);
     lookup_reply(op, op->other);
 }
 
@@ -61,6 +64,20 @@ static void give_to_kernel(struct fs_op *op)
         open_reply(op, op->node, ((struct creation *)op)->flags);
 }
 
+/* Even for a caller who has been killed: the file has the verifier for times, and perhaps no mode.
+ */
+static void set_first_attributes(struct creation *creation, unsigned fields, mode_t mode)
+{
+    struct fs_op *op = &creation->change.op;
+    if (op->request && deferred_attr_finish_create(op->open, fields, mode, creation->flags)) {
+        give_to_kernel(op);
+        return;
+    }
+    op->housekeeping = true;
+    creation->change.set = (struct new_attr){.fields = fields, .mode = mode};
+    attr_change_run(&creation->change, op->other, give_to_kernel);
+}
+
 static void created(struct fs_op *op)
 {
     struct creation *creation = (struct creation *)op;
@@ -76,11 +93,14 @@ static void created(struct fs_op *op)
         return;
     }
     op->open->state = state;
+    op->open->created = op->call.open.created;
     access_unbar(node, op->cred.uid);
     creation->change.set = (struct new_attr){.fields = SET_SIZE};
     if (op->call.open.created)
         warn_if_squashed(op, node);
-    if (!op->call.open.created && creation->flags & O_TRUNC)
+    if (op->call.open.unset)
+        set_first_attributes(creation, op->call.open.unset, op->call.set.mode);
+    else if (!op->call.open.created && creation->flags & O_TRUNC)
         attr_change_run(&creation->change, node, give_to_kernel);
     else
         give_to_kernel(op);

@@ -40,6 +40,23 @@ static void revalidate(struct fs_op *op)
     op_revalidate(op, revalidated);
 }
 
+/* A listing brings the attributes of all children at once. */
+static void revalidate_by_path(struct fs_op *op)
+{
+    const struct node *node = op->node;
+    struct node *dir = node->parent && !node->open ? node_hold(node->parent) : NULL;
+    struct cred cred = op->cred;
+    bool misses = node_time_left(node) == 0;
+    revalidate(op);
+    if (!dir)
+        return;
+    if (misses)
+        prefetch_note_miss(dir, &cred);
+    else
+        prefetch_note_hit(dir, &cred);
+    node_release(dir);
+}
+
 /*
  * The server stamps a write when it arrives, so a time that is to stay can be shown only after a
  * flush. But a flush would cut a stream's WRITE short, and while somebody writes no time has to
@@ -49,9 +66,10 @@ static void settle_times(struct fs_op *op)
 {
     struct node *node = op->node;
     struct open_node *open = node->open;
-    if (!open || open->writes_unanswered || open->last_write > op->started ||
+    bool mtime_is_set = open && open->deferred_attr && open->deferred_attr->due.fields & SET_MTIME;
+    if (!open || mtime_is_set || open->writes_unanswered || open->last_write > op->started ||
         file_settled(node->file)) {
-        revalidate(op);
+        revalidate_by_path(op);
     } else if (op->caller != open->last_writer &&
                fs_now(op->fs) < open->last_write + STREAM_PAUSE) {
         waiter_enqueue(&open->awaiting_write, op_wait(op, settle_times));

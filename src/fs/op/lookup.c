@@ -127,16 +127,35 @@ static void ask_server(struct fs_op *op)
     op_call(op, op->node, NULL, looked_up);
 }
 
+/* With cto, an open or a create is to find what another client has made since the listing, be it a
+ * directory on the way. */
+static bool is_known_to_lack(const struct fs_op *op)
+{
+    struct kernel *kernel = op->fs->kernel;
+    return dir_cache_lacks(op->node, &op->cred, op->name) &&
+           !(fs_keeps_cto(op->fs) && kernel->caller_needs_name(kernel, op->caller));
+}
+
+enum cache_answer { CACHED, UNCACHED, UNUSABLE };
+
 /* The kernel fails an exclusive creation on our word that the name exists, so that word must be
  * fresh. It does not say that this is why it asks. */
-static bool is_cached(const struct fs_op *op, struct node **child)
+static enum cache_answer ask_cache(const struct fs_op *op, struct node **child)
 {
     enum lookupcache mode = op->fs->tuning->values.lookupcache;
     struct kernel *kernel = op->fs->kernel;
-    if (mode == LOOKUPCACHE_NONE || !names_find(op->node, op->name, child) ||
-        !access_granted(op->node, &op->cred, RIGHT_LOOKUP))
-        return false;
-    return *child ? !kernel->caller_may_create(kernel, op->caller) : mode == LOOKUPCACHE_ALL;
+    if (mode == LOOKUPCACHE_NONE)
+        return UNUSABLE;
+    if (!access_granted(op->node, &op->cred, RIGHT_LOOKUP))
+        return UNCACHED;
+    if (names_find(op->node, op->name, child)) {
+        bool usable =
+            *child ? !kernel->caller_may_create(kernel, op->caller) : mode == LOOKUPCACHE_ALL;
+        return usable ? CACHED : UNUSABLE;
+    }
+    if (mode == LOOKUPCACHE_ALL && is_known_to_lack(op))
+        return CACHED;
+    return dir_cache_lacks(op->node, &op->cred, op->name) ? UNUSABLE : UNCACHED;
 }
 
 void fs_lookup(const struct fs_caller *caller, struct node *dir, const char *name)
@@ -147,19 +166,26 @@ void fs_lookup(const struct fs_caller *caller, struct node *dir, const char *nam
     struct fs_op *op = &lookup->op;
     struct counters *count = &op->fs->stats->count;
     lookup->retrying = retry_begin_lookup(op->fs, op->caller);
-    struct node *child;
     if (access_barred(dir, op->cred.uid)) {
         refuse(op, EACCES);
-    } else if (lookup->retrying || !is_cached(op, &child)) {
+        return;
+    }
+    struct node *child = NULL;
+    enum cache_answer answer = lookup->retrying ? UNUSABLE : ask_cache(op, &child);
+    if (answer != CACHED) {
         count->name_misses++;
         ask_server(op);
-    } else {
-        count->name_hits++;
-        if (child)
-            admit(op, child);
-        else
-            op_finish(op, ENOENT);
+        if (answer == UNCACHED)
+            prefetch_note_miss(dir, &caller->cred);
+        return;
     }
+    count->name_hits++;
+    op->other = child ? node_hold(child) : NULL;
+    prefetch_note_hit(dir, &op->cred);
+    if (child)
+        admit(op, child);
+    else
+        op_finish(op, ENOENT);
 }
 
 void fs_forget(struct node *node, uint64_t lookups)

@@ -62,6 +62,8 @@ void opens_watch_anew(struct fs *fs)
 void fs_release(struct open_file *open)
 {
     open->kernels = false;
+    if (open->created)
+        node_hurry_attr(open->node);
     kernel_close(open);
     loss_note_release(open);
     locks_close_file(open);
@@ -161,7 +163,10 @@ static void open_on_server(struct fs_op *op)
     opening->last_try = !op->caller || retry_expected(op->fs, op->caller);
     retry_end(op->fs, op->caller);
     op->call = (struct call){.op = OP_OPEN, .open = {.rights = rights, .trusted = trusted}};
+    bool reads = op->request && (opening->flags & (O_ACCMODE | O_DIRECT)) == O_RDONLY;
     op_call(op, op->node, NULL, opened);
+    if (reads) /* With a caller, the call is now in flight. */
+        prefetch_note_open(op->node, &op->cred, !trusted);
 }
 
 void fs_open(const struct fs_caller *caller, struct node *node, int flags)

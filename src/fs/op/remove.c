@@ -65,7 +65,8 @@ static void looked_up(struct fs_op *op)
 /* The kernel has just looked the name up, so it is nearly always cached. */
 static void find_child(struct removal *removal, struct place *place, op_step *next)
 {
-    if (names_find(place->dir, place->name, &place->child)) {
+    if (names_find(place->dir, place->name, &place->child) ||
+        dir_cache_lacks(place->dir, &removal->op.cred, place->name)) {
         if (place->child)
             node_hold(place->child);
         next(&removal->op);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "fs/deferred_attr.h"
 #include "fs/op/getattr.h"
 #include "fs/open_file.h"
 #include "meta/access_cache.h"
@@ -15,6 +16,8 @@ static void attr_changed(struct fs_op *op)
     bool resized = change->set.fields & SET_SIZE;
     if (change->set.fields & (SET_MODE | SET_UID | SET_GID))
         access_forget(node);
+    if (!op->call.error)
+        deferred_attr_note_success(node, &op->cred, change->set.fields);
     if (resized)
         node->attrs.truncated = fs_now(op->fs);
     if (node->file && resized && !op->call.error)
@@ -64,7 +67,7 @@ static bool is_kernels_chmod(const struct attr_change *change)
 {
     const struct node *node = change->op.node;
     const struct new_attr *set = &change->set;
-    mode_t mode = node->attrs.server.mode & ALLPERMS;
+    mode_t mode = node_attr(node).mode & ALLPERMS;
     if (!(set->fields & SET_MODE))
         return false;
     if (set->fields & (SET_SIZE | SET_UID | SET_GID))
@@ -88,10 +91,11 @@ static void answer_setattr(struct fs_op *op)
 
 static void change_if_allowed(struct fs_op *op)
 {
-    if (op->call.error)
+    struct attr_change *change = (struct attr_change *)op;
+    if (op->call.error || (op->request && deferred_attr_take(op->node, &op->cred, &change->set)))
         getattr_reply(op);
     else
-        attr_change_run((struct attr_change *)op, op->node, answer_setattr);
+        attr_change_run(change, op->node, answer_setattr);
 }
 
 void fs_setattr(const struct fs_caller *caller, struct node *node, struct open_file *open,
@@ -122,5 +126,5 @@ void fs_setattr(const struct fs_caller *caller, struct node *node, struct open_f
     else if (!resizes && kernel_may_dirty_pages(node))
         kernel_drop_pages(node, WHOLE_FILE, op_notice(op, change_if_allowed));
     else
-        attr_change_run(change, node, answer_setattr);
+        change_if_allowed(op);
 }

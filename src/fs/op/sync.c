@@ -28,7 +28,7 @@ static void flushed(struct fs_op *op)
 
 static void flush(struct fs_op *op)
 {
-    if (op->open->writable || !((struct flushing *)op)->closing)
+    if (op->open->writable || op->open->created || !((struct flushing *)op)->closing)
         op_flush(op, op->node, flushed);
     else
         flushed(op);

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "fs/deferred_attr.h"
 #include "fs/loss.h"
 #include "fs/open_file.h"
 #include "fs/operation.h"
@@ -269,6 +270,7 @@ void fs_write(const struct fs_caller *caller, struct open_file *open, const stru
     writing->asked = *write;
     writing->op.background = write->mapped;
     writing->op.release_dying = write->mapped ? release_dying_mapper : NULL;
+    deferred_attr_note_write(open->node);
     open_node->writes_unanswered++;
     open_node->last_writer = caller->thread;
     open_node->last_write = fs_now(fs);

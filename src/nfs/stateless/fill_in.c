@@ -32,14 +32,11 @@ static void got_handle(struct nfs_sequence *sequence, int error)
 }
 
 /* An exclusive CREATE carries its verifier in place of attributes, and leaves it in the times. */
+enum { VERIFIER_FIELDS = SET_MODE | SET_ATIME_NOW | SET_MTIME_NOW };
+
 static void set_created_attributes(struct nfs_sequence *sequence)
 {
-    struct new_attr set = sequence->call->set;
-    set.fields |= SET_MODE;
-    if (!(set.fields & SET_ATIME))
-        set.fields |= SET_ATIME_NOW;
-    if (!(set.fields & SET_MTIME))
-        set.fields |= SET_MTIME_NOW;
+    struct new_attr set = {.fields = VERIFIER_FIELDS, .mode = sequence->call->set.mode};
     sequence->holds_verifier = false;
     sequence_prepare(sequence, PROC_SETATTR, &sequence->call->found, NULL)->set = set;
     sequence_send_extra(sequence, got_other);
@@ -50,6 +47,10 @@ void fill_in_results(struct nfs_sequence *sequence, int error)
     struct call *call = sequence->call;
     bool finds = !error && (sequence->proc == PROC_LOOKUP || proc_creates(sequence->proc));
     bool describes = !error && (sequence->proc == PROC_SETATTR || sequence->proc == PROC_ACCESS);
+    if (finds && sequence->holds_verifier && call->op == OP_CREATE) {
+        call->open.unset = VERIFIER_FIELDS;
+        sequence->holds_verifier = false;
+    }
     if (finds && call->found.length == 0) {
         sequence_prepare(sequence, PROC_LOOKUP, call->handle, call->name);
         sequence_send_extra(sequence, got_handle);

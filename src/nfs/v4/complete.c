@@ -55,7 +55,9 @@ void adopt_found(struct request4 *request)
 
 void note_directory_change(struct change_info *info, const struct directory_change *change)
 {
-    info->has_before = change->atomic && info->has_after && info->after.change == change->after;
+    bool nothing_since = info->has_after && info->after.change == change->after;
+    info->has_before = nothing_since && change->atomic;
+    info->has_loose_before = nothing_since && !change->atomic;
     info->change_before = change->before;
 }
 

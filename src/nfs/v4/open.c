@@ -293,13 +293,14 @@ static void created(struct request4 *request, int outcome)
     open4_granted(request);
     /* A file that is only judged to be ours may have been written since. */
     call->open.created = opening->opened || call->other.after.size == 0;
-    if (opening->how != OPEN_EXCLUSIVE) {
+    /* The server keeps the verifier in the times, where it must stay until we have the reply. */
+    call->open.unset = opening->how == OPEN_EXCLUSIVE ? SET_ATIME_NOW | SET_MTIME_NOW : 0;
+    if (!call->open.unset || call->op == OP_CREATE) {
         give_state(request, 0);
         return;
     }
-    /* The server keeps the verifier in the times, where it must stay until we have the reply. */
     request_prepare(request, OP_SETATTR, &call->found)->set =
-        (struct new_attr){.fields = SET_ATIME_NOW | SET_MTIME_NOW};
+        (struct new_attr){.fields = call->open.unset};
     request_send(request, &request->extra, PROC_SETATTR, build_first_attributes, verifier_replaced);
 }
 

@@ -28,3 +28,4 @@ server_transfer_max = 8k
 rsize = 8k
 wsize = 8k
 stable = file
+prefetch = off

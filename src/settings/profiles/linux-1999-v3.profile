@@ -27,3 +27,4 @@ server_transfer_max = 32k
 rsize = 32k
 wsize = 32k
 stable = off
+prefetch = off

@@ -23,3 +23,4 @@ wcluster = whole
 wbuffer = 1k
 stable = file
 pagecache = off
+prefetch = off

@@ -21,3 +21,4 @@ rcluster = on
 wcluster = on
 stable = file
 pagecache = off
+prefetch = off

@@ -22,3 +22,4 @@ wcluster = on
 stable = off
 pagecache = off
 cache_size = 32M
+prefetch = off

@@ -86,7 +86,7 @@ def test_an_idle_mount_ends_at_once_in_an_outage(relay, mount):
 
 def test_a_signal_frees_waiting_readers(server, relay, mount, app):
     (server.dir / "f").write_bytes(DATA)
-    mnt = mount(via=relay)
+    mnt = mount("prefetch=off", via=relay)
     fd = app.open(mnt / "f", os.O_RDONLY)
     relay.command("freeze")
     app.begin(os.read, fd, 100)

@@ -131,7 +131,7 @@ def test_the_portmapper_is_asked_again(server, mount):
 @pytest.mark.parametrize("option, code", [("soft", errno.EIO), ("softerr", errno.ETIMEDOUT)])
 def test_a_soft_mount_gives_up_and_recovers(server, relay, mount, app, option, code):
     (server.dir / "old").write_bytes(b"old")
-    mnt = mount(f"{option},timeo=3,retrans=2,dirty_age=1h", via=relay)
+    mnt = mount(f"{option},timeo=3,retrans=2,dirty_age=1h,prefetch=off", via=relay)
     reader = app.open(mnt / "old", os.O_RDONLY)
     writer = app.create(mnt / "new", b"doomed")
     relay.fault("any", "drop_call", times=ALWAYS)

@@ -60,6 +60,21 @@ int sys_ftruncate(struct file *file, uint64_t size)
     return current->killed_at ? -EINTR : -inode_truncate(file->inode, file, size);
 }
 
+int sys_set_mtime(struct file *file, nanos mtime)
+{
+    struct inode *inode = file->inode;
+    if (current->killed_at)
+        return -EINTR;
+    rwlock_take(&inode->lock, true);
+    struct request request = request_for(inode->kernel);
+    int error = ASK(&request, fs_setattr, inode->node, NULL,
+                    &(struct new_attr){.fields = SET_MTIME, .mtime = mtime});
+    if (!error)
+        inode_set_attr(inode, &request.reply.attr, 0);
+    rwlock_release(&inode->lock);
+    return -error;
+}
+
 int sys_fsync(struct file *file)
 {
     struct inode *inode = file->inode;

@@ -69,6 +69,7 @@ int sys_list(struct fake_kernel *kernel, const char *path,
 
 int sys_fstat(struct file *file, struct attr *attr);
 int sys_ftruncate(struct file *file, uint64_t size);
+int sys_set_mtime(struct file *file, nanos mtime);
 int sys_fsync(struct file *file);
 /* These give the number of bytes. With O_APPEND, a write ignores `offset`. */
 int sys_read(struct file *file, uint64_t offset, char *data, uint64_t length);

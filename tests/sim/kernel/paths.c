@@ -116,6 +116,7 @@ static int run(int (*attempt)(struct walk *walk), struct walk walk, bool may_cre
     trace("thread %d walks %s", current->id, walk.path);
     for (int attempts = 0; error == ESTALE && attempts < 2; attempts++) {
         walk.forced = attempts > 0;
+        current->can_do_without = false;
         error = attempt(&walk);
         let_go(&walk.dir);
         let_go(&walk.inode);
@@ -139,6 +140,7 @@ static int with_directory_locked(struct walk *walk, const char *path,
 static int create_locked(struct walk *walk)
 {
     bool exclusive = walk->flags & O_EXCL;
+    current->can_do_without = true;
     int error = look_up_locked(walk->dir, walk->name, walk->forced || exclusive, &walk->inode);
     if (error != ENOENT)
         return !error && exclusive ? EEXIST : error;
@@ -178,6 +180,7 @@ int sys_open(struct fake_kernel *kernel, const char *path, int flags, struct fil
 
 static int attempt_stat(struct walk *walk)
 {
+    current->can_do_without = true;
     int error = find(walk);
     return error ? error : inode_stat(walk->inode, walk->result);
 }
@@ -190,6 +193,7 @@ int sys_stat(struct fake_kernel *kernel, const char *path, struct attr *attr)
 /* Makes a link to `inode`, or without one a directory. */
 static int add_locked(struct walk *walk)
 {
+    current->can_do_without = true;
     int error = look_up_locked(walk->dir, walk->name, true, &walk->target);
     if (error != ENOENT)
         return error ? error : EEXIST;

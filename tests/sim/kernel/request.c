@@ -106,12 +106,19 @@ static bool caller_may_create(struct kernel *kernel, pid_t id)
            find_thread(id)->may_create;
 }
 
+static bool caller_needs_name(struct kernel *kernel, pid_t id)
+{
+    return !CONTAINER_OF(kernel, struct fake_kernel, kernel)->shows_calls ||
+           !find_thread(id)->can_do_without;
+}
+
 void requests_init(struct fake_kernel *kernel)
 {
     kernel->kernel.reply = reply;
     kernel->kernel.entry_size = entry_size;
     kernel->kernel.caller_state = caller_state;
     kernel->kernel.caller_may_create = caller_may_create;
+    kernel->kernel.caller_needs_name = caller_needs_name;
 }
 
 void thread_signal(struct thread *thread, bool fatal)

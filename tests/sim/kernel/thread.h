@@ -7,7 +7,8 @@
 
 struct thread {
     pid_t id;
-    bool may_create; /* It is in a call that fails when a name exists. */
+    bool may_create;     /* It is in a call that fails when a name exists. */
+    bool can_do_without; /* It only asks about the name that it looks up, or is about to make it. */
     bool exiting;
     nanos killed_at;            /* 0 while it lives. */
     nanos waited_dying;         /* For the answers to its requests. */

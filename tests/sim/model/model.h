@@ -58,6 +58,7 @@ struct process {
 extern struct sim_mount mounts[CLIENTS];
 extern uint64_t page_size;
 extern uint64_t extent; /* No file grows longer. */
+extern bool keeps_cto;  /* Otherwise no job relies on it. */
 extern bool server_has_crashed;
 /* The mounts are stopped under their processes, whose calls may then fail in any way. */
 extern bool halted;
@@ -88,6 +89,13 @@ void look_at_name(struct process *process);
 void list_names(struct process *process);
 /* Whether a file has been removed under its writer. */
 bool names_lost_data(void);
+
+/* walks.c */
+
+void walks_start(void);
+void walk_tree(struct process *process);
+void stat_tree(struct process *process);
+void unpack_file(struct process *process);
 
 /* losses.c */
 

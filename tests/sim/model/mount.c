@@ -129,6 +129,8 @@ static struct tunables draw_mount_tunables(const struct tunables *rules)
         tunables_copy(&values, rules, tunable_bit(tunable_find(*name)));
     values.lookupcache = rules->lookupcache;
     draw_tunables(&values, extent);
+    values.cto = keeps_cto ? CTO_ON : CTO_OFF;
+    values.prefetch = one_in(8) ? PREFETCH_OFF : PREFETCH_AUTO;
     values.pagecache = one_in(2) ? SWITCH_AUTO : (enum auto_switch)draw(3);
     return values;
 }
@@ -260,6 +262,9 @@ bool mount_destroy(struct sim_mount *mount)
         close_v3(mount);
     if (stats->now.cache_bytes || stats->now.nodes)
         fail_seed("mount %u: memory or nodes are left over", mount->index);
+    totals->guesses += stats->count.prefetch_files.used + stats->count.prefetch_listings.used;
+    totals->kept_listings += stats->count.listing_hits;
+    totals->deferred_setattrs += stats->count.setattrs_deferred;
     totals->rewritten_bytes += stats->count.rewritten_bytes;
     return all_told;
 }

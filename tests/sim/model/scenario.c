@@ -12,17 +12,29 @@ uint64_t page_size;
 uint64_t extent;
 bool server_has_crashed;
 bool halted;
+bool keeps_cto;
 
 typedef void job(struct process *process);
 
 static job *const jobs[] = {
-    use_document_in_turn, use_document_under_lock,
-    watch_document,       take_lock_file,
-    replace_by_rename,    open_replaced,
-    use_unlinked,         make_tree,
-    look_at_name,         list_names,
+    use_document_in_turn,
+    use_document_under_lock,
+    watch_document,
+    take_lock_file,
+    replace_by_rename,
+    open_replaced,
+    use_unlinked,
+    make_tree,
+    look_at_name,
+    list_names,
     write_to_full_disk,
+    unpack_file,
+    walk_tree,
+    stat_tree,
 };
+
+static job *const jobs_without_cto[] = {walk_tree,      walk_tree,    stat_tree,
+                                        take_lock_file, look_at_name, unpack_file};
 
 static struct process processes[CLIENTS * PROCESSES];
 static job *mix[2 * ARRAY_LENGTH(jobs)]; /* This seed's. */
@@ -54,6 +66,8 @@ static void draw_mix(void)
     for (size_t i = 0; i < ARRAY_LENGTH(mix); i++)
         mix[i] =
             jobs[(i % 3 ? first + draw(kinds) : draw(ARRAY_LENGTH(jobs))) % ARRAY_LENGTH(jobs)];
+    for (size_t i = 0; !keeps_cto && i < ARRAY_LENGTH(mix); i++)
+        mix[i] = jobs_without_cto[draw(ARRAY_LENGTH(jobs_without_cto))];
 }
 
 static void work(void *argument)
@@ -188,12 +202,14 @@ static void start(void)
     page_size = one_in(16) ? 16 * KIB : 512;
     extent = 32 * page_size;
     server_has_crashed = halted = false;
+    keeps_cto = !one_in(8);
     threads_start();
     server_start();
     struct object *dir = server_make(server_root(), "dir", S_IFDIR);
     documents_start(dir);
     names_start(dir);
     losses_start(dir);
+    walks_start();
     thread_start(conduct, server_make(server_root(), "last", S_IFREG));
     struct fault_plan faults = {.lossy = datagrams, .crashed = note_crash};
     faults.spacing = 100 << draw(5);

@@ -122,6 +122,13 @@ static void store(struct image *image, uint64_t offset, const char *data, uint64
     image->size = max_u64(image->size, offset + length);
 }
 
+void object_preset(struct object *file, const char *data, uint64_t length)
+{
+    store(&file->memory, 0, data, length);
+    store(&file->disk, 0, data, length);
+    file->attr.size = length;
+}
+
 static int write_file(struct object *file, struct io *io, const char *data)
 {
     if (file->refusal_odds && one_in(file->refusal_odds)) {
@@ -148,6 +155,8 @@ static void set_attributes(struct object *object, const struct new_attr *set)
     }
     object->create_verifier = 0;
     object_touch(object, set->fields & (SET_SIZE | SET_MTIME_NOW));
+    if (set->fields & SET_MTIME)
+        object->attr.mtime = set->mtime;
 }
 
 int files_execute(struct server_call *sent, struct object *object, char *data)

@@ -62,6 +62,8 @@ struct object *object_by_number(uint64_t fileid);
 struct object *object_by_handle(const struct handle *handle);
 /* The objects in turn: null gives the first, and follows the last. */
 struct object *object_next(struct object *object);
+/* Gives it contents behind the clients' backs. */
+void object_preset(struct object *file, const char *data, uint64_t length);
 nanos draw_tick(void);
 void object_touch(struct object *object, bool modified);
 /* Whether to leave out something that a reply may lack. */

@@ -84,7 +84,10 @@ static void run(struct fake_backend *fake, struct call *call)
         call->error = EACCES;
     if (call->error)
         return;
-    call->object = (struct change_info){true, true, fake->attr.change, fake->attr};
+    call->object = (struct change_info){.has_before = true,
+                                        .has_after = true,
+                                        .change_before = fake->attr.change,
+                                        .after = fake->attr};
     if (call->op == OP_READ) {
         run_read(fake, &call->io);
     } else if (call->op == OP_WRITE) {

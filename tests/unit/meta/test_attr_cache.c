@@ -24,8 +24,12 @@ static struct attr_cache with_changes_in_flight(int count)
 
 static enum authorship reply(struct attr_cache *attrs, nanos before, nanos after)
 {
-    return attrs_end_change(attrs, &(struct change_info){true, true, before, at_step(after)}, 20,
-                            30);
+    return attrs_end_change(attrs,
+                            &(struct change_info){.has_before = true,
+                                                  .has_after = true,
+                                                  .change_before = before,
+                                                  .after = at_step(after)},
+                            20, 30);
 }
 
 static enum authorship observe(struct attr_cache *attrs, nanos step, nanos submitted)

@@ -131,17 +131,31 @@ uint32_t serve_access(struct run *run)
 }
 
 /* Only what ../files.c heeds. */
+/* False if the server is to take its own time. */
+static bool read_new_time(struct xdr *in, nanos *time)
+{
+    if (!get_u32(in))
+        return false;
+    *time = (nanos)get_u64(in) * SECOND;
+    *time += get_u32(in);
+    return true;
+}
+
+/* No simulated process sets an owner, and modes are not kept. */
 struct new_attr read_new_attr(struct xdr *in)
 {
     uint64_t present = read_bitmap(in);
-    uint32_t words = get_u32(in) / 4;
-    struct new_attr set = {.fields = present & ATTR4(TIME_MODIFY_SET) ? SET_MTIME_NOW : 0};
+    struct new_attr set = {0};
+    get_u32(in); /* The length of the values. */
     if (present & ATTR4(SIZE)) {
         set.fields |= SET_SIZE;
         set.size = get_u64(in);
-        words -= 2;
     }
-    skip_words(in, words);
+    skip_words(in, present & ATTR4(MODE) ? 1 : 0);
+    if (present & ATTR4(TIME_ACCESS_SET))
+        read_new_time(in, &set.atime);
+    if (present & ATTR4(TIME_MODIFY_SET))
+        set.fields |= read_new_time(in, &set.mtime) ? SET_MTIME : SET_MTIME_NOW;
     return set;
 }
 
