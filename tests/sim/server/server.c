@@ -56,8 +56,9 @@ int server_execute(struct server_call *sent, void *data)
 
 void server_crash(void)
 {
+    bool was_in_grace = server_in_grace();
     files_crash();
     locks_crash();
     if (speaks_v4)
-        sessions_crash();
+        sessions_crash(was_in_grace);
 }

@@ -23,7 +23,7 @@ bool compound_arrive(struct served_compound *served, bool awaited);
 void compound_run(struct served_compound *served, bool delays);
 
 void sessions_start(void);
-void sessions_crash(void);
+void sessions_crash(bool was_in_grace);
 /* Ends a session or a lease, or revokes a client's state. Without `harms`, no lock is lost. */
 void sessions_strike(bool harms);
 /* Whether a slot's reply has been lost with its session, so that a call may have run twice. */

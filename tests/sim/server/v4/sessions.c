@@ -105,12 +105,14 @@ static void end_grace_if_complete(void)
     locks_end_grace();
 }
 
-void sessions_crash(void)
+void sessions_crash(bool was_in_grace)
 {
     bool has_grace = !one_in(4);
     for (struct served_client *client = clients; client < clients + CLIENTS; client++) {
         end_session(client);
-        *client = (struct served_client){.on_record = client->on_record && has_grace};
+        /* RFC 8881, 8.4.3: one that let the last grace period pass has nothing to reclaim. */
+        bool kept_state = client->on_record && (client->reclaims_complete || was_in_grace);
+        *client = (struct served_client){.on_record = kept_state && has_grace};
     }
     states_drop(CLIENTS);
     end_grace_if_complete();
