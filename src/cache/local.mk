@@ -7,6 +7,7 @@ libcache_a_SOURCES = \
 	src/cache/internal.h \
 	src/cache/invalidate.c \
 	src/cache/read/ahead.c \
+	src/cache/read/hole.c \
 	src/cache/read/prefetch.c src/cache/read/prefetch.h \
 	src/cache/read/read.h \
 	src/cache/read/reader.c \

@@ -46,6 +46,11 @@ typedef void fetch_done(struct cached_file *file, struct range range, struct ope
 bool fetch_start(struct cached_file *file, struct open_state *state, struct cut cut,
                  fetch_done *done);
 
+/* hole.c */
+/* Caches zeros for the gap at the start of `wanted`, if the server is known to have nothing there.
+ */
+bool hole_fill(struct cached_file *file, struct range wanted);
+
 /* request.c */
 fetch_done reads_advance;
 void reads_pump(struct cache *cache);

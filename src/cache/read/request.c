@@ -171,6 +171,8 @@ static void ask(struct read *read)
             read->asked = present->span.range.end;
             continue;
         }
+        if (hole_fill(file, (struct range){read->asked, end_of(read)}))
+            continue;
         struct stream *stream = stream_of(read);
         if (!transfer_allows_read(file, stream && stream->followed > 1))
             return;

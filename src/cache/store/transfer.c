@@ -140,8 +140,14 @@ enum authorship transfer_account_write(struct transfer *transfer)
     const struct call *call = &transfer->call;
     struct cache *cache = transfer->file->cache;
     struct attr_cache *attrs = transfer->file->attrs;
+    /* Of what another client may have written just before, such a WRITE leaves nothing. */
+    bool replaces_all = !call->error && call->io.offset == 0 && call->object.has_after &&
+                        call->object.after.size == call->io.count &&
+                        attrs->server.size <= call->io.count;
     enum authorship author =
         attrs_end_change(attrs, &call->object, call->submitted, timers_now(cache->timers));
+    if (author == UNPROVEN && replaces_all)
+        author = OURS;
     if (!call->error && call->io.count)
         attrs->server.size = max_u64(attrs->server.size, call->io.offset + call->io.count);
     return author;
