@@ -128,7 +128,7 @@ struct kernel {
     void (*notify)(struct kernel *kernel, struct notice *notice);
 
     enum caller_state (*caller_state)(struct kernel *kernel, pid_t thread);
-    /* False only if the thread is certainly not in a call that fails when a name exists. */
+    /* False only if the thread is certainly not in a call that fails if this name exists. */
     bool (*caller_may_create)(struct kernel *kernel, pid_t thread);
     /* False only if it certainly just asks about the name that it looks up, or is about to make it.
      */

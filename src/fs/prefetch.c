@@ -2,6 +2,7 @@
 
 #include "cache/read/prefetch.h"
 #include "fs/guess.h"
+#include "fs/revalidate.h"
 
 /* A walk or a run of misses that pauses this long is over. */
 #define PAUSE (3 * SECOND)
@@ -14,9 +15,17 @@ enum { SHORTEST_RUN = 3, FAILURES_MAX = 16 };
 /* The listing of a larger one would not be kept. */
 #define LARGEST_DIRECTORY (512 * KIB)
 
+/* Some programs open each file only to lock it or to change its mode. */
+enum { UNREAD_MAX = 4 };
+
 static bool is_on(const struct fs *fs)
 {
     return fs->meta.keeps_directories;
+}
+
+static bool fetches_files(const struct fs *fs)
+{
+    return is_on(fs) && fs->prefetcher.unread < UNREAD_MAX && cache_may_prefetch(fs->cache);
 }
 
 /* Otherwise all that a guess brings would have to be asked for again. */
@@ -39,7 +48,7 @@ static bool is_wanted(const struct walk *walk, const struct node *node)
     const struct walker *walker = CONTAINER_OF(walk, struct walker, walk);
     if (node_is_dir(node))
         return guess_lacks_rights(node, &walk->cred) || lacks_listing(walker, node);
-    return !fs_keeps_cto(walker->fs) && !node->open && cache_may_prefetch(walker->fs->cache) &&
+    return !fs_keeps_cto(walker->fs) && !node->open && fetches_files(walker->fs) &&
            (guess_lacks_rights(node, &walk->cred) || guess_lacks_data(node));
 }
 
@@ -131,10 +140,23 @@ static void visit(struct node *node, const struct cred *cred, bool by_lookups)
 void prefetch_note_open(struct node *file, const struct cred *cred, bool asks_server)
 {
     struct fs *fs = fs_of(file);
-    if (is_on(fs) && asks_server && guess_lacks_data(file) && cache_may_prefetch(fs->cache))
+    if (asks_server && fetches_files(fs) && guess_lacks_data(file))
         guess_data(file, cred, false);
     if (!fs_keeps_cto(fs))
         visit(file, cred, false);
+}
+
+void prefetch_note_read(struct node *file, bool from_cache)
+{
+    node_end_prefetch(file, from_cache);
+    if (from_cache && file->attrs.server.size <= SMALL_FILE)
+        fs_of(file)->prefetcher.unread = 0;
+}
+
+void prefetch_note_close(const struct node *file)
+{
+    struct prefetcher *prefetcher = &fs_of(file)->prefetcher;
+    prefetcher->unread += file->prefetched && prefetcher->unread < UNREAD_MAX;
 }
 
 void prefetch_note_opendir(struct node *dir, const struct cred *cred)

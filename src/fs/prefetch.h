@@ -22,6 +22,7 @@ struct walker {
 struct prefetcher {
     struct walker walkers[WALKERS];
     uint32_t last_walk;
+    unsigned unread; /* Prefetched files in a row that were closed unread. */
     struct timer pump;
     unsigned guesses; /* Those on their way. */
     uint64_t bytes;   /* That they may bring. */
@@ -35,6 +36,8 @@ void prefetch_forget(struct fs *fs);
 /* The user opens the file to read it. Its first READ follows the open's own call, if there is one.
  */
 void prefetch_note_open(struct node *file, const struct cred *cred, bool asks_server);
+void prefetch_note_read(struct node *file, bool from_cache);
+void prefetch_note_close(const struct node *file);
 /* The server is being asked whether the user may open the directory. Its first page follows. */
 void prefetch_note_opendir(struct node *dir, const struct cred *cred);
 /* The user begins to list the directory. */

@@ -1,15 +1,17 @@
 #include "fuse/caller.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 /* In /proc/PID/stat. */
 enum { EXIT_CODE_FIELD = 52 };
-enum { SYSCALL_TRIES = 20 };
+enum { SYSCALL_TRIES = 20, SYSCALL_YIELDS = 10 };
 
 struct syscall {
     long number;
@@ -29,11 +31,20 @@ struct cred caller_cred(fuse_req_t req)
     return idmap_cred(&mount->uids, &mount->gids, &cred);
 }
 
+struct proc_path {
+    char text[64];
+};
+
+static struct proc_path proc_path(pid_t thread, const char *name)
+{
+    struct proc_path path;
+    snprintf(path.text, sizeof path.text, "/proc/%d/task/%d/%s", thread, thread, name);
+    return path;
+}
+
 static FILE *open_proc(pid_t thread, const char *name)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", thread, thread, name);
-    return fopen(path, "re");
+    return fopen(proc_path(thread, name).text, "re");
 }
 
 static uint64_t mask_in(const char *line, const char *label)
@@ -139,18 +150,48 @@ static bool only_finds(long number, const unsigned long *arguments)
     return number == SYS_openat && !(arguments[2] & O_EXCL);
 }
 
-/* False if unknown. It takes the right to trace the thread, which root has. */
-static bool read_syscall(const struct kernel_mount *mount, pid_t thread, struct syscall *call)
+static void proc_file_close(struct proc_file *file)
 {
-    FILE *file = thread > 0 && mount->may_read_syscalls ? open_proc(thread, "syscall") : NULL;
-    if (!file)
+    if (file->thread)
+        close(file->fd);
+    file->thread = 0;
+}
+
+/* Opening it costs more than reading it, and one thread's lookups come in runs. */
+static ssize_t read_proc(struct proc_file *file, pid_t thread, const char *name, char *text,
+                         size_t size)
+{
+    ssize_t length = file->thread == thread ? pread(file->fd, text, size - 1, 0) : -1;
+    if (length < 0) {
+        proc_file_close(file);
+        file->fd = open(proc_path(thread, name).text, O_RDONLY | O_CLOEXEC);
+        file->thread = file->fd < 0 ? 0 : thread;
+        length = file->fd < 0 ? -1 : pread(file->fd, text, size - 1, 0);
+    }
+    text[max_i64(length, 0)] = '\0';
+    return length;
+}
+
+/* We may have taken the thread's core, which a yield does not always give back. */
+static void give_way(int tries)
+{
+    if (tries < SYSCALL_YIELDS)
+        sched_yield();
+    else
+        nanosleep(&(struct timespec){.tv_nsec = 50 * MICROSECOND}, NULL);
+}
+
+/* False if unknown. It takes the right to trace the thread, which root has. */
+static bool read_syscall(struct kernel_mount *mount, pid_t thread, struct syscall *call)
+{
+    if (thread <= 0 || !mount->may_read_syscalls)
         return false;
     char text[256] = "";
     /* It says "running" until the thread has gone to sleep. */
-    for (int tries = 0; tries < SYSCALL_TRIES; tries++, sched_yield())
-        if (pread(fileno(file), text, sizeof text - 1, 0) <= 0 || text[0] != 'r')
+    for (int tries = 0; tries < SYSCALL_TRIES; tries++, give_way(tries))
+        if (read_proc(&mount->syscall_file, thread, "syscall", text, sizeof text) <= 0 ||
+            text[0] != 'r')
             break;
-    fclose(file);
     char *next;
     call->number = strtol(text, &next, 10);
     if (next == text)
@@ -160,11 +201,32 @@ static bool read_syscall(const struct kernel_mount *mount, pid_t thread, struct 
     return true;
 }
 
+/*
+ * Only the thread's stack in the kernel tells the last name of a path from a directory on the way.
+ * Reading that takes root, and a kernel with other functions merely costs a LOOKUP. The path itself
+ * is out of reach: reading the thread's memory could wait for a READ of ours.
+ */
+enum path_place { PLACE_UNKNOWN, PLACE_ON_THE_WAY, PLACE_OPENED, PLACE_MADE };
+
+static enum path_place place_in_path(struct kernel_mount *mount, pid_t thread)
+{
+    char stack[2048];
+    if (geteuid() != 0 || read_proc(&mount->stack_file, thread, "stack", stack, sizeof stack) <= 0)
+        return PLACE_UNKNOWN;
+    if (strstr(stack, " link_path_walk"))
+        return PLACE_ON_THE_WAY;
+    if (strstr(stack, " fuse_atomic_open+"))
+        return PLACE_OPENED;
+    bool locked = strstr(stack, " lookup_one_qstr_excl") || strstr(stack, " __lookup_hash+");
+    return locked && strstr(stack, " filename_create+") ? PLACE_MADE : PLACE_UNKNOWN;
+}
+
 bool caller_may_create(struct kernel *kernel, pid_t thread)
 {
     struct syscall call;
     return !read_syscall(mount_of(kernel), thread, &call) ||
-           !only_finds(call.number, call.arguments);
+           (!only_finds(call.number, call.arguments) &&
+            place_in_path(mount_of(kernel), thread) != PLACE_ON_THE_WAY);
 }
 
 static bool offers_to_create(const struct syscall *call)
@@ -176,31 +238,15 @@ static bool offers_to_create(const struct syscall *call)
     return call->number == SYS_openat && call->arguments[2] & O_CREAT;
 }
 
-/*
- * Only the thread's stack in the kernel tells the name that it is about to make from a directory on
- * the way there. Reading that takes root, and a kernel with other functions merely costs a LOOKUP.
- * The path itself is out of reach: reading the thread's memory could wait for a READ of ours.
- */
-static bool is_at_new_name(pid_t thread, const struct syscall *call)
-{
-    FILE *file = open_proc(thread, "stack");
-    if (!file)
-        return false;
-    char stack[2048];
-    stack[fread(stack, 1, sizeof stack - 1, file)] = '\0';
-    fclose(file);
-    if (strstr(stack, " fuse_atomic_open+"))
-        return offers_to_create(call);
-    return strstr(stack, " filename_create+") &&
-           (strstr(stack, " lookup_one_qstr_excl") || strstr(stack, " __lookup_hash+"));
-}
-
 bool caller_needs_name(struct kernel *kernel, pid_t thread)
 {
     struct syscall call;
     if (!read_syscall(mount_of(kernel), thread, &call))
         return true;
-    return !only_probes(call.number) && !is_at_new_name(thread, &call);
+    if (only_probes(call.number))
+        return false;
+    enum path_place place = place_in_path(mount_of(kernel), thread);
+    return place != PLACE_MADE && !(place == PLACE_OPENED && offers_to_create(&call));
 }
 
 bool caller_is_writing(fuse_req_t req)

@@ -10,6 +10,12 @@
 /* The most that one write brings. The kernel allows no more by default. */
 #define REQUEST_DATA_MAX MIB
 
+/* A file in a thread's folder of /proc. The last one stays open until the daemon ends. */
+struct proc_file {
+    pid_t thread; /* 0 if none is open. */
+    int fd;
+};
+
 struct kernel_mount {
     struct kernel kernel;
     struct fs_options options;
@@ -24,6 +30,8 @@ struct kernel_mount {
     dev_t device;
     bool attached; /* The kernel can still be answered. */
     bool may_read_syscalls;
+    struct proc_file syscall_file;
+    struct proc_file stack_file;
     struct watch watch;
     struct fuse_buf incoming;
     struct notifier notifier;

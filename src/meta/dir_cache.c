@@ -293,12 +293,13 @@ bool kept_listing_page(const struct kept_listing *listing, uint64_t cookie, stru
 }
 
 /* Its attributes were taken after it was made, and somebody may have been quicker. */
-void dir_cache_note_empty(struct node *dir, const struct cred *cred)
+bool dir_cache_note_empty(struct node *dir, const struct cred *cred)
 {
     if (dir->lookups || dir->dir_cache || !dir_cache_doubt(dir))
-        return;
+        return false;
     dir->dir_cache->cred = *cred;
     dir->dir_cache->names_complete = true;
+    return true;
 }
 
 void dir_cache_note_name(struct node *dir, const char *name)

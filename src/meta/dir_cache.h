@@ -88,8 +88,8 @@ bool dir_cache_take_page(struct node *dir, const struct call *call, uint64_t coo
  * is not there, or memory ran out. */
 bool kept_listing_page(const struct kept_listing *listing, uint64_t cookie, struct listing *page);
 
-/* The user has just made it. */
-void dir_cache_note_empty(struct node *dir, const struct cred *cred);
+/* The user has just made it. False if that is not kept. */
+bool dir_cache_note_empty(struct node *dir, const struct cred *cred);
 /* At the end of each call of ours that may have made or found the name. */
 void dir_cache_note_name(struct node *dir, const char *name);
 /* We have changed it, and it looks as if nobody else had, but the server does not vouch for that.

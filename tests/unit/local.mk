@@ -27,6 +27,7 @@ unit_tests = \
 	tests/unit/lock/test_queue \
 	tests/unit/lock/test_table \
 	tests/unit/meta/test_attr_cache \
+	tests/unit/meta/test_walk \
 	tests/unit/nfs/test_nlm_repair \
 	tests/unit/nfs/test_replies \
 	tests/unit/nfs/test_resent \

@@ -37,6 +37,14 @@ static void warn_if_squashed(const struct fs_op *op, const struct node *made)
                 fs->options.source, op->cred.uid, owner);
 }
 
+/* Its owner may search it by its mode, in which any ACL shows. */
+static void note_new_directory(struct node *dir, const struct cred *cred)
+{
+    const struct attr *attr = &dir->attrs.server;
+    if (dir_cache_note_empty(dir, cred) && attr->uid == cred->uid && attr->mode & S_IXUSR)
+        access_add(dir, cred, RIGHT_LOOKUP);
+}
+
 static void made(struct fs_op *op)
 {
     if (!(op->other = lookup_conclude(op, op->node))) {
@@ -45,7 +53,7 @@ static void made(struct fs_op *op)
     }
     warn_if_squashed(op, op->other);
     if (op->call.op == OP_MKDIR && node_is_dir(op->other))
-        dir_cache_note_empty(op->other, &op->cred);
+        note_new_directory(op->other, &op->cred);
     lookup_reply(op, op->other);
 }
 

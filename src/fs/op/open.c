@@ -64,6 +64,7 @@ void fs_release(struct open_file *open)
     open->kernels = false;
     if (open->created)
         node_hurry_attr(open->node);
+    prefetch_note_close(open->node);
     kernel_close(open);
     loss_note_release(open);
     locks_close_file(open);

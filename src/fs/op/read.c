@@ -56,7 +56,7 @@ void fs_read(const struct fs_caller *caller, struct open_file *open, struct rang
         return;
     kernel_note_use(open);
     kernel_note_read(open);
-    node_end_prefetch(open->node, !(flags & O_DIRECT));
+    prefetch_note_read(open->node, !(flags & O_DIRECT));
     stats_app_request(reading->op.fs->stats, READING, range_length(range));
     reading->op.background = true;
     reading->range = range;

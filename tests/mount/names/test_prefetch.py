@@ -97,6 +97,30 @@ def test_a_few_files_cost_at_most_twice_their_bytes(server, mount):
     assert accounted == stats["prefetch.bytes.fetched"]
 
 
+@pytest.mark.parametrize("cto", ["on", "off"])
+@pytest.mark.once
+def test_opens_that_never_read_soon_fetch_nothing(server, mount, cto):
+    fill(server.dir, folders=1, files=50)
+    mnt = mount(f"{LASTING},cto={cto}")
+    paths = list((mnt / "dir0").iterdir())
+    for path in paths[:40]:
+        path.open("rb").close()
+    fetched = quiet_stats(mnt)["prefetch.files.fetched"]
+    assert 0 < fetched <= 12
+    for path in paths[40:]:
+        path.read_bytes()
+    assert mnt.stats()["prefetch.files.fetched"] == fetched + 9
+
+
+@pytest.mark.once
+def test_a_create_looks_up_no_directory_on_its_way(relay, mount):
+    mnt = mount(f"{LASTING},allow_other", via=relay)
+    (mnt / "a/b").mkdir(parents=True)
+    relay.forget()
+    (mnt / "a/b/f").open("x").close()
+    assert not relay.calls("lookup")
+
+
 @pytest.mark.once
 def test_a_walk_stays_within_the_cache(server, mount):
     contents = {f"file{index}": noise(100 * KIB, index) for index in range(60)}
@@ -167,7 +191,7 @@ def test_a_known_directory_answers_for_the_names_that_it_lacks(server, relay, mo
         for index in range(5):
             assert not (folder / f"new{index}").exists()
             (folder / f"new{index}").write_bytes(b"")
-            (folder / f"folder{index}").mkdir()
+        (folder / "folder").mkdir()
     assert not relay.calls("lookup")
     (mnt / "made/new4").rename(mnt / "made/moved4")
     assert (mnt / "made/moved4").exists() and not (mnt / "made/new4").exists()
