@@ -34,6 +34,7 @@ AS_IF([test "$with_$1" != no], [PKG_CHECK_MODULES([$2], [$3],
 AC_DEFINE_UNQUOTED([HAVE_$2], [$have_$1], [1 to build in $4, or else 0.])
 AM_CONDITIONAL([HAVE_$2], [test "$have_$1" = 1])])
 OPTIONAL_LIBRARY([gnutls], [GNUTLS], [gnutls >= 3.6.5], [TLS])
+OPTIONAL_LIBRARY([gssapi], [GSSAPI], [mit-krb5-gssapi >= 1.12 mit-krb5], [Kerberos])
 
 AC_ARG_ENABLE([werror],
     [AS_HELP_STRING([--enable-werror], [treat compiler warnings in src as errors])])

@@ -5,7 +5,7 @@ top=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 PATH=$PATH:/usr/sbin:/sbin
 
 build_packages=(build-essential autoconf automake pkg-config libfuse3-dev fuse3 libnfs-dev
-    libjansson-dev libbsd-dev uthash-dev libgnutls28-dev)
+    libjansson-dev libbsd-dev uthash-dev libgnutls28-dev libkrb5-dev)
 server_packages=(nfs-ganesha nfs-ganesha-vfs rpcbind nfs-common netbase iproute2 e2fsprogs)
 
 die() {

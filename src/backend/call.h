@@ -45,6 +45,9 @@
  * OPEN, and a CREATE that finds a file, fail with EACCES unless the server grants `open.rights`.
  * The caller releases the `state` that they give.
  *
+ * A WRITE or COMMIT fails with EKEYEXPIRED while its user has no Kerberos ticket, and may succeed
+ * later. Other calls then give EACCES.
+ *
  * The lock calls fail with EAGAIN if another owner holds the range, EBUSY if the server's grace
  * period forbids the call, and ENOLCK if the server refuses for another reason or has no lock
  * service. A LOCK that fails leaves its owner with what it had, and an UNLOCK that does not give

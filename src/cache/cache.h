@@ -54,6 +54,8 @@ struct attr file_attr(const struct cached_file *file);
 uint64_t file_end(const struct cached_file *file);
 /* All that was written is committed or lost, and no call for it is in flight. */
 bool file_settled(const struct cached_file *file);
+/* Its written data stays unsent until its writer has a Kerberos ticket again. */
+bool file_awaits_ticket(const struct cached_file *file);
 /* Bytes written and not yet committed. */
 uint64_t file_unsettled(const struct cached_file *file);
 

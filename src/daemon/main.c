@@ -13,6 +13,7 @@
 #include "daemon/options/command_line.h"
 #include "daemon/serve.h"
 #include "fuse/mount.h"
+#include "rpc/gss/gss.h"
 #include "settings/profile.h"
 
 /* A socket that took the place of a closed standard descriptor would receive our messages. */
@@ -79,6 +80,8 @@ int main(int argc, char **argv)
 {
     static struct command_line command;
     struct error error;
+    if (argc == 1 && strcmp(argv[0], GSS_HELPER_NAME) == 0)
+        rpc_gss_helper_main();
     open_standard_descriptors();
     if (!command_line_parse(argc, argv, &command, &error))
         return fail_with(STATUS_USAGE, &error);

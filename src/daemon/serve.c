@@ -25,7 +25,7 @@ struct daemon {
 static void print_settings(struct tuning_listener *listener, FILE *out)
 {
     const struct daemon *daemon = CONTAINER_OF(listener, struct daemon, listener);
-    config_print_settings(daemon->config, daemon->mounted.export.minor_version, out);
+    config_print_settings(daemon->config, &daemon->mounted.export, out);
     fprintf(out, "version=%s\n", PACKAGE_VERSION);
     fprintf(out, "version.libfuse=%s\n", libfuse_version());
     fprintf(out, "version.libnfs=%s\n", nfs_library_version());

@@ -28,10 +28,17 @@ int nfs_errno(int outcome, int timeout_error)
     case ETIMEDOUT:
         return timeout_error;
     case RPC_DENIED:
+    case RPC_NO_TICKET:
         return EACCES;
     default:
         return outcome >= RPC_MALFORMED ? EIO : outcome;
     }
+}
+
+int nfs_call_errno(const struct call *call, int outcome, int timeout_error)
+{
+    bool can_wait = call->op == OP_WRITE || call->op == OP_COMMIT;
+    return outcome == RPC_NO_TICKET && can_wait ? EKEYEXPIRED : nfs_errno(outcome, timeout_error);
 }
 
 int nfs_handle_fault(const struct rpc_call *rpc, int error)
@@ -52,6 +59,7 @@ void nfs_call_init(struct nfs_call *nfs, struct call *call, enum proc proc,
                 .receive = proc == PROC_READ ? call->io.data : NULL,
                 .length = proc == PROC_READ || proc == PROC_WRITE ? call->io.length : 0,
                 .changes = !proc_only_asks(proc),
+                .releases = proc == PROC_CLOSE || proc == PROC_UNLOCK,
                 .timer_class = proc_timer_class(proc),
                 .done = done,
             },

@@ -30,6 +30,8 @@ bool proc_only_asks(enum proc proc);
 
 /* What an application is told of an RPC's outcome. */
 int nfs_errno(int outcome, int timeout_error);
+/* The same for the end of a call of the backend, some of which can wait for a ticket. */
+int nfs_call_errno(const struct call *call, int outcome, int timeout_error);
 
 /*
  * For a fault that the server may have met in resolving a handle: RPC_LATER at first, then `error`.

@@ -4,8 +4,10 @@ libnfsbackend_a_SOURCES = \
 	src/nfs/call.c src/nfs/call.h \
 	src/nfs/decode.c src/nfs/decode.h \
 	src/nfs/evidence.c src/nfs/evidence.h \
+	src/nfs/flavor.h \
 	src/nfs/mount.c \
 	src/nfs/mount_errors.c src/nfs/mount_errors.h \
+	src/nfs/mount_flavors.c src/nfs/mount_flavors.h \
 	src/nfs/nfs.h \
 	src/nfs/nlm/client.c src/nfs/nlm/client.h \
 	src/nfs/nlm/file.c src/nfs/nlm/file.h \

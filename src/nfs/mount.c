@@ -5,11 +5,13 @@
 
 #include "nfs/decode.h"
 #include "nfs/mount_errors.h"
+#include "nfs/mount_flavors.h"
 #include "nfs/nlm/client.h"
 #include "nfs/stateless/client.h"
 #include "nfs/stateless/mount_protocol.h"
 #include "nfs/v4/mount.h"
 #include "rpc/call_sync.h"
+#include "rpc/gss/gss.h"
 
 _Static_assert((int)NFS_NCONNECT_MAX <= RPC_CONNECTIONS_MAX, "too few connections for nconnect");
 
@@ -75,12 +77,13 @@ static void destroy(struct backend *backend)
     nfs_client_close(&mount->client);
     if (!mount->client.rpc.down && !mount->gave_up)
         send_unmount(mount);
+    rpc_gss_destroy(mount->nfs.dialer.auth);
     tls_config_free(mount->server.tls);
     free(mount);
 }
 
 static enum nfs_mount_result ask_mountd(struct nfs_mount *mount, struct handle *root,
-                                        struct error *error)
+                                        unsigned *flavors, struct error *error)
 {
     const struct nfs_server *server = &mount->server;
     const struct nfs_options *options = &server->options;
@@ -92,12 +95,7 @@ static enum nfs_mount_result ask_mountd(struct nfs_mount *mount, struct handle *
     int outcome = rpc_call_sync(&mount->mountd, &policy, &mnt.rpc);
     if (outcome)
         return explain_failure(&mount->mountd, outcome, error);
-    if (mnt.needs_other_security) {
-        error_set(error,
-                  "%s exports %s only with Kerberos, which nfschunkfs lacks: allow sec=sys there",
-                  options->host, options->path);
-        return NFS_REFUSED;
-    }
+    *flavors = mnt.flavors;
     *root = mnt.root;
     return NFS_MOUNTED;
 }
@@ -163,31 +161,48 @@ static void begin_serving(struct nfs_mount *mount)
                                       .destroy = destroy};
 }
 
-static enum nfs_mount_result attach_stateless(struct nfs_mount *mount, struct stats *stats,
-                                              struct nfs_export *export, struct error *error)
+static enum nfs_mount_result attach_with(struct nfs_mount *mount, struct flavor_search *search,
+                                         struct stats *stats, struct nfs_export *export,
+                                         struct error *error)
 {
     const struct nfs_server *server = &mount->server;
     const struct nfs_options *options = &server->options;
-    enum nfs_mount_result result = ask_mountd(mount, &export->root, error);
-    if (result != NFS_MOUNTED)
-        return result;
-
     struct nfs_client *client = &mount->client;
     struct rpc_retry_policy policy = rpc_one_attempt(&server->host, options->transport == NFS_UDP);
     portmap_endpoint_init(&mount->nfs, &server->host,
                           options->version == 2 ? &nfs2_program : &nfs3_program,
                           options->transport == NFS_UDP, options->port);
-    mount->nfs.tls = server->tls;
     nfs_client_init(client, options->version, &policy, &mount->nfs.dialer,
                     &server->host.loop->timers, stats);
-    int outcome = describe_export(mount, export);
-    if (outcome) {
+    search->outcome = nfs_protect(&mount->nfs, search->flavor);
+    if (!search->outcome)
+        search->outcome = describe_export(mount, export);
+    if (search->outcome) {
         nfs_client_close(client);
-        return explain_failure(&mount->nfs, outcome, error);
+        enum nfs_mount_result result = explain_failure(&mount->nfs, search->outcome, error);
+        rpc_gss_destroy(mount->nfs.dialer.auth);
+        return result;
     }
     begin_serving(mount);
     export->backend = &mount->backend;
+    export->flavor = search->flavor;
     return NFS_MOUNTED;
+}
+
+static enum nfs_mount_result attach_stateless(struct nfs_mount *mount, struct stats *stats,
+                                              struct nfs_export *export, struct error *error)
+{
+    const struct nfs_options *options = &mount->server.options;
+    struct flavor_search search = {.wanted = &options->flavors};
+    enum nfs_mount_result result = ask_mountd(mount, &export->root, &search.offered, error);
+    if (result != NFS_MOUNTED)
+        return result;
+    if (!flavor_search_next(&search))
+        return explain_flavors(options, search.offered, error);
+    do
+        result = attach_with(mount, &search, stats, export, error);
+    while (flavor_search_next(&search));
+    return result;
 }
 
 static enum nfs_mount_result attach_address(struct nfs_mount *mount, struct stats *stats,

@@ -1,7 +1,10 @@
 #include "nfs/mount_errors.h"
 
+#include <stdio.h>
+
 #include "nfs/decode.h"
 #include "rpc/call_sync.h"
+#include "rpc/gss/gss.h"
 
 #define PROBE_TIMEO (250 * MILLISECOND)
 
@@ -60,7 +63,8 @@ static bool name_alternative(const struct nfs_server *server, struct error *erro
     for (size_t i = 0; i < ARRAY_LENGTH(choices); i++) {
         if (choices[i].version == options->version && choices[i].transport == options->transport)
             continue;
-        if (server->tls && (choices[i].version == 2 || choices[i].transport == NFS_UDP))
+        if ((server->tls || options->flavors.list[0] != NFS_SEC_SYS) &&
+            (choices[i].version == 2 || choices[i].transport == NFS_UDP))
             continue;
         if (offers(server, choices[i].version, choices[i].transport, options->port)) {
             error_set(error,
@@ -129,12 +133,43 @@ static void explain_denial(const struct rpc_endpoint *endpoint, int outcome, str
         remedy = "the export may want a reserved source port, so mount as root or export it with "
                  "'insecure'; or it does not admit this host";
     else if (outcome == RPC_DENIED)
-        remedy = "the export may demand TLS (xprtsec=), or Kerberos, which nfschunkfs lacks";
+        remedy =
+            "the export may demand another flavour (sec=), such as Kerberos, or TLS (xprtsec=)";
     error_set(error, "%s denied access to %s: %s%s", options->host, options->path,
               is_mountd(endpoint) && outcome == EACCES
                   ? "either it is not exported (showmount -e lists what is), or "
                   : "",
               remedy);
+}
+
+enum nfs_mount_result explain_flavors(const struct nfs_options *options, unsigned offered,
+                                      struct error *error)
+{
+    char list[64] = "";
+    for (enum nfs_flavor flavor = NFS_SEC_SYS; flavor <= NFS_SEC_KRB5P; flavor++)
+        if (offered & 1U << flavor)
+            snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s",
+                     *list ? ":" : "sec=", nfs_flavor_name(flavor));
+    error_set(error, "%s exports %s only with %s: %s", options->host, options->path,
+              offered ? list : "flavours that nfschunkfs lacks",
+              offered && !options->flavors.are_default
+                  ? "mount with that, or allow what was asked for there"
+                  : "allow sec=sys there, since Kerberos needs TCP and a build with GSS-API");
+    return NFS_REFUSED;
+}
+
+static enum nfs_mount_result explain_kerberos(const struct rpc_endpoint *endpoint,
+                                              struct error *error)
+{
+    const struct nfs_options *options = &nfs_server_of(endpoint)->options;
+    struct gss_failure failure = rpc_gss_failure(endpoint->dialer.auth);
+    /* NFSv4 has only said that sec=sys will not do. */
+    if (options->flavors.are_default && options->version == 4)
+        explain_denial(endpoint, RPC_DENIED, error);
+    else
+        error_set(error, "cannot mount %s of %s with Kerberos", options->path, options->host);
+    error_set(error, "%s: %s%s", error->text, failure.cause.text, gss_remedy(&failure));
+    return failure.culprit == GSS_KDC ? NFS_UNREACHABLE : NFS_REFUSED;
 }
 
 static const char *tls_remedy(const struct tls_options *tls, int fault)
@@ -184,6 +219,8 @@ enum nfs_mount_result explain_failure(const struct rpc_endpoint *endpoint, int o
     case RPC_DENIED:
         explain_denial(endpoint, outcome, error);
         return NFS_REFUSED;
+    case RPC_NO_TICKET:
+        return explain_kerberos(endpoint, error);
     case ENOENT:
         error_set(error, "%s has no export %s: showmount -e %s lists those it has", options->host,
                   options->path, options->host);

@@ -4,6 +4,7 @@
 #include "backend/backend.h"
 #include "base/error.h"
 #include "base/loop.h"
+#include "nfs/flavor.h"
 #include "rpc/tls/tls.h"
 #include "settings/live.h"
 #include "stats/counters.h"
@@ -33,6 +34,8 @@ struct nfs_options {
     unsigned retrans;
     unsigned nconnect;
     struct cred cred; /* Of the user who mounts. */
+    bool many_users;
+    struct nfs_flavors flavors;
     bool uses_tls;
     struct tls_options tls;
 };
@@ -43,6 +46,7 @@ struct nfs_export {
     struct attr root_attr;
     struct server_limits limits;
     unsigned minor_version; /* 0 unless the version is 4. */
+    enum nfs_flavor flavor;
 };
 
 enum nfs_mount_result {

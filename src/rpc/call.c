@@ -61,7 +61,7 @@ void call_release(struct rpc_call *call)
 void call_finish(struct rpc_call *call, int error)
 {
     call_release(call);
-    HOOK(call->client, finished, call, error);
+    CALL_HOOK(call, finished, call, error);
     call->done(call, error);
 }
 
@@ -126,6 +126,8 @@ void call_answered(struct rpc_call *call, int outcome)
     bool bad = outcome == RPC_MALFORMED;
     if (bad && ++call->bad_replies < BAD_REPLIES_MAX) {
         call_resend(call);
+    } else if (outcome == RPC_CONTEXT_REFUSED) {
+        call_enqueue(call, true); /* An earlier copy may have run, so the XID stays. */
     } else if (outcome == RPC_AGAIN) {
         call->xid = client->next_xid++;
         call->timeouts = 0;

@@ -11,6 +11,16 @@ enum { RPC_NULL }; /* Every program has this procedure, without a row in its tab
 
 TAILQ_HEAD(rpc_call_queue, rpc_call);
 
+/* What RPCSEC_GSS keeps while a call is on a connection. */
+struct rpc_call_auth {
+    struct gss_context *context;
+    TAILQ_ENTRY(rpc_call) link;
+    unsigned sealed;       /* Transmissions on this connection, each with a sequence number. */
+    uint32_t sequences[8]; /* Those that a reply may be for. */
+    uint32_t latest;
+    unsigned refusals; /* Under new contexts, on any connection. */
+};
+
 /* Its owner embeds it beside the arguments and results, zeroes it, and sets the first group. */
 struct rpc_call {
     unsigned procedure;      /* Indexes the table of the endpoint's program. */
@@ -20,7 +30,10 @@ struct rpc_call {
     const struct pieces *payload;
     char *receive;
     uint32_t length;
-    bool changes; /* A second execution could undo a later call. */
+    bool changes;  /* A second execution could undo a later call. */
+    bool releases; /* It only gives state back, which the mount may do for a user without a ticket.
+                    */
+    bool control;  /* It makes a security context. The client's hooks and `admit` never see it. */
     enum retransmit_class timer_class;
     void (*done)(struct rpc_call *call, int outcome); /* From the loop. */
     /* Optional: asked before each transmission. A no withdraws the call, which ends with EMSGSIZE.
@@ -45,11 +58,13 @@ struct rpc_call {
     unsigned postponements;
     unsigned bad_replies;
     bool withdrawn; /* It is among the postponed, in case its reply still comes. */
-    bool held;      /* The client's `admit` keeps it waiting. */
+    bool held;      /* An `admit` keeps it waiting. */
     bool suspect;   /* It was in flight when the stream became unreadable. */
     nanos submitted;
     nanos waiting_since;
     nanos sent_at;
+
+    struct rpc_call_auth auth;
 
     /* The transport's, while it holds the call. */
     void *ticket;

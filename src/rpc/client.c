@@ -14,7 +14,7 @@ void rpc_client_submit(struct rpc_client *client, struct rpc_call *call)
     call->xid = client->next_xid++;
     call->submitted = timers_now(client->timers);
     call->waiting_since = call->submitted;
-    HOOK(client, submitted, call);
+    CALL_HOOK(call, submitted, call);
     outage_watch(call);
     call_enqueue(call, false);
 }
@@ -55,6 +55,15 @@ static bool stays_home(const struct rpc_call *call)
                           timers_now(call->client->timers) - call->home->lost_at < HOME_WAIT);
 }
 
+/* Credentials come first, so that a call never waits for them in a slot. */
+static int admit(struct rpc_call *call)
+{
+    const struct rpc_client *client = call->client;
+    struct rpc_auth *auth = rpc_auth_for(client->dialer, call);
+    int verdict = auth ? auth->admit(auth, call) : 0;
+    return verdict || !client->admit || call->control ? verdict : client->admit(call);
+}
+
 static void send_from(struct rpc_client *client, struct rpc_call_queue *queue)
 {
     bool bulk = queue == &client->bulk;
@@ -64,7 +73,7 @@ static void send_from(struct rpc_client *client, struct rpc_call_queue *queue)
         struct rpc_connection *best = has_room(client) ? best_connection(client, bulk) : NULL;
         if (!best)
             return;
-        int verdict = client->admit ? client->admit(call) : 0;
+        int verdict = admit(call);
         call->held = verdict == EAGAIN;
         if (call->held)
             continue;
@@ -114,8 +123,11 @@ static void patience_ended(struct timer *timer)
     nanos now = timers_now(client->timers);
     struct rpc_call *oldest;
     while ((oldest = TAILQ_FIRST(&client->by_age)) && outage_deadline(oldest) <= now) {
-        /* The silence is ours: it waits behind a call that the server has put off. */
-        if (oldest->held && !client->down && !TAILQ_EMPTY(&client->postponed))
+        /* The silence is ours: it waits for the KDC, or behind a call that the server has put off.
+         */
+        const struct rpc_auth *auth = client->dialer->auth;
+        if (oldest->held && !client->down &&
+            (!TAILQ_EMPTY(&client->postponed) || (auth && auth->waits)))
             outage_restart(oldest);
         else
             connections_major_timeout(oldest);
@@ -176,6 +188,8 @@ void rpc_client_close(struct rpc_client *client)
     struct rpc_call *call;
     while ((call = client_any_unsent(client)))
         call_release(call);
+    if (client->dialer->auth)
+        client->dialer->auth->close(client->dialer->auth);
     timer_cancel(client->timers, &client->dispatch);
     timer_cancel(client->timers, &client->patience);
 }

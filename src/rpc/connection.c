@@ -54,6 +54,9 @@ static void time_oldest(struct rpc_connection *connection, nanos since)
 static void take_off(struct rpc_connection *connection, struct rpc_call *call)
 {
     timer_cancel(connection->client->timers, &call->timer);
+    const struct rpc_auth *auth = rpc_auth_for(connection->client->dialer, call);
+    if (auth)
+        auth->release(call);
     call_move(call, NULL, false);
     call->connection = NULL;
     connection->sent_count--;
@@ -112,7 +115,7 @@ void connections_major_timeout(struct rpc_call *call)
         return;
     }
     nanos now = timers_now(client->timers);
-    HOOK(client, timed_out, call);
+    CALL_HOOK(call, timed_out, call);
     bool silent = now - client->last_reply >= outage_patience(client);
     bool final = client->policy.soft;
     if (silent)
@@ -202,7 +205,7 @@ static void recover(struct rpc_connection *connection)
         return;
     }
     log_debug("connection to %s: %s", client->policy.server, rpc_status_text(fault));
-    if (rpc_is_tls_fault(fault))
+    if (rpc_is_tls_fault(fault) || fault == RPC_UNVERIFIED)
         outage_report_breach(client, fault);
     bool opened = connection->opened;
     bool garbled = opened && fault == RPC_MALFORMED;
@@ -232,7 +235,7 @@ static int transmit(struct rpc_connection *connection, struct rpc_call *call, bo
         (copy && transport->send_copy ? transport->send_copy : transport->send)(transport, call);
     if (error)
         return error;
-    HOOK(connection->client, sent, call);
+    CALL_HOOK(call, sent, call);
     call->transmissions++;
     connection->unflushed += HEADER_BYTES + (call->payload ? call->length : 0);
     return 0;
@@ -249,7 +252,7 @@ static void send_copy(struct rpc_call *call)
 {
     call->resent = true;
     int error = transmit(call->connection, call, true);
-    if (error)
+    if (error && error != EAGAIN)
         rpc_connection_failed(call->connection, error);
 }
 

@@ -14,7 +14,7 @@ struct rpc_transport *rpc_endpoint_dial(struct rpc_endpoint *endpoint,
 {
     if (endpoint->dialer.datagrams)
         return datagram_dial(endpoint, connection);
-    if (endpoint->tls)
+    if (endpoint->tls || endpoint->dialer.auth)
         return stream_dial(endpoint, connection);
     /* Unguarded, libnfs's engine could pass off an unfilled buffer as data. */
     if (endpoint->own_stream || endpoint->program->own_codec || !checked_xdr_in_force())

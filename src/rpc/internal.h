@@ -1,9 +1,12 @@
 /* Within the retry layer. Each file calls only those below it: client, connection, call, outage. */
 #pragma once
 
+#include "rpc/auth.h"
 #include "rpc/client.h"
 
 #define HOOK(client, name, ...) ((client)->hooks ? (client)->hooks->name(__VA_ARGS__) : (void)0)
+#define CALL_HOOK(call, name, ...)                                                                 \
+    ((call)->control ? (void)0 : HOOK((call)->client, name, __VA_ARGS__))
 
 /* connection.c */
 

@@ -1,6 +1,7 @@
 noinst_LIBRARIES += librpc.a
 librpc_a_CFLAGS = $(SRC_CFLAGS) $(NFS_CFLAGS)
 librpc_a_SOURCES = \
+	src/rpc/auth.h \
 	src/rpc/byte_stream.h \
 	src/rpc/call.c src/rpc/call.h \
 	src/rpc/call_sync.c src/rpc/call_sync.h \
@@ -8,6 +9,7 @@ librpc_a_SOURCES = \
 	src/rpc/connection.c \
 	src/rpc/datagram.c src/rpc/datagram.h \
 	src/rpc/endpoint.c src/rpc/endpoint.h \
+	src/rpc/gss/absent.c src/rpc/gss/gss.h \
 	src/rpc/internal.h \
 	src/rpc/libnfs/checked_xdr.c src/rpc/libnfs/checked_xdr.h \
 	src/rpc/libnfs/compat.c src/rpc/libnfs/compat.h \
@@ -26,4 +28,13 @@ librpc_a_SOURCES = \
 
 if HAVE_GNUTLS
 librpc_a_SOURCES += src/rpc/tls/session.c src/rpc/tls/trust.c src/rpc/tls/trust.h
+endif
+
+if HAVE_GSSAPI
+librpc_a_SOURCES += \
+	src/rpc/gss/contexts.c \
+	src/rpc/gss/helper.c src/rpc/gss/helper.h \
+	src/rpc/gss/negotiation.c src/rpc/gss/negotiation.h \
+	src/rpc/gss/tickets.c src/rpc/gss/tickets.h \
+	src/rpc/gss/wire.c src/rpc/gss/wire.h
 endif

@@ -76,7 +76,7 @@ void outage_complain(struct rpc_client *client, int fault)
 void outage_report_breach(struct rpc_client *client, int fault)
 {
     nanos now = timers_now(client->timers);
-    if (fault == RPC_TLS_DAMAGED)
+    if (fault == RPC_TLS_DAMAGED || fault == RPC_UNVERIFIED)
         HOOK(client, event, client, RPC_EVENT_BAD_REPLY);
     if (fault == client->last_breach && now < client->next_breach_report)
         return;

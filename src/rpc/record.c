@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "rpc/auth.h"
+
 enum { MARK_BYTES = 4, READS_MAX = 64, VECTORS_MAX = 256 };
 
 static int begin_fragment(struct record_reader *reader)
@@ -69,21 +71,44 @@ void record_reader_free(struct record_reader *reader)
 
 struct outgoing_record {
     TAILQ_ENTRY(outgoing_record) link;
-    const struct rpc_call *call; /* Null once withdrawn: `bytes` are then the whole record. */
+    const struct rpc_call *call; /* Null once withdrawn. */
     size_t written;
     size_t total;
-    size_t length;     /* Of `bytes`. */
+    size_t length;     /* Of `bytes`. The same once withdrawn, and if sealed. */
     size_t payload_at; /* Where among them the payload and its padding go. */
     char bytes[];
 };
 
+static int queue_sealed(struct record_writer *writer, const struct rpc_auth *auth,
+                        struct rpc_call *call, const struct message_head *head)
+{
+    size_t data = call->receive ? 0 : call->length;
+    struct outgoing_record *record =
+        malloc(sizeof *record + MARK_BYTES + head->length + data + AUTH_OVERHEAD_MAX);
+    size_t length;
+    int error = record ? auth->seal(call, head, record->bytes + MARK_BYTES, &length) : ENOMEM;
+    if (error) {
+        free(record);
+        return error;
+    }
+    memcpy(record->bytes, &(uint32_t){htonl(LAST_FRAGMENT | (uint32_t)length)}, MARK_BYTES);
+    record->call = call;
+    record->written = 0;
+    record->total = record->length = record->payload_at = MARK_BYTES + length;
+    TAILQ_INSERT_TAIL(writer, record, link);
+    return 0;
+}
+
 int record_queue(struct record_writer *writer, const struct rpc_endpoint *endpoint,
-                 const struct rpc_call *call)
+                 struct rpc_call *call)
 {
     struct message_head head;
     int error = message_encode(endpoint, call, &head);
     if (error)
         return error;
+    const struct rpc_auth *auth = rpc_auth_for(&endpoint->dialer, call);
+    if (auth)
+        return queue_sealed(writer, auth, call, &head);
     size_t length = MARK_BYTES + head.length;
     struct outgoing_record *record = malloc(sizeof *record + length);
     if (!record)

@@ -30,7 +30,7 @@ TAILQ_HEAD(record_writer, outgoing_record);
 
 /* Refers to the call's payload, until it is written or the call is withdrawn. */
 int record_queue(struct record_writer *writer, const struct rpc_endpoint *endpoint,
-                 const struct rpc_call *call);
+                 struct rpc_call *call);
 /* As much as the stream takes. 0, or why the stream has ended. */
 int record_write(struct record_writer *writer, struct byte_stream *stream);
 /* Drops the call's records, but for one that has begun. False if memory is short for that one. */

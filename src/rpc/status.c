@@ -24,6 +24,11 @@ const char *rpc_status_text(int outcome)
         return "its portmapper does not answer";
     case RPC_PORT_UNRESERVED:
         return "resvport needs a source port below 1024, and none can be bound";
+    case RPC_NO_TICKET:
+    case RPC_CONTEXT_REFUSED:
+        return "there is no Kerberos ticket that it accepts";
+    case RPC_UNVERIFIED:
+        return "a reply fails its Kerberos checksum";
     case RPC_TLS_ABSENT:
         return "it does not offer TLS";
     case RPC_TLS_FAILED:

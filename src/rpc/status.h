@@ -21,6 +21,9 @@ enum rpc_status {
     RPC_UNREGISTERED, /* The portmapper does not know the program. */
     RPC_NO_PORTMAPPER,
     RPC_PORT_UNRESERVED, /* resvport was asked for, and none was to be had. */
+    RPC_NO_TICKET,       /* Its user cannot get a security context. */
+    RPC_CONTEXT_REFUSED, /* The server has not run it, and may under a new context. */
+    RPC_UNVERIFIED,      /* A reply may not be the server's. It ends the connection. */
     /* Why a connection has no TLS, or has lost it. */
     RPC_TLS_ABSENT,
     RPC_TLS_FAILED,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "rpc/auth.h"
 #include "rpc/record.h"
 #include "rpc/socket.h"
 
@@ -58,6 +59,17 @@ static int probe_again(struct stream_transport *stream)
     return error;
 }
 
+static int decode(struct stream_transport *stream, struct rpc_call *call)
+{
+    const struct rpc_program *program = stream->endpoint->program;
+    const struct rpc_auth *auth = rpc_auth_for(&stream->endpoint->dialer, call);
+    struct iovec reply = {stream->reader.bytes, stream->reader.length};
+    if (!auth)
+        return message_decode(program, call, reply.iov_base, reply.iov_len);
+    int outcome = auth->unseal(call, &reply);
+    return outcome ? outcome : message_decode_results(program, call, reply);
+}
+
 /* 0, EAGAIN, or why the stream has ended. */
 static int take_reply(struct stream_transport *stream)
 {
@@ -73,7 +85,9 @@ static int take_reply(struct stream_transport *stream)
         return is_repeated_consent(stream, ntohl(xid)) ? probe_again(stream) : 0;
     if (!record_withdraw(&stream->writer, call))
         return ENOMEM;
-    outcome = message_decode(stream->endpoint->program, call, reader->bytes, reader->length);
+    outcome = decode(stream, call);
+    if (outcome == RPC_UNVERIFIED)
+        return outcome;
     rpc_connection_replied(connection, call, outcome);
     return 0;
 }

@@ -17,7 +17,8 @@ struct rpc_transport {
     bool congested;
     /* 0, or why this call can never be sent. It may only queue the call. */
     int (*send)(struct rpc_transport *transport, struct rpc_call *call);
-    /* Another copy of a call that it holds. Null if `send` does that too. */
+    /* Another copy of a call that it holds. Null if `send` does that too. Either may answer EAGAIN
+     * for a copy, which is then left to the next timeout. */
     int (*send_copy)(struct rpc_transport *transport, struct rpc_call *call);
     void (*flush)(struct rpc_transport *transport);
     /* Frees the transport, which reports nothing more. Never called from inside a report. */
@@ -31,7 +32,8 @@ struct rpc_dialer {
      * have moved. */
     struct rpc_transport *(*dial)(struct rpc_dialer *dialer, struct rpc_connection *connection,
                                   bool doubtful);
-    bool datagrams; /* Messages get lost while the transport lives on. */
+    bool datagrams;        /* Messages get lost while the transport lives on. */
+    struct rpc_auth *auth; /* Null for AUTH_SYS. */
 };
 
 /* A transport's reports. All but rpc_connection_replied only take note, and act from the loop. */

@@ -93,7 +93,7 @@ static bool is_report(const char *name)
         "model",        "server.*", "version*",   "source", "vers",    "*proto",
         "*port",        "nconnect", "recovery",   "timeo",  "retrans", "ac",
         "rdirplus",     "lock",     "local_lock", "sync",   "allow_*", "default_permissions",
-        "auto_unmount", "debug",    "xprtsec",    "tls_*",
+        "auto_unmount", "debug",    "*sec",       "tls_*",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(patterns); i++)
         if (fnmatch(patterns[i], name, 0) == 0)

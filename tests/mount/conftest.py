@@ -14,17 +14,20 @@ pytest.register_assert_rewrite("harness")
 
 from harness.application import Application  # noqa: E402
 from harness.mount import Mount  # noqa: E402
+from harness.realm import Realm  # noqa: E402
 from harness.relay import Relay  # noqa: E402
 from harness.server import SUPPORT, Ganesha, OutsideServer, V2Server  # noqa: E402
 from harness.tls import TlsFront  # noqa: E402
 from harness.tools import run  # noqa: E402
+
+KERBEROS = "krb5", "krb5i", "krb5p"
 
 
 def pytest_addoption(parser):
     parser.addoption("--build", type=Path, help="the build directory")
     parser.addoption("--vers", choices=["2", "3", "4.1", "4.2"], default="3")
     parser.addoption("--proto", choices=["tcp", "udp"], default="tcp")
-    parser.addoption("--security", choices=["tls"], help="protect every mount so")
+    parser.addoption("--security", choices=["tls", *KERBEROS], help="protect every mount so")
     parser.addoption(
         "--outside-server",
         type=Path,
@@ -70,6 +73,7 @@ def pytest_collection_modifyitems(config, items):
         "kernel_client": bool(option.outside_server),
         "rclone": option.rclone,
         "once": (option.vers, option.proto) == ("3", "tcp") or option.everything,
+        "readable": option.security != "krb5p",
         "clear": not option.security,
     }
     shard, shards = map(int, option.shard.split("/"))
@@ -121,19 +125,43 @@ def scratch(monkeypatch):
 
 
 @pytest.fixture
-def server(pytestconfig, build, scratch):
+def flavors(pytestconfig):
+    """The export's, if Kerberos is among them."""
+    return pytestconfig.option.security if pytestconfig.option.security in KERBEROS else None
+
+
+@pytest.fixture
+def realm(scratch, monkeypatch, flavors):
+    if not flavors:
+        yield None
+        return
+    (scratch / "realm").mkdir()
+    realm = Realm(scratch / "realm")
+    monkeypatch.setenv("KRB5_CONFIG", str(realm.config))
+    for name in "KRB5CCNAME", "KRB5_KTNAME":
+        monkeypatch.delenv(name, raising=False)
+    yield realm
+    realm.stop()
+
+
+@pytest.fixture
+def server(pytestconfig, build, scratch, realm, flavors):
     option = pytestconfig.option
     if option.outside_server:
         server = OutsideServer(option.outside_server, major(option))
+    elif option.vers == "2":
+        server = V2Server(scratch)
     else:
-        server = V2Server(scratch) if option.vers == "2" else Ganesha(scratch, major(option))
+        server = Ganesha(scratch, major(option), realm, flavors)
     yield server
     server.close()
 
 
 @pytest.fixture
-def relay(build, scratch, server):
+def relay(build, scratch, server, realm):
     relay = Relay(build, scratch, server)
+    if realm:
+        relay.set(keytab=realm.keytab)
     yield relay
     relay.close()
 
@@ -147,6 +175,8 @@ def mount(request, build, scratch, server):
         protocol.append(f"vers={option.vers}")
     if option.proto != "tcp":
         protocol.append(f"proto={option.proto}")
+    if option.security in KERBEROS:
+        protocol.append(f"sec={option.security}")
     # Mounts go before the relay does, in whatever order the test names its fixtures.
     for name in {"relay", "front"} & set(request.fixturenames):
         request.getfixturevalue(name)

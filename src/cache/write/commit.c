@@ -4,6 +4,8 @@
 
 #include "cache/internal.h"
 
+#define TICKET_PAUSE SECOND
+
 void write_settle(struct extent *extent)
 {
     extent_set_state(extent, CLEAN);
@@ -38,6 +40,15 @@ void write_redo(struct extent *extent, enum short_reason sealed)
     extent_set_state(extent, DIRTY);
 }
 
+bool write_awaits_ticket(struct cached_file *file, const struct call *call)
+{
+    struct timers *timers = file->cache->timers;
+    file->write.awaits_ticket = call->error == EKEYEXPIRED;
+    if (file->write.awaits_ticket)
+        timer_arm(timers, &file->write.ticket_timer, timers_now(timers) + TICKET_PAUSE);
+    return file->write.awaits_ticket;
+}
+
 struct commit {
     struct call call;
     void (*done)(struct cached_file *file);
@@ -54,12 +65,13 @@ static void commit_replied(struct call *call)
     /* That judges one user, and not the bytes. Their writers send them again, stable. */
     bool refused = call_refused(call);
     file->write.commit_refused |= refused;
+    bool postponed = write_awaits_ticket(file, call);
     uint64_t rewritten = 0;
     struct extent *extent;
     while ((extent = TAILQ_FIRST(&file->store.committing))) {
-        if (call->error && (!refused || extent->asked_stable)) {
+        if (call->error && !postponed && (!refused || extent->asked_stable)) {
             write_lose(extent, call->error);
-        } else if (!refused && extent->verifier == call->io.verifier) {
+        } else if (!call->error && extent->verifier == call->io.verifier) {
             write_settle(extent);
         } else {
             rewritten += range_length(extent->span.range);

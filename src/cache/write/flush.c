@@ -41,6 +41,16 @@ void write_retry_soon(struct cached_file *file)
     timer_arm(cache->timers, &file->write.age_timer, timers_now(cache->timers) + SHORTEST_TICK);
 }
 
+static void try_ticket(struct timer *timer)
+{
+    write_step(CONTAINER_OF(timer, struct cached_file, write.ticket_timer));
+}
+
+bool file_awaits_ticket(const struct cached_file *file)
+{
+    return file->write.awaits_ticket;
+}
+
 static void finish_writing(struct cached_file *file)
 {
     struct cache *cache = file->cache;
@@ -50,10 +60,11 @@ static void finish_writing(struct cached_file *file)
     file_queue_remove(&cache->write.written, &file->write.written_link);
     file_queue_remove(&cache->write.senders, &file->write.sender_link);
     timer_cancel(cache->timers, &file->write.age_timer);
+    timer_cancel(cache->timers, &file->write.ticket_timer);
     budget_repay(file, file->store.advance);
     file->store.written_end = 0;
     file->write.commit_now = file->write.commit_when_sent = file->write.commit_refused =
-        file->write.retrying = false;
+        file->write.retrying = file->write.awaits_ticket = false;
     file->write.verifier_changes = 0;
     file_release(file);
 }
@@ -100,6 +111,7 @@ void write_begin(struct cached_file *file)
     if (!file->write.written_link.queued) {
         file_queue_add(&file->cache->write.written, &file->write.written_link);
         file_hold(file);
+        file->write.ticket_timer.fire = try_ticket;
         write_watch_age(file);
     }
 }

@@ -18,10 +18,13 @@ static void conclude(struct cached_file *file, struct range range, const struct 
     uint64_t accepted_end = range.start + call->io.count;
     if (!call->error && !extents_isolate(file, (struct range){range.start, accepted_end}))
         accepted_end = range.start;
+    bool postponed = write_awaits_ticket(file, call);
     EXTENTS_IN(extent, file, range) {
         if (extent->state != SENT)
             continue;
-        if (call->error) {
+        if (postponed) {
+            write_redo(extent, SHORT_NONE);
+        } else if (call->error) {
             write_lose(extent, call->error);
         } else if (extent->span.range.start >= accepted_end) {
             write_redo(extent, SHORT_REPLY);
@@ -110,7 +113,7 @@ static bool send_next(struct cached_file *file)
     struct cut cut;
     struct cluster *cluster =
         clusters_next(&file->write.clusters, write_flushing(file), &file->write.in_flight, &cut);
-    if (!cluster || file->write.pauses) {
+    if (!cluster || file->write.pauses || timer_armed(&file->write.ticket_timer)) {
         write_watch_age(file); /* The remainder of a cluster may have become partial. */
         return false;
     }

@@ -27,6 +27,8 @@ struct file_writing {
     bool commit_when_sent;
     bool commit_refused;
     bool retrying;             /* Memory ran out; the timer will try again. */
+    bool awaits_ticket;        /* The latest WRITE or COMMIT lacked one. */
+    struct timer ticket_timer; /* No WRITE goes while it is armed. */
     unsigned verifier_changes; /* In a row. */
 };
 
@@ -43,6 +45,9 @@ struct cache_writing {
 void write_settle(struct extent *extent);
 void write_redo(struct extent *extent, enum short_reason sealed);
 void write_lose(struct extent *extent, int error);
+/* Whether the call has failed for want of its user's ticket. The data is then to stay, and the file
+ * tries again now and then, with no call in flight to take other files' place meanwhile. */
+bool write_awaits_ticket(struct cached_file *file, const struct call *call);
 /* False if memory ran out. */
 bool commit_start(struct cached_file *file, void (*done)(struct cached_file *file));
 

@@ -124,7 +124,7 @@ void command_line_print_help(FILE *out)
     fputs("\nMount options (as in nfs(5), and fixed once mounted):\n", out);
     option_table_print_help(out);
     fputs("  cto, nocto              The tunables cto=on and cto=off\n"
-          "\nnfsvers=N, tcp, udp and sec=sys work too.\n"
+          "\nnfsvers=N, tcp and udp work too.\n"
           "nfschunkfs(8) lists the options that are ignored or refused.\n",
           out);
 }

@@ -31,7 +31,6 @@ static const struct compat_option words[] = {
     {"?(fs|def|root)context=*", COMPAT_FORWARD, NULL},
 
     /* What happens anyway. */
-    {"sec=?(*:)sys?(:*)", COMPAT_IGNORE, NULL},
     {"write=lazy", COMPAT_IGNORE, NULL},
     {"mountvers=[123]", COMPAT_IGNORE, NULL},
     {"subtype=nfschunkfs", COMPAT_IGNORE, NULL},
@@ -41,8 +40,6 @@ static const struct compat_option words[] = {
      "even under a default ACL"},
 
     {"@(vers=|v)4.0", COMPAT_REFUSE, no_nfs_4_0},
-    {"sec=*krb5*", COMPAT_REFUSE, "Kerberos is not supported; use sec=sys, or the kernel's client"},
-    {"sec?(=*)", COMPAT_REFUSE, "only sec=sys is supported"},
     {"rdma", COMPAT_REFUSE, no_rdma},
     {"?(mount)proto=rdma?(6)", COMPAT_REFUSE, no_rdma},
     {"mounthost=*", COMPAT_REFUSE, "MOUNT and NFS must be served by one host; leave it out"},

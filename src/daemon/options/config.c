@@ -191,16 +191,19 @@ bool config_make(const struct mount_request *request, struct mount_config *confi
         values->port = config->source.port;
     configure_nfs(config, &request->user);
     configure_fs(config, request);
+    config->nfs.many_users = config->fs.many_users;
     return protection_configure(values, &config->nfs, error);
 }
 
-void config_print_settings(const struct mount_config *config, unsigned minor_version, FILE *out)
+void config_print_settings(const struct mount_config *config, const struct nfs_export *export,
+                           FILE *out)
 {
     char source[4 * sizeof config->source];
     log_escape(config->fs.source, source, sizeof source);
     fprintf(out, "source=%s\n", source);
     struct option_values values = config->options.values;
-    if (minor_version)
-        values.vers = VERS_4 + minor_version;
+    if (export->minor_version)
+        values.vers = VERS_4 + export->minor_version;
     option_table_print_settings(&values, out);
+    fprintf(out, "sec=%s\n", nfs_flavor_name(export->flavor));
 }

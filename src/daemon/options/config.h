@@ -25,6 +25,6 @@ struct mount_config {
 
 bool config_make(const struct mount_request *request, struct mount_config *config,
                  struct error *error);
-/* The part of `settings` that is fixed at mount time. */
-/* `minor_version` is the one agreed with an NFSv4 server, or 0. */
-void config_print_settings(const struct mount_config *config, unsigned minor_version, FILE *out);
+/* The part of `settings` that is fixed at mount time, with what was agreed with the server. */
+void config_print_settings(const struct mount_config *config, const struct nfs_export *export,
+                           FILE *out);

@@ -49,8 +49,57 @@ static bool configure_tls(const struct option_values *values, struct nfs_options
     return true;
 }
 
-bool protection_configure(struct option_values *values, struct nfs_options *nfs,
+static void add_flavor(struct nfs_flavors *flavors, enum nfs_flavor flavor)
+{
+    for (size_t i = 0; i < flavors->count; i++)
+        if (flavors->list[i] == flavor)
+            return;
+    flavors->list[flavors->count++] = flavor;
+}
+
+/* Returns whether all the names in `list` are known. */
+static bool add_flavors(struct nfs_flavors *flavors, const char *list, bool with_kerberos)
+{
+    bool all_known = true;
+    do {
+        size_t length = strcspn(list, ":");
+        bool known = false;
+        for (enum nfs_flavor flavor = NFS_SEC_SYS; flavor <= NFS_SEC_KRB5P; flavor++) {
+            const char *name = nfs_flavor_name(flavor);
+            bool named = strlen(name) == length && strncmp(list, name, length) == 0;
+            if (named && (with_kerberos || flavor == NFS_SEC_SYS))
+                add_flavor(flavors, flavor);
+            known |= named;
+        }
+        all_known &= known;
+        list += length;
+    } while (*list++);
+    return all_known;
+}
+
+/*
+ * A list with sys may name anything beside it. By default sec=sys comes first: a
+ * keytab on this machine does not say that its users have tickets.
+ */
+static bool configure_flavors(const struct option_values *values, struct nfs_options *nfs,
+                              struct error *error)
+{
+    const char *list = values->sec ? option_text(values, values->sec) : "sys:krb5p:krb5i:krb5";
+    const char *reason =
+        HAVE_GSSAPI ? obstacle(nfs) : "is not in this build, which was configured without GSS-API";
+    nfs->flavors = (struct nfs_flavors){.are_default = !values->sec};
+    bool all_known = add_flavors(&nfs->flavors, list, !reason);
+    struct nfs_flavors plain = {.count = 0};
+    add_flavors(&plain, list, false);
+    if (plain.count || (all_known && nfs->flavors.count))
+        return true;
+    if (all_known)
+        return error_set(error, "cannot honour 'sec=%.64s': Kerberos %s", list, reason);
+    return error_set(error, "cannot honour 'sec=%.64s': use sec=sys, krb5, krb5i or krb5p", list);
+}
+
+bool protection_configure(const struct option_values *values, struct nfs_options *nfs,
                           struct error *error)
 {
-    return configure_tls(values, nfs, error);
+    return configure_flavors(values, nfs, error) && configure_tls(values, nfs, error);
 }

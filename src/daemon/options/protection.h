@@ -5,5 +5,5 @@
 #include "nfs/nfs.h"
 
 /* Once the rest of `nfs` is filled in. It then points into `values`. */
-bool protection_configure(struct option_values *values, struct nfs_options *nfs,
+bool protection_configure(const struct option_values *values, struct nfs_options *nfs,
                           struct error *error);

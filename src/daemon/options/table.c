@@ -29,6 +29,8 @@ static const struct mount_option table[] = {
     {NUMBER(nconnect, 1, 16), .initial = 1, .help = "TCP connections, up to 16; default 1"},
     {FLAG(resvport, "noresvport"), .initial = UNSET,
      .help = "Use a source port below 1024; by default, if permitted"},
+    {TEXT(sec, "sys|krb5|krb5i|krb5p"), .unlisted = true,
+     .help = "Flavour, or several with colons; default what the export takes"},
     {CHOICE(xprtsec, "none", "tls", "mtls"),
      .help = "TLS, or TLS with a client certificate; default none"},
     {CHOICE(tls_start, "probe", "connect"),
@@ -231,9 +233,21 @@ static bool shows(const char *settings, const char *name, const char *value)
     return strstr(settings, line) != NULL;
 }
 
+static bool shows_any(const char *settings, const char *name, const char *values)
+{
+    char list[OPTIONS_MAX];
+    snprintf(list, sizeof list, "%s", values);
+    for (char *rest = list; rest;)
+        if (shows(settings, name, strsep(&rest, ":")))
+            return true;
+    return false;
+}
+
 static bool remount_applies(const struct mount_option *option, const struct option_values *values,
                             const char *settings)
 {
+    if (option == option_find("sec"))
+        return shows_any(settings, "sec", option_text(values, values->sec));
     if (option == option_find("lock"))
         return shows(settings, "lock", values->lock ? "server" : "local");
     if (option == option_find("vers") && values->vers == VERS_4)

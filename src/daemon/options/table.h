@@ -29,6 +29,7 @@ struct option_values {
     unsigned mountport;
     unsigned nconnect;
     unsigned resvport;
+    unsigned sec;
     unsigned xprtsec;
     unsigned tls_start;
     unsigned tls_name;

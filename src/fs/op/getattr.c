@@ -57,6 +57,21 @@ static void revalidate_by_path(struct fs_op *op)
     node_release(dir);
 }
 
+static void flushed(struct fs_op *op)
+{
+    op->when_stalled = NULL;
+    revalidate(op);
+}
+
+/* One user's kinit must not be needed for another's stat. */
+static void skip_stalled_flush(struct fs_op *op)
+{
+    if (!op->node->file || !file_awaits_ticket(op->node->file))
+        return;
+    waiter_cancel(op->fs->timers, &op->waiter);
+    op_sleep(op, fs_now(op->fs), flushed);
+}
+
 /*
  * The server stamps a write when it arrives, so a time that is to stay can be shown only after a
  * flush. But a flush would cut a stream's WRITE short, and while somebody writes no time has to
@@ -68,14 +83,15 @@ static void settle_times(struct fs_op *op)
     struct open_node *open = node->open;
     bool mtime_is_set = open && open->deferred_attr && open->deferred_attr->due.fields & SET_MTIME;
     if (!open || mtime_is_set || open->writes_unanswered || open->last_write > op->started ||
-        file_settled(node->file)) {
+        file_settled(node->file) || file_awaits_ticket(node->file)) {
         revalidate_by_path(op);
     } else if (op->caller != open->last_writer &&
                fs_now(op->fs) < open->last_write + STREAM_PAUSE) {
         waiter_enqueue(&open->awaiting_write, op_wait(op, settle_times));
         op_sleep(op, open->last_write + STREAM_PAUSE, settle_times);
     } else {
-        op_flush(op, node, revalidate);
+        op->when_stalled = skip_stalled_flush;
+        op_flush(op, node, flushed);
     }
 }
 

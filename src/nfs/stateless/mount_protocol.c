@@ -14,6 +14,16 @@ static int path_arguments(const struct rpc_call *rpc, void *arguments)
     return strlen(path) > MNTPATHLEN ? ENAMETOOLONG : 0;
 }
 
+/* AUTH_NONE admits plain credentials too. The others are the numbers of RFC 2623. */
+static unsigned flavor_bit(int number)
+{
+    static const int numbers[NFS_FLAVORS] = {AUTH_UNIX, 390003, 390004, 390005};
+    for (unsigned flavor = 0; flavor < NFS_FLAVORS; flavor++)
+        if (number == numbers[flavor])
+            return 1U << flavor;
+    return number == AUTH_NONE ? 1U << NFS_SEC_SYS : 0;
+}
+
 static int mnt3_results(struct rpc_call *rpc, const void *results)
 {
     const mountres3 *res = results;
@@ -21,13 +31,9 @@ static int mnt3_results(struct rpc_call *rpc, const void *results)
     struct mountd_call *mount = mountd_call_of(rpc);
     if (res->fhs_status != MNT3_OK)
         return status_errno(res->fhs_status);
-    /* An empty list, or AUTH_NONE, admits anything. */
-    mount->needs_other_security = ok->auth_flavors.auth_flavors_len > 0;
-    for (uint32_t i = 0; i < ok->auth_flavors.auth_flavors_len; i++) {
-        int flavor = ok->auth_flavors.auth_flavors_val[i];
-        if (flavor == AUTH_UNIX || flavor == AUTH_NONE)
-            mount->needs_other_security = false;
-    }
+    mount->flavors = ok->auth_flavors.auth_flavors_len ? 0 : NFS_ANY_FLAVOR;
+    for (uint32_t i = 0; i < ok->auth_flavors.auth_flavors_len; i++)
+        mount->flavors |= flavor_bit(ok->auth_flavors.auth_flavors_val[i]);
     bool sound = take_handle(&mount->root, ok->fhandle.fhandle3_val, ok->fhandle.fhandle3_len);
     return sound ? 0 : RPC_MALFORMED;
 }
@@ -36,6 +42,7 @@ static int mnt1_results(struct rpc_call *rpc, const void *results)
 {
     const mountres1 *res = results;
     take_handle(&mountd_call_of(rpc)->root, res->mountres1_u.mountinfo.fhandle, FHSIZE);
+    mountd_call_of(rpc)->flavors = NFS_ANY_FLAVOR;
     return status_errno(res->fhs_status);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/handle.h"
+#include "nfs/flavor.h"
 #include "rpc/endpoint.h"
 
 enum mountd_proc { MOUNTD_MNT = RPC_NULL + 1, MOUNTD_UMNT };
@@ -10,7 +11,7 @@ struct mountd_call {
     struct rpc_call rpc;
     const char *path;
     struct handle root;
-    bool needs_other_security; /* The export accepts no plain credentials. */
+    unsigned flavors; /* A bit for each enum nfs_flavor that the export accepts. */
 };
 
 const struct rpc_program *mountd_program(unsigned nfs_version);

@@ -18,8 +18,9 @@ void sequence_finish(struct nfs_sequence *sequence, int error)
         return;
     }
     /* While mounting, the fault itself makes the message. */
+    const struct nfs_client *client = sequence->client;
     call->error =
-        sequence->client->rpc.policy.impatient ? error : nfs_client_errno(sequence->client, error);
+        client->rpc.policy.impatient ? error : nfs_call_errno(call, error, client->timeout_error);
     free(sequence);
     call->done(call);
 }

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "nfs/mount_errors.h"
+#include "nfs/mount_flavors.h"
 #include "nfs/v4/client.h"
 #include "rpc/call_sync.h"
+#include "rpc/gss/gss.h"
 
 #define IDMAPD_CONF "/etc/idmapd.conf"
 enum { PAGE_BYTES = 4096 };
@@ -70,6 +72,7 @@ static void close_client(struct nfs4_mount *mount)
     if (!client->rpc.down && !client->gave_up && !(client->recovery.needs & NEED_SESSION))
         say_goodbye(mount);
     mount->server.host.loop = served;
+    rpc_gss_destroy(mount->endpoint.dialer.auth);
 }
 
 static void destroy(struct backend *backend)
@@ -200,9 +203,11 @@ static enum nfs_mount_result explain(const struct nfs4_mount *mount, int outcome
     }
 }
 
-enum nfs_mount_result nfs4_attach(const struct nfs_server *server, struct stats *stats,
-                                  struct nfs_export *export, struct error *error)
+static enum nfs_mount_result attach_with(const struct nfs_server *server,
+                                         struct flavor_search *search, struct stats *stats,
+                                         struct nfs_export *export, struct error *error)
 {
+    search->outcome = ENOMEM;
     struct nfs4_mount *mount = malloc(sizeof *mount);
     if (!mount) {
         error_set(error, "out of memory");
@@ -214,7 +219,6 @@ enum nfs_mount_result nfs4_attach(const struct nfs_server *server, struct stats 
     const struct nfs_options *options = &mount->server.options;
     rpc_endpoint_init(&mount->endpoint, host, &nfs4_program, false,
                       options->port ? options->port : NFS_USUAL_PORT);
-    mount->endpoint.tls = server->tls;
 
     struct client4 *client = &mount->client;
     struct rpc_retry_policy policy = rpc_one_attempt(host, false);
@@ -222,9 +226,12 @@ enum nfs_mount_result nfs4_attach(const struct nfs_server *server, struct stats 
         client, &(struct client4_options){host->client_name, options->cred, options->minor_version},
         &policy, &mount->endpoint.dialer, &host->loop->timers, stats);
     owners_use_database(&client->owners, host->loop, IDMAPD_CONF);
-    int outcome = walk(mount, export);
+    int outcome = nfs_protect(&mount->endpoint, search->flavor);
+    if (!outcome)
+        outcome = walk(mount, export);
     if (!outcome)
         outcome = ask_limits(mount, export);
+    search->outcome = outcome;
     if (outcome) {
         enum nfs_mount_result result = explain(mount, outcome, error);
         client->gave_up = result == NFS_UNREACHABLE;
@@ -241,5 +248,17 @@ enum nfs_mount_result nfs4_attach(const struct nfs_server *server, struct stats 
     client->backend.has_extensions = client->minor_version >= 2;
     export->backend = &client->backend;
     export->minor_version = client->minor_version;
+    export->flavor = search->flavor;
     return NFS_MOUNTED;
+}
+
+/* The server answers WRONGSEC to each flavour that the export does not list. */
+enum nfs_mount_result nfs4_attach(const struct nfs_server *server, struct stats *stats,
+                                  struct nfs_export *export, struct error *error)
+{
+    struct flavor_search search = {.wanted = &server->options.flavors, .offered = NFS_ANY_FLAVOR};
+    enum nfs_mount_result result = NFS_REFUSED;
+    while (flavor_search_next(&search))
+        result = attach_with(server, &search, stats, export, error);
+    return result;
 }

@@ -51,8 +51,9 @@ void request_finish(struct request4 *request, int outcome)
     if (!call)
         return;
     /* While mounting, the fault itself makes the message. */
-    call->error =
-        client->rpc.policy.impatient ? outcome : nfs_errno(outcome, client->timeout_error);
+    call->error = client->rpc.policy.impatient
+                      ? outcome
+                      : nfs_call_errno(call, outcome, client->timeout_error);
     call->done(call);
 }
 

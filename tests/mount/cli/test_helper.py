@@ -106,7 +106,7 @@ def test_recommended_lines_mount_unchanged(server, point, vendor):
 def test_fake_verbose_and_sloppy(server, point, kind):
     assert "would mount" in one_line(mount(server, point, flags=["-fvn"], kind=kind), 0)
     assert "'wsize'?" in one_line(mount(server, point, "wsiz=1k", ["-f"], kind), 1)
-    assert "Kerberos" in one_line(mount(server, point, "sec=krb5", ["-s"], kind), 1)
+    assert "Kerberos" in one_line(mount(server, point, "sec=krb5,udp", ["-s"], kind), 1)
     assert not is_mounted(point) and not daemons_of(point)
     assert mount(server, point, "wsiz=1k,rsize=1k", ["-s"], kind).returncode == 0
     assert setting(point, "rsize") == "1024"

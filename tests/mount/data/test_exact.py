@@ -93,6 +93,7 @@ def test_rsize_changes_under_an_open_file(server, relay, mount):
 
 @pytest.mark.since_v3
 @pytest.mark.own_server
+@pytest.mark.readable
 def test_tshark_sees_the_same_sizes_with_no_relay_between(server, mount, scratch):
     capture = scratch / "capture"
     command = ["dumpcap", "-q", "-i", "lo", "-f", "port 2049", "-B", "32", "-w", "-"]

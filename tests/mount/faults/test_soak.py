@@ -141,12 +141,14 @@ def retune(mnt, draw, largest):
 
 @pytest.mark.tcp  # Over UDP an early retransmission replaces the call that a cut was meant for.
 @pytest.mark.own_server
-def test_no_byte_is_lost(request, server, relay, mount, scratch):
+def test_no_byte_is_lost(request, realm, server, relay, mount, scratch):
     option = request.config.option
     draw = random.Random(option.seed)
     mnt = mount("timeo=10", via=relay)
     largest = int(mnt.settings()["rsize"])
-    relay.command("new_xids")
+    # Kerberos signs the XID. The duplicate cache misses all the same, by the relay's new ports.
+    if not realm:
+        relay.command("new_xids")
     (mnt / "names").mkdir()
 
     STOP.clear()

@@ -22,6 +22,9 @@ class Call:
     uid: int
     gid: int
     slot: int
+    service: int  # Of RPCSEC_GSS, like the next two: 0 without, and 1 to 3 for krb5 to krb5p.
+    context: int
+    sequence: int
     groups: list
     status: int = None  # The server's own, even where a fault replaced it.
 

@@ -86,15 +86,23 @@ class OwnServer:
 
 
 class Ganesha(OwnServer):
-    def __init__(self, scratch, version=3):
+    def __init__(self, scratch, version=3, realm=None, flavors=None):
         self.version = version
+        self.security = ["-k", realm.dir, "-e", f"SecType = {flavors};"] if realm else []
         self.flags = ["-4"] if version == 4 else []
         super().__init__(scratch)
 
     def start(self):
         log = Path(os.environ["SCRATCH"], f"ganesha-{self.port}.log")
         log.write_text("")
-        command = [SUPPORT / "rig/ganesha", "-p", str(self.port), *self.flags, self.dir]
+        command = [
+            SUPPORT / "rig/ganesha",
+            "-p",
+            str(self.port),
+            *self.security,
+            *self.flags,
+            self.dir,
+        ]
         self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
         wait_until(lambda: "SERVER INITIALIZED" in log.read_text() or self.process.poll())
         assert self.process.poll() is None, log.read_text()

@@ -128,6 +128,8 @@ bool run_command(char *command)
         return open_output(&relay.log, command);
     if (strcmp(name, "capture") == 0)
         return open_output(&relay.capture, command);
+    if (strcmp(name, "keytab") == 0)
+        return kerberos_use_keytab(command);
     if (strcmp(name, "flip") == 0)
         return add_flip(command);
     return strcmp(name, "fault") == 0 && add_fault(command);

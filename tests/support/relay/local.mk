@@ -2,6 +2,7 @@ noinst_PROGRAMS += tests/support/relay/relay
 tests_support_relay_relay_SOURCES = \
 	tests/support/relay/command.c \
 	tests/support/relay/compound.c \
+	tests/support/relay/kerberos.c \
 	tests/support/relay/main.c \
 	tests/support/relay/relay.h \
 	tests/support/relay/route.c \

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include "config.h"
+
 #include <netinet/in.h>
 #include <stdio.h>
 #include <uthash.h>
@@ -75,6 +77,11 @@ struct call {
     uint32_t steps_before;
     size_t operation_at;
     size_t steps_at; /* Where their number stands. */
+    /* RPCSEC_GSS */
+    uint32_t service;
+    uint32_t sequence;
+    uint32_t context_hash;
+    const struct context *context;
     const struct fault *fault;
 };
 
@@ -158,6 +165,17 @@ void compound_parse(struct cursor *cursor, struct call *call);
 /* These two make the naming operation fail, while the server sees to the session's slot. */
 void compound_cut(struct record *record, const struct call *call);
 struct record *compound_add_failure(struct record *reply, const struct call *call, uint32_t status);
+
+/* kerberos.c. These give a copy without the protection, or null if there is none to take off. */
+#if HAVE_GSSAPI
+bool kerberos_use_keytab(const char *path);
+struct record *kerberos_open_call(const struct record *record, struct call *call);
+struct record *kerberos_open_reply(const struct record *reply, const struct call *call);
+#else
+#define kerberos_use_keytab(path) false
+#define kerberos_open_call(record, call) NULL
+#define kerberos_open_reply(reply, call) NULL
+#endif
 
 /* route.c */
 void route_call(struct connection *connection, struct record *record);

@@ -32,10 +32,11 @@ static void log_call(const struct connection *connection, const struct call *cal
     fprintf(relay.log,
             "call procedure=%s connection=%" PRIu32 " port=%u xid=%" PRIu32 " offset=%" PRIu64
             " count=%" PRIu32 " stable=%" PRIu32 " in_flight=%" PRIu64 " faulted=%d uid=%" PRIu32
-            " gid=%" PRIu32 " slot=%" PRIu32 " groups=",
+            " gid=%" PRIu32 " slot=%" PRIu32 " service=%" PRIu32 " context=%" PRIu32
+            " sequence=%" PRIu32 " groups=",
             call->procedure, connection->id, ntohs(connection->peer.sin_port), call->xid,
             call->offset, call->count, call->stable, *call->in_flight, call->fault != &no_fault,
-            call->uid, call->gid, call->slot);
+            call->uid, call->gid, call->slot, call->service, call->context_hash, call->sequence);
     for (size_t i = 0; i < call->group_count; i++)
         fprintf(relay.log, "%s%" PRIu32, i ? "," : "", call->groups[i]);
     fputc('\n', relay.log);
@@ -82,7 +83,9 @@ static const struct call *remember(struct connection *connection, const struct r
 {
     struct call *call = checked(calloc(1, sizeof *call));
     call->xid = record->xid;
-    call_parse(record, call);
+    struct record *plain = kerberos_open_call(record, call);
+    call_parse(plain ? plain : record, call);
+    free(plain);
     call->fault = pick_fault(connection, call);
     call_forget(connection, call->xid);
     HASH_ADD(hh, connection->calls, xid, sizeof call->xid, call);
@@ -181,9 +184,11 @@ void route_reply(struct connection *connection, struct record *record)
     const struct call *call;
     HASH_FIND(hh, connection->calls, &xid, sizeof xid, call);
     const struct fault *fault = call ? call->fault : &no_fault;
+    struct record *plain = call ? kerberos_open_reply(record, call) : NULL;
     if (call && relay.log)
         fprintf(relay.log, "reply procedure=%s xid=%" PRIu32 " status=%" PRIu32 "\n",
-                call->procedure, xid, reply_status(record));
+                call->procedure, xid, reply_status(plain ? plain : record));
+    free(plain);
 
     if (fault->action == DROP_REPLY || connection->linger_until) {
         free(record);

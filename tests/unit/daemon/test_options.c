@@ -202,7 +202,7 @@ static void test_meaningless_words_change_nothing(void **state)
     struct option_values plain = direct("")->options.values;
     const struct mount_config *config =
         direct("defaults,_netdev,nofail,intr,relatime,noacl,x-systemd.a=b,"
-               "X-mount.mkdir,user=me,sec=sys,addr=192.0.2.1");
+               "X-mount.mkdir,user=me,addr=192.0.2.1");
     assert_memory_equal(&config->options.values, &plain, sizeof plain);
     assert_string_equal(config->fs.fuse_options, "rw");
 }
@@ -217,7 +217,7 @@ static void test_nothing_is_downgraded_even_when_sloppy(void **state)
     assert_refused("vers=4.1,minorversion=2", "contradicts");
     assert_refused("vers=3,minorversion=1", "contradicts");
     assert_refused("vers=4.1,udp", "UDP");
-    assert_refused("sloppy,sec=krb5p", "'sec=krb5p': Kerberos");
+    assert_refused("sloppy,sec=krb5p,udp", "'sec=krb5p': Kerberos");
     assert_refused("sloppy,sec=none", "sec=sys");
     assert_refused("sloppy,xprtsec=tls,udp", "'xprtsec=tls': TLS");
     assert_refused("sloppy,xprtsec=mtls,vers=2", "'xprtsec=mtls': TLS");
@@ -247,6 +247,30 @@ static void test_tls_takes_its_files_and_name(void **state)
     assert_refused("xprtsec=mtls,tls_cert=c", "tls_key");
     assert_refused("xprtsec=tls,tls_cert=c,tls_key=k", "xprtsec=mtls");
     assert_refused("xprtsec=tls,tls_ca=", "tls_ca=FILE");
+}
+
+static void assert_flavors(const char *options, const char *expected)
+{
+    const struct nfs_flavors *flavors = &direct(options)->nfs.flavors;
+    char list[64] = "";
+    for (size_t i = 0; i < flavors->count; i++)
+        snprintf(list + strlen(list), 8, " %s", nfs_flavor_name(flavors->list[i]));
+    assert_string_equal(list + 1, expected);
+}
+
+static void test_flavours_keep_their_order(void **state)
+{
+    (void)state;
+    assert_flavors("sec=none:sys", "sys");
+    assert_flavors("sec=krb5:sys,udp", "sys");
+    assert_refused("sec=krb5pp:krb5", "use sec=sys, krb5, krb5i or krb5p");
+    if (!HAVE_GSSAPI) {
+        assert_flavors("sec=krb5:sys", "sys");
+        assert_refused("sec=krb5p", "without GSS-API");
+        return;
+    }
+    assert_flavors("", "sys krb5p krb5i krb5");
+    assert_flavors("sec=sys,sec=krb5i:krb5p:krb5i", "krb5i krb5p");
 }
 
 static void test_bad_values_say_what_is_allowed(void **state)
@@ -285,7 +309,8 @@ static void test_settings_show_what_is_in_force(void **state)
     size_t length;
     FILE *out = open_memstream(&text, &length);
     config_print_settings(
-        config_for((struct mount_request){.source = "h:/a\nb", .options = "udp,noac"}), 0, out);
+        config_for((struct mount_request){.source = "h:/a\nb", .options = "udp,noac"}),
+        &(struct nfs_export){0}, out);
     fclose(out);
     const char *lines[] = {"source=h:/a\\x0ab\n", "\nvers=3\n",        "\nproto=udp\n",
                            "\ntimeo=11\n",        "\nrecovery=hard\n", "\nac=off\n",
@@ -310,6 +335,7 @@ int main(void)
         cmocka_unit_test(test_meaningless_words_change_nothing),
         cmocka_unit_test(test_nothing_is_downgraded_even_when_sloppy),
         cmocka_unit_test(test_tls_takes_its_files_and_name),
+        cmocka_unit_test(test_flavours_keep_their_order),
         cmocka_unit_test(test_bad_values_say_what_is_allowed),
         cmocka_unit_test(test_misspellings_get_a_suggestion_unless_sloppy),
         cmocka_unit_test(test_settings_show_what_is_in_force),
