@@ -5,6 +5,7 @@
 
 /* A server whose verifier changes this often in a row would never keep UNSTABLE data. */
 enum { VERIFIER_PATIENCE = 3 };
+enum { TINY_FILE = 64 * 1024, TINY_FILE_EXTENTS = 16 };
 
 struct send {
     struct transfer transfer;
@@ -54,6 +55,19 @@ static void write_replied(struct call *call)
     write_step(file);
 }
 
+/* The few pieces of a tiny file are stable side by side sooner than by a COMMIT after them. */
+static bool is_tiny(const struct cached_file *file)
+{
+    if (file_size(file) > min_u64(TINY_FILE, file->cache->tunables->wsize) ||
+        file->store.unstable_bytes || file->write.commit_in_flight)
+        return false;
+    size_t extents = 0;
+    EXTENTS_IN(extent, file, WHOLE_FILE)
+        if (++extents > TINY_FILE_EXTENTS)
+            return false;
+    return true;
+}
+
 static enum stability stability_for(const struct cached_file *file, struct range range)
 {
     enum stable stable = file->cache->tunables->stable;
@@ -61,8 +75,8 @@ static enum stability stability_for(const struct cached_file *file, struct range
                       spans_empty(&file->write.in_flight);
     if (stable == STABLE_DATA)
         return WRITE_DATA_SYNC;
-    if (stable == STABLE_FILE || only_write || file->write.commit_refused ||
-        file->write.verifier_changes >= VERIFIER_PATIENCE)
+    if (stable == STABLE_FILE || only_write || (write_flushing(file) && is_tiny(file)) ||
+        file->write.commit_refused || file->write.verifier_changes >= VERIFIER_PATIENCE)
         return WRITE_FILE_SYNC;
     return WRITE_UNSTABLE;
 }

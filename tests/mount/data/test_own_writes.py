@@ -1,10 +1,10 @@
-"""What a mount has just written costs no READ."""
+"""What a mount has just written costs no READ, and a tiny file no COMMIT."""
 import os
 
 import pytest
 
-from harness.relay import extents
-from harness.tools import noise, opened
+from harness.relay import FILE_SYNC, UNSTABLE, extents
+from harness.tools import KIB, noise, opened
 
 pytestmark = pytest.mark.since_v3
 
@@ -39,3 +39,13 @@ def test_a_small_file_is_read_back_from_the_cache(relay, mount):
     assert not relay.calls("read")
     (other / "f").write_bytes(noise(5000, 1))
     assert (mnt / "f").read_bytes() == noise(5000, 1)
+
+
+@pytest.mark.parametrize("stride, stable", [(KIB, FILE_SYNC), (64 * KIB, UNSTABLE)])
+def test_only_a_tiny_file_is_written_stable_in_pieces(relay, mount, stride, stable):
+    mnt = mount("dirty_age=1h", via=relay)
+    with opened(mnt / "f", os.O_WRONLY | os.O_CREAT) as fd:
+        for piece in range(4):
+            os.pwrite(fd, b"piece", piece * stride)
+    assert [call.stable for call in relay.calls("write")] == [stable] * 4
+    assert len(relay.calls("commit")) == (stable == UNSTABLE)

@@ -248,3 +248,15 @@ def test_it_goes_as_the_walker_and_serves_nobody_else(server, relay, mount):
     for name in contents:
         with fails_with(errno.EACCES):
             BOB.do((mnt / "tree" / name).read_bytes)
+
+
+@pytest.mark.once
+def test_lookups_in_one_directory_overlap_where_libfuse_allows(server, relay, mount):
+    names = fill(server.dir, folders=1, files=4)
+    mnt = mount("prefetch=off", via=relay)
+    (mnt / "dir0").stat()
+    relay.fault("lookup", "hold_reply", 200, times=len(names))
+    for looking in [background((mnt / name).stat) for name in names]:
+        looking.result()
+    version = tuple(map(int, mnt.settings()["version.libfuse"].split(".")[:2]))
+    assert (max(call.in_flight for call in relay.calls("lookup")) > 1) == (version >= (3, 17))
