@@ -8,6 +8,9 @@
 /* Ample for FUSE, signals, workers, 16 connections and the side protocols. */
 enum { LOOP_MAX_WATCHES = 64 };
 
+/* A watch that has more to do lets the others go first after this long. */
+#define LOOP_TURN (200 * MICROSECOND)
+
 struct watch {
     /* Asked before each wait: the descriptor and its events. A negative one sits the wait out. */
     struct pollfd (*prepare)(struct watch *watch);

@@ -1,6 +1,8 @@
 /* One RPC with all its transmissions. */
 #pragma once
 
+#include <string.h>
+
 #include "base/buffer.h"
 #include "base/cred.h"
 #include "base/retransmit.h"
@@ -69,4 +71,15 @@ struct rpc_call {
     /* The transport's, while it holds the call. */
     void *ticket;
     char *gathered;
+    char *placed; /* The reply lacks its last `length` bytes here, as they are in `receive`. */
 };
+
+/* Puts the reply's `count` bytes of file data, which it has at `data`, into `receive`. */
+static inline void rpc_call_take_data(const struct rpc_call *call, const char *data, uint32_t count)
+{
+    if (data == call->placed)
+        return;
+    if (call->placed)
+        memcpy(call->placed, call->receive, call->length);
+    memcpy(call->receive, data, count);
+}

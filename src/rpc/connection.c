@@ -407,12 +407,20 @@ void rpc_connection_failed(struct rpc_connection *connection, int fault)
     timer_defer(connection->client->timers, &connection->timer);
 }
 
-struct rpc_call *rpc_connection_find(struct rpc_connection *connection, uint32_t xid)
+struct rpc_call *rpc_connection_sent(const struct rpc_connection *connection, uint32_t xid)
 {
     struct rpc_call *call;
     TAILQ_FOREACH(call, &connection->sent, link)
         if (call->xid == xid)
-            return call;
+            break;
+    return call;
+}
+
+struct rpc_call *rpc_connection_find(struct rpc_connection *connection, uint32_t xid)
+{
+    struct rpc_call *call = rpc_connection_sent(connection, xid);
+    if (call)
+        return call;
     struct rpc_client *client = connection->client;
     if (client->dialer->datagrams && connection->state == CONNECTION_OPEN) {
         if (connection->probe.client && xid == connection->probe.xid) {

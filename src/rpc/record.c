@@ -5,6 +5,13 @@
 #include "rpc/auth.h"
 
 enum { MARK_BYTES = 4, READS_MAX = 64, VECTORS_MAX = 256 };
+/* The head holds all that comes before a READ's data. Less data is not worth a system call. */
+enum { HEAD_BYTES = 1024, PLACED_MIN = 32 * 1024 };
+
+static char *storage_of(const struct record_reader *reader)
+{
+    return reader->bytes ? reader->bytes - MARK_BYTES : NULL;
+}
 
 static int begin_fragment(struct record_reader *reader)
 {
@@ -13,34 +20,61 @@ static int begin_fragment(struct record_reader *reader)
     if (size > RECORD_MAX - reader->length)
         return RPC_MALFORMED;
     if (!reader->bytes || reader->length + size > reader->capacity) {
-        size_t capacity = min_u64(2 * (reader->length + size) + MARK_BYTES, RECORD_MAX);
-        char *bytes = realloc(reader->bytes, capacity);
-        if (!bytes)
+        size_t capacity = min_u64(2 * (reader->length + size), RECORD_MAX);
+        char *storage = realloc(storage_of(reader), MARK_BYTES + capacity);
+        if (!storage)
             return ENOMEM;
-        reader->bytes = bytes;
+        reader->bytes = storage + MARK_BYTES;
         reader->capacity = capacity;
     }
     reader->fragment_left = size;
     reader->last_fragment = mark & LAST_FRAGMENT;
+    reader->fragmented |= !reader->last_fragment;
     reader->mark_length = 0;
     return 0;
 }
 
-/* The rest of the fragment goes to its place, and the next mark comes with it. */
+static uint32_t word_at(const struct record_reader *reader, size_t offset)
+{
+    uint32_t word;
+    memcpy(&word, reader->bytes + offset, sizeof word);
+    return ntohl(word);
+}
+
+static void find_place(struct record_reader *reader)
+{
+    const struct rpc_call *call = reader->call_for(reader, word_at(reader, 0));
+    size_t total = reader->length + reader->fragment_left;
+    if (!call || !call->receive || call->length % 4 || call->length + sizeof call->length > total)
+        return;
+    size_t start = total - call->length;
+    if (start > reader->length || word_at(reader, start - sizeof call->length) != call->length)
+        return;
+    reader->placed = reader->bytes + start;
+    reader->place = memcpy(call->receive, reader->placed, reader->length - start);
+}
+
+/* The next mark comes with the rest of the fragment. */
 static int read_more(struct record_reader *reader, struct byte_stream *stream)
 {
+    bool head_first = reader->call_for && !reader->fragmented && reader->length < HEAD_BYTES &&
+                      reader->length + reader->fragment_left > PLACED_MIN;
+    char *next = reader->fragment_left ? reader->bytes + reader->length : NULL;
     struct iovec parts[] = {
-        {reader->fragment_left ? reader->bytes + reader->length : NULL, reader->fragment_left},
+        {reader->placed ? reader->place + (next - reader->placed) : next,
+         head_first ? HEAD_BYTES - reader->length : reader->fragment_left},
         {(char *)&reader->mark + reader->mark_length, MARK_BYTES - reader->mark_length},
     };
     size_t got;
-    int outcome = stream->read(stream, parts, ARRAY_LENGTH(parts), &got);
+    int outcome = stream->read(stream, parts, head_first ? 1 : ARRAY_LENGTH(parts), &got);
     if (outcome)
         return outcome;
     size_t body = min_u64(got, reader->fragment_left);
     reader->length += body;
     reader->fragment_left -= body;
     reader->mark_length += got - body;
+    if (head_first && reader->length == HEAD_BYTES)
+        find_place(reader);
     return 0;
 }
 
@@ -48,6 +82,7 @@ int record_read(struct record_reader *reader, struct byte_stream *stream)
 {
     if (reader->complete) {
         reader->length = 0;
+        reader->placed = NULL;
         reader->last_fragment = reader->complete = false;
     }
     /* A record of endless empty fragments must not keep the loop. */
@@ -66,7 +101,7 @@ int record_read(struct record_reader *reader, struct byte_stream *stream)
 
 void record_reader_free(struct record_reader *reader)
 {
-    free(reader->bytes);
+    free(storage_of(reader));
 }
 
 struct outgoing_record {

@@ -9,15 +9,26 @@
 /* The largest transfer, and room for what goes with it. */
 enum { RECORD_MAX = 1024 * 1024 + 4096 };
 
-/* All zero is the start of a stream. */
+/*
+ * All zero is the start of a stream.
+ *
+ * A large record that seems to end in all the data that its call asked for has those bytes read
+ * straight into the call's buffer. They are then missing at `placed`: see rpc_call_take_data.
+ */
 struct record_reader {
-    char *bytes; /* The fragments so far, without their marks. */
+    /* Optional: the call with that XID, if its reply is not wrapped. It must outlast the record. */
+    const struct rpc_call *(*call_for)(struct record_reader *reader, uint32_t xid);
+
+    char *bytes; /* The fragments so far, without their marks. There is room for one in front. */
     size_t length;
     size_t capacity;
+    char *placed;
+    char *place;
     size_t fragment_left;
     bool last_fragment;
     bool complete;
-    uint32_t mark; /* Of the next fragment. */
+    bool fragmented; /* Some record was. */
+    uint32_t mark;   /* Of the next fragment. */
     size_t mark_length;
 };
 

@@ -7,8 +7,6 @@
 #include "rpc/record.h"
 #include "rpc/socket.h"
 
-enum { REPLIES_MAX = 64 }; /* In one turn of the loop. */
-
 struct stream_transport {
     struct rpc_transport transport;
     struct watch watch;
@@ -59,6 +57,13 @@ static int probe_again(struct stream_transport *stream)
     return error;
 }
 
+static const struct rpc_call *call_for(struct record_reader *reader, uint32_t xid)
+{
+    struct stream_transport *stream = CONTAINER_OF(reader, struct stream_transport, reader);
+    const struct rpc_call *call = rpc_connection_sent(stream->transport.connection, xid);
+    return call && !rpc_auth_for(&stream->endpoint->dialer, call) ? call : NULL;
+}
+
 static int decode(struct stream_transport *stream, struct rpc_call *call)
 {
     const struct rpc_program *program = stream->endpoint->program;
@@ -85,6 +90,7 @@ static int take_reply(struct stream_transport *stream)
         return is_repeated_consent(stream, ntohl(xid)) ? probe_again(stream) : 0;
     if (!record_withdraw(&stream->writer, call))
         return ENOMEM;
+    call->placed = reader->placed;
     outcome = decode(stream, call);
     if (outcome == RPC_UNVERIFIED)
         return outcome;
@@ -116,8 +122,9 @@ static void ready(struct watch *watch, short revents)
     struct stream_transport *stream = CONTAINER_OF(watch, struct stream_transport, watch);
     struct rpc_connection *connection = stream->transport.connection;
     int outcome = stream->established ? 0 : establish(stream);
-    for (int i = 0;
-         i < REPLIES_MAX && !outcome && revents != POLLOUT && rpc_connection_alive(connection); i++)
+    nanos until = monotonic_now() + LOOP_TURN;
+    for (bool more = revents != POLLOUT; more && !outcome && rpc_connection_alive(connection);
+         more = monotonic_now() < until)
         outcome = take_reply(stream);
     if (outcome && outcome != EAGAIN)
         rpc_connection_failed(connection, outcome);
@@ -167,6 +174,7 @@ struct rpc_transport *stream_dial(struct rpc_endpoint *endpoint, struct rpc_conn
         .endpoint = endpoint,
         .socket = socket_stream(fd),
         .bytes = &stream->socket,
+        .reader.call_for = call_for,
     };
     TAILQ_INIT(&stream->writer);
     endpoint->accepted = false;

@@ -42,6 +42,8 @@ void rpc_connection_set_congested(struct rpc_connection *connection, bool conges
 void rpc_connection_failed(struct rpc_connection *connection, int fault);
 /* Puts `transport` in the place of a stand-in, which the caller frees. */
 void rpc_connection_hand_over(struct rpc_connection *connection, struct rpc_transport *transport);
+/* The call with that XID that waits for its reply, or null. */
+struct rpc_call *rpc_connection_sent(const struct rpc_connection *connection, uint32_t xid);
 /* The call that a reply is for. Null, and counted as a stray, if none waits for it. */
 struct rpc_call *rpc_connection_find(struct rpc_connection *connection, uint32_t xid);
 /* The results are in the call already. Its owner may free it before this returns. */

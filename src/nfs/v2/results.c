@@ -94,7 +94,7 @@ int nfs2_read_results(struct rpc_call *rpc, const void *results)
     io->eof = io->offset + io->count >= ok->attributes.size;
     if (io->count > io->length || (io->count == 0 && !io->eof))
         return RPC_MALFORMED;
-    memcpy(io->data, ok->data.nfsdata2_val, io->count);
+    rpc_call_take_data(rpc, ok->data.nfsdata2_val, io->count);
     return 0;
 }
 

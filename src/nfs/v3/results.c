@@ -131,7 +131,7 @@ int nfs3_read_results(struct rpc_call *rpc, const void *results)
     call->io.count = ok->count;
     call->io.eof = ok->eof || (ok->count == 0 && past_end);
     return outcome(NFS3_OK, ok->count <= call->io.length && (ok->count || call->io.eof) &&
-                                libnfs_take_read3(ok, call->io.data));
+                                libnfs_take_read3(ok, rpc));
 }
 
 int nfs3_write_results(struct rpc_call *rpc, const void *results)

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "rpc/message.h"
+#include "rpc/record.h"
 
 /* The library exports these without declaring them. */
 #if !HAVE_DECL_RPC_SET_TIMEOUT
@@ -13,6 +13,7 @@ void rpc_set_timeout(struct rpc_context *rpc, int milliseconds);
 #endif
 struct rpc_pdu;
 void rpc_free_pdu(struct rpc_context *rpc, struct rpc_pdu *pdu);
+int rpc_process_pdu(struct rpc_context *rpc, char *record, int size);
 
 /* Version 5.0.3 began to refer to the caller's data, and only its symbols show that. */
 #if defined(HAVE_RPC_ALLOCATE_PDU2) && !defined(HAVE_RPC_ADD_IOVECTOR)
@@ -98,6 +99,24 @@ bool libnfs_service(struct rpc_context *rpc, int revents)
     return rpc_service(rpc, revents) >= 0 && !seen.untrusted;
 }
 
+bool libnfs_takes_records(void)
+{
+    return COPIES_WRITES;
+}
+
+bool libnfs_take_record(struct rpc_context *rpc, char *record, size_t length)
+{
+#if COPIES_WRITES
+    uint32_t mark = htonl(LAST_FRAGMENT | (uint32_t)length);
+    seen.untrusted = false;
+    return rpc_process_pdu(rpc, memcpy(record - sizeof mark, &mark, sizeof mark),
+                           (int)(sizeof mark + length)) == 0;
+#else
+    (void)rpc, (void)record, (void)length;
+    return false;
+#endif
+}
+
 int libnfs_outcome(int status)
 {
     int outcome = seen.outcome;
@@ -169,7 +188,7 @@ bool libnfs_start_read3(struct rpc_context *rpc, rpc_cb callback, void *argument
 #endif
 }
 
-bool libnfs_take_read3(const READ3resok *result, char *buffer)
+bool libnfs_take_read3(const READ3resok *result, const struct rpc_call *call)
 {
 #ifdef LIBNFS_API_V2
     if (!result->data.data_val)
@@ -177,7 +196,7 @@ bool libnfs_take_read3(const READ3resok *result, char *buffer)
 #endif
     if (result->data.data_len != result->count)
         return false;
-    memcpy(buffer, result->data.data_val, result->count);
+    rpc_call_take_data(call, result->data.data_val, result->count);
     return true;
 }
 

@@ -34,6 +34,10 @@ struct rpc_context *libnfs_context(void);
 
 /* rpc_service. False if it has failed, or has met a reply that it can't be trusted with. */
 bool libnfs_service(struct rpc_context *rpc, int revents);
+/* Up to version 5.0.2 the library reads each reply into new memory, and scans all its calls at each
+ * read. Those versions can be given whole records instead, each with room for a mark in front. */
+bool libnfs_takes_records(void);
+bool libnfs_take_record(struct rpc_context *rpc, char *record, size_t length);
 /* In a callback: 0 with results, RPC_UNREADABLE without a reply, or what the reply says. */
 int libnfs_outcome(int status);
 /* Closes the socket. Calls back each of `calls` as failed, unless its reply was cut short. */
@@ -48,5 +52,5 @@ bool libnfs_start_write3(struct rpc_context *rpc, rpc_cb callback, void *argumen
                          struct rpc_call *call);
 bool libnfs_start_read3(struct rpc_context *rpc, rpc_cb callback, void *arguments,
                         struct rpc_call *call);
-/* Checks the length of a READ's data, and sees that it is in `buffer`, which has room for it. */
-bool libnfs_take_read3(const READ3resok *result, char *buffer);
+/* Checks the length of a READ's data, and sees that it is in `receive`, which has room for it. */
+bool libnfs_take_read3(const READ3resok *result, const struct rpc_call *call);

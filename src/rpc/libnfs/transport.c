@@ -13,8 +13,6 @@
 #include "rpc/record.h"
 #include "rpc/socket.h"
 
-enum { READS_MAX = 128 }; /* In one turn of the loop. */
-
 struct libnfs_transport {
     struct rpc_transport transport;
     struct watch watch;
@@ -24,6 +22,7 @@ struct libnfs_transport {
     bool connected;
     struct cred cred; /* What the context sends, if `has_cred`. */
     bool has_cred;
+    struct record_reader reader; /* If the library takes records. */
     struct record_writer copies; /* They go before whatever the library has queued. */
 };
 
@@ -53,6 +52,7 @@ static void replied(struct rpc_context *rpc, int status, void *results, void *co
         rpc_connection_failed(connection, ENOMEM);
         return;
     }
+    call->placed = tcp->reader.placed;
     if (!outcome)
         outcome = rpc_procedure_of(tcp->endpoint->program, call)->decode(call, results);
     let_go(call);
@@ -102,13 +102,10 @@ static int send_copy(struct rpc_transport *transport, struct rpc_call *call)
     return record_queue(&tcp->copies, tcp->endpoint, call);
 }
 
-static void service(struct libnfs_transport *tcp, int events)
+/* Without a `failure` of the socket, it was a reply. */
+static void give_up(struct libnfs_transport *tcp, int failure)
 {
-    if (libnfs_service(tcp->rpc, events))
-        return;
-    /* The library gives its reason only in words. If the socket is sound, it was the reply. */
     struct rpc_connection *connection = tcp->transport.connection;
-    int failure = socket_failure(tcp->fd);
     const char *server = connection->client->policy.server;
     if (!failure && !tcp->endpoint->own_stream && server)
         log_notice("server %s sends replies that libnfs cannot read safely, such as fragmented "
@@ -116,6 +113,13 @@ static void service(struct libnfs_transport *tcp, int events)
                    server);
     tcp->endpoint->own_stream |= !failure;
     rpc_connection_failed(connection, failure ? failure : RPC_UNREADABLE);
+}
+
+/* The library gives its reason only in words. */
+static void service(struct libnfs_transport *tcp, int events)
+{
+    if (!libnfs_service(tcp->rpc, events))
+        give_up(tcp, socket_failure(tcp->fd));
 }
 
 static void flush(struct rpc_transport *transport)
@@ -132,16 +136,40 @@ static void flush(struct rpc_transport *transport)
                                  copying || rpc_which_events(tcp->rpc) & POLLOUT);
 }
 
-/* On a socket that they did not make, versions 4 and 5 read only once each time. */
-static void read_replies(struct libnfs_transport *tcp)
+static const struct rpc_call *call_for(struct record_reader *reader, uint32_t xid)
+{
+    return rpc_connection_sent(
+        CONTAINER_OF(reader, struct libnfs_transport, reader)->transport.connection, xid);
+}
+
+/* Says whether there may be more. Fragments are refused, as the other versions must do. */
+static bool read_record(struct libnfs_transport *tcp)
+{
+    struct record_reader *reader = &tcp->reader;
+    struct byte_stream socket = socket_stream(tcp->fd);
+    int outcome = record_read(reader, &socket);
+    if (reader->fragmented || outcome == RPC_MALFORMED ||
+        (!outcome && !libnfs_take_record(tcp->rpc, reader->bytes, reader->length)))
+        give_up(tcp, 0);
+    else if (outcome && outcome != EAGAIN)
+        give_up(tcp, outcome);
+    return !outcome;
+}
+
+/* On a socket that it did not make, version 5 reads only once each time. */
+static bool let_library_read(struct libnfs_transport *tcp)
+{
+    errno = 0;
+    service(tcp, POLLIN);
+    return errno != EAGAIN;
+}
+
+static void read_replies(struct libnfs_transport *tcp, nanos until)
 {
     const struct rpc_connection *connection = tcp->transport.connection;
-    for (int i = 0; i < READS_MAX && rpc_connection_alive(connection); i++) {
-        errno = 0;
-        service(tcp, POLLIN);
-        if (errno == EAGAIN || connection->sent_count == 0)
-            return;
-    }
+    for (bool more = true; more && rpc_connection_alive(connection);)
+        more = (libnfs_takes_records() ? read_record(tcp) : let_library_read(tcp)) &&
+               connection->sent_count > 0 && monotonic_now() < until;
 }
 
 static struct pollfd prepare(struct watch *watch)
@@ -158,7 +186,7 @@ static void ready(struct watch *watch, short revents)
     int failure = !tcp->connected || revents & (POLLERR | POLLHUP) ? socket_failure(tcp->fd) : 0;
     /* Replies that came before the end still count, and spare their calls a second execution. */
     if (tcp->connected && revents != POLLOUT)
-        read_replies(tcp);
+        read_replies(tcp, failure ? NEVER : monotonic_now() + LOOP_TURN);
     if (failure) {
         rpc_connection_failed(connection, failure);
     } else if (!tcp->connected) {
@@ -178,6 +206,7 @@ static void close_transport(struct rpc_transport *transport)
     struct rpc_call *call;
     TAILQ_FOREACH(call, &transport->connection->sent, link)
         let_go(call);
+    record_reader_free(&tcp->reader);
     record_writer_free(&tcp->copies);
     free(tcp);
 }
@@ -207,6 +236,7 @@ struct rpc_transport *libnfs_dial(struct rpc_endpoint *endpoint, struct rpc_conn
         .endpoint = endpoint,
         .rpc = rpc,
         .fd = fd,
+        .reader.call_for = call_for,
     };
     TAILQ_INIT(&tcp->copies);
     loop_add(endpoint->host->loop, &tcp->watch);

@@ -63,9 +63,57 @@ static void a_withdrawn_call_ends_its_record_and_sends_no_other(void **state)
     close(ends[1]);
 }
 
+enum { ASKED = 65536, HEAD = 128 };
+static char received[ASKED];
+static struct rpc_call reading = {.receive = received, .length = ASKED};
+
+static const struct rpc_call *call_for(struct record_reader *reader, uint32_t xid)
+{
+    (void)reader;
+    return xid == ASKED ? &reading : NULL;
+}
+
+/* Every word of the head says ASKED, so any reply that is short by less looks like a full one. */
+static bool is_read_in_place(uint32_t count, size_t step)
+{
+    static uint32_t words[1 + (HEAD + ASKED) / 4];
+    for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
+        words[i] = htonl(i <= HEAD / 4 ? ASKED : i);
+    words[0] = htonl(LAST_FRAGMENT | (HEAD + count));
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    struct byte_stream in = socket_stream(ends[1]);
+    struct record_reader reader = {.call_for = call_for};
+    memset(received, 0, sizeof received);
+    for (size_t sent = 0, total = 4 + HEAD + count; sent < total;) {
+        sent += write(ends[0], (char *)words + sent, min_u64(step, total - sent));
+        assert_int_equal(record_read(&reader, &in), sent < total ? EAGAIN : 0);
+    }
+    assert_memory_equal(reader.bytes, words + 1, HEAD);
+    reading.placed = reader.placed;
+    bool in_place = reader.placed == reader.bytes + HEAD;
+    rpc_call_take_data(&reading, reader.bytes + HEAD, count);
+    assert_memory_equal(received, words + 1 + HEAD / 4, count);
+    record_reader_free(&reader);
+    close(ends[0]);
+    close(ends[1]);
+    return in_place;
+}
+
+static void a_full_read_goes_straight_to_its_buffer_and_a_short_one_is_still_right(void **state)
+{
+    (void)state;
+    for (size_t step = 3; step < 50000; step *= 11) {
+        assert_true(is_read_in_place(ASKED, step));
+        for (uint32_t missing = 4; missing < ASKED; missing *= 3)
+            assert_false(is_read_in_place(ASKED - missing, step));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_full_read_goes_straight_to_its_buffer_and_a_short_one_is_still_right),
         cmocka_unit_test(a_withdrawn_call_ends_its_record_and_sends_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

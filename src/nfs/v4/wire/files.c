@@ -185,7 +185,7 @@ DEFINE_GET(get_read)
     xdr_require(xdr, wire.length <= compound->nfs.rpc.length && (wire.length || eof));
     if (xdr->bad)
         return;
-    memcpy(io->data, wire.bytes, wire.length);
+    rpc_call_take_data(&compound->nfs.rpc, wire.bytes, wire.length);
     io->count = wire.length;
     io->eof = eof;
 }
