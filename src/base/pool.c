@@ -299,7 +299,7 @@ struct buffer_pool *pool_create(uint64_t limit)
 #ifdef __GLIBC__
     /* Otherwise libnfs's copy of each large RPC is mapped, faulted in and unmapped again. */
     mallopt(M_MMAP_THRESHOLD, 4 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 8 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 64 * MIB);
 #endif
     struct buffer_pool *pool = calloc(1, sizeof *pool);
     if (pool) {

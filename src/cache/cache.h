@@ -80,6 +80,11 @@ bool file_admits(struct cached_file *file, size_t length);
  * settled. */
 int file_write(struct cached_file *file, struct open_state *writer, uint64_t offset,
                const char *data, size_t length);
+/* Where a write of `length` would be put if it followed the latest, or nothing. file_write does
+ * not copy data that is in its place already. Take the room back before anything else is written.
+ */
+struct iovec cache_lend_room(struct cache *cache, size_t length);
+void cache_take_room_back(struct cache *cache);
 /* Whether the writer should wait before it is answered. If so, pass a waiter to file_throttle. */
 bool file_congested(struct cached_file *file);
 /* The part of that which is for want of memory. */

@@ -14,6 +14,7 @@ struct cached_file *file_create(struct cache *cache, const struct handle *handle
     TAILQ_INIT(&file->store.committing);
     TAILQ_INIT(&file->write.flushers);
     TAILQ_INIT(&file->write.held);
+    TAILQ_INIT(&file->write.paced);
     clusters_init(&file->write.clusters, cache->tunables);
     cache_publish_size(cache);
     return file;
@@ -26,6 +27,9 @@ void file_destroy(struct cached_file *file)
     file_queue_remove(&file->cache->store.idle, &file->store.idle_link);
     struct cache *cache = file->cache;
     file_queue_remove(&cache->write.holding, &file->write.held_link);
+    file_queue_remove(&cache->write.pacing, &file->write.paced_link);
+    if (cache->write.latest == file)
+        cache->write.latest = NULL;
     pool_free(cache->store.pool, file, sizeof *file);
     cache_publish_size(cache);
 }

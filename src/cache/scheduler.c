@@ -69,6 +69,7 @@ struct cache *cache_create(struct backend *backend, struct timers *timers, struc
     TAILQ_INIT(&cache->write.senders);
     TAILQ_INIT(&cache->write.held);
     TAILQ_INIT(&cache->write.holding);
+    TAILQ_INIT(&cache->write.pacing);
     for (size_t i = 0; i < DIRECTIONS; i++)
         TAILQ_INIT(&cache->store.flights[i].transfers);
     TAILQ_INIT(&cache->direct);

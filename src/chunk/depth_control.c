@@ -19,6 +19,11 @@
 /* A fall to this share may be a longer round trip, and not a queue. */
 #define SUSPECT_FALL 0.6
 
+/* From this rate in bytes a second, it matters that data is still in the processor's cache. */
+#define FAST_LINK 5e8
+#define LEAST_WINDOW (4 * MIB)
+#define RATE_MEMORY (50 * MILLISECOND)
+
 /* A drain costs about one lone latency. Drains are at least so many of those apart, and further
  * the longer a stream has run: it is its start that disturbs a measurement. */
 enum { SOONEST_DRAIN = 20, SPACING_DOUBLINGS = 3 };
@@ -94,7 +99,7 @@ static void end_interval(struct depth *depth, nanos lone, nanos latency, nanos n
     depth->plateau = min_u64(depth->plateau, depth->limit);
     depth->fell = depth->wanted < SUSPECT_FALL * depth->most_wanted;
     bool in_doubt = depth->fell || depth->lone_was_late;
-    nanos spacing = max_i64(SOONEST_DRAIN * lone, SOONEST_DRAIN_TIME)
+    nanos spacing = max_i64(SOONEST_DRAIN * lone, depth->rate < FAST_LINK ? SOONEST_DRAIN_TIME : LEAST_INTERVAL)
                     << (in_doubt ? 0 : min_u64(depth->drains + 1, SPACING_DOUBLINGS));
     if (now - depth->alone_at > spacing)
         drain(depth, 2 * latency + LEAST_QUEUE, now);
@@ -122,6 +127,11 @@ bool depth_finish(struct depth *depth, struct observed_call *call, unsigned loss
     nanos *lone = &depth->lone_latency[size_bucket(call->length)];
     *lone = *lone ? min_i64(*lone, latency) : latency;
     depth->lone_was_late |= call->depth == 1 && latency > *lone + *lone / 4 + LEAST_QUEUE / 2;
+    double rate = (double)call->bytes_meanwhile * SECOND / (double)latency;
+    depth->rate += (rate - depth->rate) / (now - depth->rate_at > RATE_MEMORY ? 1 : 8);
+    depth->rate_at = now;
+    if (call->depth == 1)
+        depth->last_lone = latency;
     double wanted = depth_wanted(depth, call, *lone, latency);
     depth->most_wanted = fmax(depth->most_wanted, wanted);
     /* A call that met no long queue is no reason to go lower, however few were in flight. */
@@ -136,6 +146,13 @@ bool depth_finish(struct depth *depth, struct observed_call *call, unsigned loss
     if (growing)
         depth->plateau = depth->limit;
     return growing;
+}
+
+uint64_t depth_window_max(const struct depth *depth, nanos now)
+{
+    if (depth->rate < FAST_LINK || now - depth->rate_at > RATE_MEMORY)
+        return UINT64_MAX;
+    return max_u64((uint64_t)(2 * depth->rate * (double)depth->last_lone / SECOND), LEAST_WINDOW);
 }
 
 void depth_abandon(struct depth *depth)

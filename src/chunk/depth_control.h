@@ -26,6 +26,9 @@ struct depth {
     uint64_t in_flight;
     uint64_t finished_calls;
     uint64_t finished_bytes;
+    double rate; /* In bytes a second, over the latest calls. */
+    nanos rate_at;
+    nanos last_lone; /* Not the least: a server whose latency varies needs more than its best. */
 
     uint64_t size;
     nanos resized_at; /* Calls from before say nothing of the depth for that size. */
@@ -58,5 +61,8 @@ struct observed_call depth_start(struct depth *depth, uint64_t length, nanos now
 bool depth_finish(struct depth *depth, struct observed_call *call, unsigned losses, nanos now);
 /* In place of that, for a call that tells nothing of the link. */
 void depth_abandon(struct depth *depth);
+/* How far a stream may usefully run ahead: on a fast link, twice what it carries in a round trip.
+ * On any other there is no limit. */
+uint64_t depth_window_max(const struct depth *depth, nanos now);
 /* The calls to come have another size. */
 void depth_resize(struct depth *depth, uint64_t size, nanos now);

@@ -107,6 +107,11 @@ struct node *fs_root(const struct fs *fs)
     return fs->meta.root;
 }
 
+struct cache *fs_cache(const struct fs *fs)
+{
+    return fs->cache;
+}
+
 void fs_drop_data(struct fs *fs)
 {
     cache_drop_clean(fs->cache);

@@ -25,6 +25,7 @@ struct fs;
 struct fs *fs_start(const struct fs_options *options, const struct fs_parts *parts,
                     struct kernel *kernel, const struct handle *root, const struct attr *root_attr);
 struct node *fs_root(const struct fs *fs);
+struct cache *fs_cache(const struct fs *fs);
 void fs_drop_data(struct fs *fs);
 /* Gives the time at which the kernel will have let go of the names that it has now. */
 nanos fs_drop_metadata(struct fs *fs);

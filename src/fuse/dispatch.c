@@ -236,8 +236,10 @@ static void on_write(fuse_req_t req, fuse_ino_t ino, const char *data, size_t si
 {
     RECORD(req, ino, OBSERVED_WRITE, .handle = handle_of(info), .flags = info->flags,
            .offset = (uint64_t)offset, .length = size);
+    const struct kernel_mount *mount = fuse_req_userdata(req);
     fs_write(BY_DESCRIPTOR(req), handle_of(info),
-             &(struct fs_write){range_of(offset, size), data, info->flags, info->writepage});
+             &(struct fs_write){range_of(offset, size), mount->receiver.write_data, info->flags,
+                                info->writepage});
 }
 
 static void on_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)

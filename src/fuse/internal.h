@@ -16,6 +16,15 @@ struct proc_file {
     int fd;
 };
 
+struct receiver {
+    char *request;
+    const char *write_data; /* That of the write being served, which need not follow its header. */
+    size_t expected_length;
+    unsigned patience; /* For so many more requests, a large write is expected. */
+    nanos served_at;
+    bool rapid; /* The latest request came right after the one before it. */
+};
+
 struct kernel_mount {
     struct kernel kernel;
     struct fs_options options;
@@ -33,7 +42,7 @@ struct kernel_mount {
     struct proc_file syscall_file;
     struct proc_file stack_file;
     struct watch watch;
-    struct fuse_buf incoming;
+    struct receiver receiver;
     struct notifier notifier;
     struct recorder *recorder;  /* Null unless somebody records... */
     uint64_t recording_through; /* ...through this open directory. */
@@ -56,6 +65,12 @@ static inline fuse_ino_t node_id(const struct kernel_mount *mount, const struct 
 
 /* dispatch.c: all but `init`. */
 extern const struct fuse_lowlevel_ops dispatch_operations;
+
+/* receive.c */
+/* False if memory ran out. */
+bool receiver_init(struct receiver *receiver);
+/* Serves one: 0, EAGAIN if there is none, or why the connection has ended. */
+int receive_request(struct kernel_mount *mount);
 
 /* reply.c */
 bool reply_send(struct kernel *kernel, void *request, const struct fs_reply *reply);

@@ -10,4 +10,5 @@ libfuseadapter_a_SOURCES = \
 	src/fuse/mount.c src/fuse/mount.h \
 	src/fuse/notifier.c src/fuse/notifier.h \
 	src/fuse/notifier_process.c \
+	src/fuse/receive.c \
 	src/fuse/reply.c

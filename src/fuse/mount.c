@@ -12,8 +12,6 @@
 #include "base/log.h"
 #include "fuse/caller.h"
 
-/* The sockets get their turn after this many requests. */
-enum { REQUESTS_PER_TURN = 16 };
 /* Readahead and asynchronous I/O that the kernel may have outstanding; its default is 12. */
 enum { MAX_BACKGROUND = 256 };
 /* How long a notice may wait for a READ once the mount is stopping. */
@@ -153,19 +151,19 @@ static void serve(struct watch *watch, short revents)
 {
     (void)revents;
     struct kernel_mount *mount = CONTAINER_OF(watch, struct kernel_mount, watch);
-    for (int served = 0; served < REQUESTS_PER_TURN && mount->attached; served++) {
-        int result = fuse_session_receive_buf(mount->session, &mount->incoming);
-        if (result == -EAGAIN || result == -EINTR)
+    nanos until = monotonic_now() + LOOP_TURN;
+    do {
+        int error = receive_request(mount);
+        if (error == EAGAIN)
             return;
-        if (result <= 0) {
+        if (error) {
             loop_remove(mount->loop, watch);
             begin_draining(mount);
             return;
         }
-        fuse_session_process_buf(mount->session, &mount->incoming);
-        timers_run(
-            mount->parts.timers); /* The RPCs that it calls for leave before the next is read. */
-    }
+        /* The RPCs that it calls for leave before the next is read. */
+        timers_run(mount->parts.timers);
+    } while (mount->attached && monotonic_now() < until);
 }
 
 __attribute__((format(printf, 2, 0))) static void
@@ -290,7 +288,7 @@ struct kernel_mount *kernel_mount_open(const struct fs_options *options,
     idmap_load(&mount->uids, "/proc/self/uid_map");
     idmap_load(&mount->gids, "/proc/self/gid_map");
     mount->fs = fs_start(options, parts, &mount->kernel, root, root_attr);
-    if (mount->fs && attach(mount, error))
+    if (mount->fs && receiver_init(&mount->receiver) && attach(mount, error))
         return mount;
     kernel_mount_close(mount);
     return NULL;
@@ -303,7 +301,7 @@ bool kernel_mount_close(struct kernel_mount *mount)
         fuse_session_destroy(mount->session);
     recorder_stop(mount->recorder);
     bool all_told = !mount->fs || fs_destroy(mount->fs);
-    free(mount->incoming.mem);
+    free(mount->receiver.request);
     free(mount);
     return all_told;
 }

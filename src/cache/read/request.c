@@ -127,7 +127,8 @@ void reader_read(struct reader *reader, struct range range, read_done *done, voi
         return;
     }
     cache->stats->count.read_misses++;
-    stream_stalled(stream, cache->tunables->rsize, reader_share(reader));
+    stream_stalled(stream, cache->tunables->rsize,
+                   min_u64(reader_share(reader), transfer_window(cache, READING)));
     set_starved(read, true);
 }
 

@@ -42,10 +42,14 @@ bool budget_holds_writers(struct cache *cache)
     return written > eighths(cache, 4) || (written > 0 && !fits);
 }
 
+/* Where COMMITs are quick, early ones let a fast stream reuse the same few buffers. */
 bool budget_wants_commit(const struct cached_file *file)
 {
     const struct cache *cache = file->cache;
-    return file->store.unstable_bytes >= eighths(cache, 1) ||
+    double in_commit =
+        cache->store.flights[WRITING].depth.rate * (double)cache->store.commit_latency / SECOND;
+    uint64_t enough = max_u64(transfer_window(cache, WRITING), (uint64_t)(2 * in_commit));
+    return file->store.unstable_bytes >= min_u64(eighths(cache, 1), enough) ||
            cache->store.weight[UNSTABLE] >= eighths(cache, 2);
 }
 

@@ -70,6 +70,7 @@ struct cache_store {
         uint64_t bytes;
         TAILQ_HEAD(, transfer) transfers; /* Oldest first. */
     } flights[DIRECTIONS];
+    nanos commit_latency; /* The latest. */
     struct timer stall_timer;
 };
 
@@ -117,6 +118,9 @@ struct transfer {
     bool counted;    /* It is in flight, and not waiting to be given back. */
 };
 
+/* The bytes by which a stream may be ahead, or UINT64_MAX. A depth that the user chose has no
+ * limit. */
+uint64_t transfer_window(const struct cache *cache, enum direction direction);
 /* For a READ that someone waits for. That of a stream must keep to the depth of its readahead. */
 bool transfer_allows_read(const struct cached_file *file, bool streaming);
 bool transfer_allows_readahead(const struct cached_file *file);

@@ -15,18 +15,38 @@ static struct buffer *buffer_for(struct cached_file *file, struct range range)
     if (before && extent_unsettled(before)) {
         struct buffer *buffer = before->buffer;
         if (extent_data_at(before, range.start) == buffer->bytes + buffer->filled) {
-            if (buffer->capacity - buffer->filled >= length) {
-                buffer->references++;
-                return buffer;
-            }
+            if (buffer->capacity - buffer->filled >= length)
+                return buffer_hold(buffer);
             uint64_t to_boundary = BUFFER_SPAN - range.start % BUFFER_SPAN;
             uint64_t grown =
                 min_u64(2 * (uint64_t)buffer->capacity, file->cache->tunables->cache_size / 64);
             capacity = max_u64(length, min_u64(grown, to_boundary));
         }
     }
+    struct buffer *lent = file->cache->write.lent;
+    if (lent && !lent->filled && lent->capacity == capacity)
+        return buffer_hold(lent);
     evict_for(file->cache, capacity, EVICT_ANY);
     return buffer_create(file->cache->store.pool, capacity);
+}
+
+struct iovec cache_lend_room(struct cache *cache, size_t length)
+{
+    struct cache_writing *write = &cache->write;
+    if (write->latest && !cache_overdrawn(cache))
+        write->lent = buffer_for(write->latest,
+                                 (struct range){write->latest_end, write->latest_end + length});
+    return write->lent ? (struct iovec){write->lent->bytes + write->lent->filled, length}
+                       : (struct iovec){0};
+}
+
+void cache_take_room_back(struct cache *cache)
+{
+    if (!cache->write.lent)
+        return;
+    buffer_release(cache->write.lent);
+    cache->write.lent = NULL;
+    cache_publish_size(cache);
 }
 
 bool file_admits(struct cached_file *file, size_t length)
@@ -55,7 +75,10 @@ int file_write(struct cached_file *file, struct open_state *writer, uint64_t off
             extent_remove(replaced);
         extent_insert(extent, file, range, buffer, DIRTY);
         extent->writer = writer;
-        memcpy(extent->data, data, length);
+        if (extent->data != data)
+            memmove(extent->data, data, length); /* Both may lie in the room that is lent. */
+        cache->write.latest = file;
+        cache->write.latest_end = range.end;
         extent_merge_back(extent);
         file->store.written_end = max_u64(file->store.written_end, range.end);
         file->write.advanced = advanced;
@@ -75,11 +98,20 @@ bool writers_held(const struct cache *cache)
     return !TAILQ_EMPTY(&cache->write.held) || !TAILQ_EMPTY(&cache->write.holding);
 }
 
+/* A longer backlog would go out no sooner, and would have left the processor's cache by then. */
+static bool outruns_link(const struct cached_file *file)
+{
+    uint64_t half_window = transfer_window(file->cache, WRITING) / 2;
+    return !TAILQ_EMPTY(&file->write.clusters.ready) &&
+           file->store.traffic[WRITING].bytes >= half_window &&
+           file->cache->store.weight[DIRTY] >= half_window;
+}
+
 /* Writers wait for a flush of their file too, or they could keep it from ever ending. */
 bool file_congested(struct cached_file *file)
 {
     bool passes = file->write.advanced && budget_allows_advance(file, 0);
-    return write_flushing(file) || (!passes && cache_congested(file->cache));
+    return write_flushing(file) || outruns_link(file) || (!passes && cache_congested(file->cache));
 }
 
 bool cache_congested(struct cache *cache)
@@ -90,6 +122,12 @@ bool cache_congested(struct cache *cache)
 void file_throttle(struct cached_file *file, struct waiter *waiter)
 {
     struct cache *cache = file->cache;
+    if (!write_flushing(file) && !cache_congested(cache)) {
+        waiter_enqueue(&file->write.paced, waiter);
+        file_queue_add(&cache->write.pacing, &file->write.paced_link);
+        cache_wake(cache);
+        return;
+    }
     cache->stats->count.writers_held++;
     if (write_flushing(file)) {
         file_flush(file, waiter);
@@ -139,8 +177,22 @@ static void relieve_pressure(struct cache *cache)
     }
 }
 
+static void release_paced(struct cache *cache)
+{
+    struct file_link *link;
+    struct file_link *next;
+    TAILQ_FOREACH_SAFE(link, &cache->write.pacing, link, next) {
+        struct cached_file *file = CONTAINER_OF(link, struct cached_file, write.paced_link);
+        if (!outruns_link(file)) {
+            cache_wake_all(cache, &file->write.paced);
+            file_queue_remove(&cache->write.pacing, link);
+        }
+    }
+}
+
 void writers_pump(struct cache *cache)
 {
+    release_paced(cache);
     bool holds = writers_held(cache) && budget_holds_writers(cache);
     struct file_link *link;
     struct file_link *next;

@@ -61,6 +61,7 @@ static void commit_replied(struct call *call)
     file_call_over(file);
     file->write.commit_in_flight = false;
     cache->write.commits_in_flight--;
+    cache->store.commit_latency = timers_now(cache->timers) - call->submitted;
 
     /* That judges one user, and not the bytes. Their writers send them again, stable. */
     bool refused = call_refused(call);

@@ -16,6 +16,8 @@ struct file_writing {
     struct waiter_queue flushers;
     struct waiter_queue held; /* Its writers that wait for memory. */
     struct file_link held_link;
+    struct waiter_queue paced; /* Those that wait for a fast link to catch up. */
+    struct file_link paced_link;
     bool advanced; /* The latest write was let past the held writers. */
 
     /* While this is queued the file is being written, and the fields after it are in use. */
@@ -36,8 +38,12 @@ struct cache_writing {
     struct file_queue written;
     struct file_queue senders; /* Files that may have a WRITE due. */
     struct file_queue holding; /* Files whose own `held` may have waiters. */
+    struct file_queue pacing;  /* Likewise for `paced`. */
     struct waiter_queue held;  /* Writers that wait for memory, whatever their file. */
     unsigned commits_in_flight;
+    struct cached_file *latest; /* The file of the latest write, or null; and where that ended. */
+    uint64_t latest_end;
+    struct buffer *lent; /* Its room after `filled` may hold the data of the next write. */
 };
 
 /* commit.c */

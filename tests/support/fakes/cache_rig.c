@@ -136,7 +136,13 @@ static void woken(struct waiter *waiter)
 
 int rig_write(struct rig *rig, uint64_t offset, const char *data, size_t length)
 {
+    /* As the kernel's requests are read: into the room of a write that may not be this one. */
+    struct iovec room =
+        length >= 32 * KIB ? cache_lend_room(rig->cache, length) : (struct iovec){0};
+    if (room.iov_len)
+        data = memcpy(room.iov_base, data, length);
     int error = file_write(rig->file, rig->state, offset, data, length);
+    cache_take_room_back(rig->cache);
     struct wait wait = {.waiter.done = woken, .rig = rig, .over = true};
     if (!error && file_congested(rig->file)) {
         wait.over = false;

@@ -269,6 +269,51 @@ static void stable_writes_stand_in_for_a_refused_commit_once(void **state)
     rig_destroy(rig);
 }
 
+static void the_next_write_of_a_stream_is_not_copied(void **state)
+{
+    (void)state;
+    for (size_t block = 64 * KIB; block <= MIB; block *= 4) {
+        struct rig *rig = start("");
+        write_through(rig, (struct range){0, block}, block);
+        for (uint64_t at = block; at < 3 * MIB; at += block) {
+            char *room = cache_lend_room(rig->cache, block).iov_base;
+            memset(room, 0, block);
+            assert_int_equal(file_write(rig->file, rig->state, at, room, block), 0);
+            memcpy(room, source + at, block); /* A copy would miss this. */
+            cache_take_room_back(rig->cache);
+        }
+        rig_flush(rig);
+        assert_durable(rig, 3 * MIB);
+        rig_destroy(rig);
+    }
+}
+
+/* The server takes steps only while the writer waits. */
+static uint64_t most_dirty_in_a_fast_stream(const char *settings)
+{
+    struct rig *rig = start(settings);
+    write_through(rig, (struct range){0, MIB}, MIB);
+    rig_flush(rig);
+    uint64_t most = 0;
+    for (uint64_t at = 0; at < FAKE_FILE_MAX; at += 128 * KIB) {
+        write_through(rig, (struct range){at, at + 128 * KIB}, 128 * KIB);
+        timers_run(&rig->timers);
+        most = max_u64(most, rig->stats.now.dirty_bytes);
+    }
+    rig_flush(rig);
+    assert_durable(rig, FAKE_FILE_MAX);
+    assert_int_equal(rig->stats.count.writers_held, 0);
+    rig_destroy(rig);
+    return most;
+}
+
+static void a_writer_stays_close_to_a_fast_link_unless_the_depth_is_set(void **state)
+{
+    (void)state;
+    assert_in_range(most_dirty_in_a_fast_stream(""), 4 * MIB, 6 * MIB);
+    assert_int_equal(most_dirty_in_a_fast_stream("wdepth=4"), FAKE_FILE_MAX);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -277,6 +322,8 @@ int main(void)
         cmocka_unit_test(writes_as_large_as_the_budget_stay_exact),
         cmocka_unit_test(a_new_size_applies_to_data_already_written),
         cmocka_unit_test(a_lone_write_goes_stable_and_saves_the_commit),
+        cmocka_unit_test(the_next_write_of_a_stream_is_not_copied),
+        cmocka_unit_test(a_writer_stays_close_to_a_fast_link_unless_the_depth_is_set),
         cmocka_unit_test(gaps_are_never_padded),
         cmocka_unit_test(each_user_writes_their_own_bytes),
         cmocka_unit_test(old_data_is_sent_and_committed_unasked),
