@@ -100,6 +100,12 @@ def nullfs(rig: Rig) -> AbstractContextManager[FuseMount]:
     return fuse_mount([f"{rig.build}/contrib/benchmark/nullfs"], mount_point(rig))
 
 
+def minimal(rig: Rig, stream: list[str], cached: bool) -> AbstractContextManager[FuseMount]:
+    """`stream` is what the ceiling takes as its arguments."""
+    command = [f"{rig.build}/contrib/benchmark/minimal", *stream, "cached" if cached else "direct"]
+    return fuse_mount(command, mount_point(rig))
+
+
 @contextmanager
 def kernel(rig: Rig, options: str = "", read_ahead_kb: int = 0) -> Iterator[KernelMount]:
     path = mount_point(rig)

@@ -8,6 +8,7 @@ import os
 import sys
 from pathlib import Path
 
+from .loads import page_aligned
 from .rig import BLOCK, MIB
 
 # Larger than what may be dirty, so that no write replaces one that is still unsent.
@@ -21,7 +22,7 @@ def write(path: Path) -> None:
 
 
 def read(path: Path) -> None:
-    buffer = bytearray(MIB)
+    buffer = page_aligned(MIB)
     with path.open("rb", buffering=0) as file:
         while file.readinto(buffer):
             if file.tell() % (64 * MIB) == 0:

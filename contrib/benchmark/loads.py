@@ -1,5 +1,6 @@
 """What applications do. Each function is the whole of what gets timed, open and close included."""
 
+import mmap
 import os
 import random
 import time
@@ -28,9 +29,15 @@ def in_parallel(work: Callable[[T], object], items: Iterable[T]) -> None:
         list(pool.map(work, todo))
 
 
+def page_aligned(length: int) -> mmap.mmap:
+    """A buffer as cat, cp and dd have one."""
+    return mmap.mmap(-1, length, mmap.MAP_PRIVATE)
+
+
 def write_stream(path: Path, length: int, block_size: int = MIB) -> None:
     """Ends with fsync, so the server's COMMIT is inside the time."""
-    block = BLOCK[:block_size]
+    block = page_aligned(block_size)
+    block.write(BLOCK[:block_size])
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o644)
     try:
         for _ in range(length // block_size):
@@ -41,12 +48,12 @@ def write_stream(path: Path, length: int, block_size: int = MIB) -> None:
 
 
 def read_stream(path: Path, length: int, block_size: int = MIB) -> None:
-    buffer = bytearray(block_size)
+    buffer = page_aligned(block_size)
     total = 0
     with path.open("rb", buffering=0) as file:
         while count := file.readinto(buffer):
             total += count
-    if total != length or buffer != BLOCK[-block_size:]:
+    if total != length or buffer[:] != BLOCK[-block_size:]:
         raise BenchError(f"{path} read back wrong")
 
 

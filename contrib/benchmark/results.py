@@ -3,7 +3,7 @@
 import math
 import random
 import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 # One measurement: a value for each of some columns.
@@ -11,7 +11,9 @@ Sample = dict[str, float]
 Trial = Callable[[], Sample]
 
 CPU = "CPU s/GB"
+DAEMON_CPU = "daemon s/GB"
 RSS = "peak RSS MiB"
+COSTS = (CPU, DAEMON_CPU, RSS)
 
 
 @dataclass
@@ -20,6 +22,13 @@ class Target:
     column: str
     at_least: float | None = None
     at_most: float | None = None
+    minimal: str | None = None  # If that row misses too, it is enough to come within 5% of it.
+
+    def holds_for(self, value: float) -> bool:
+        if self.at_least is not None:
+            return value >= self.at_least
+        assert self.at_most is not None
+        return value <= self.at_most
 
 
 @dataclass
@@ -33,33 +42,36 @@ class Table:
     def values(self, row: str, column: str) -> list[float]:
         return [sample[column] for sample in self.rows[row] if column in sample]
 
-    def add_ratio(self, column: str, of: str, base_row: str) -> None:
+    def add_ratio(self, column: str, of: str, base_row: str, rows: Iterable[str] = ()) -> None:
         """Divides within each round, so that a slow spell of the machine cancels out."""
-        for row, samples in self.rows.items():
-            if row != base_row:
-                for sample, base in zip(samples, self.rows[base_row]):
-                    sample[column] = sample[of] / base[of]
+        for row in rows or self.rows.keys() - {base_row}:
+            for sample, base in zip(self.rows[row], self.rows[base_row]):
+                sample[column] = sample[of] / base[of]
 
     def verdict(self, target: Target) -> str:
         median = statistics.median(self.values(target.row, target.column))
-        if target.at_least is not None:
-            bound, met = f"at least {target.at_least:g}", median >= target.at_least
-        else:
-            assert target.at_most is not None
-            bound, met = f"at most {target.at_most:g}", median <= target.at_most
-        outcome = "met" if met else "MISSED"
-        return f"{outcome}: {target.row}, {target.column}: {number(median)}, target {bound}"
+        least = target.at_least is not None
+        bound = f"at least {target.at_least:g}" if least else f"at most {target.at_most:g}"
+        text = f"{target.row}, {target.column}: {number(median)}, target {bound}"
+        met = target.holds_for(median)
+        minimal = self.values(target.minimal, target.column) if target.minimal else []
+        if not met and minimal and not target.holds_for(statistics.median(minimal)):
+            ours = self.values(target.row, target.column)
+            share = statistics.median(mine / its for mine, its in zip(ours, minimal))
+            met = share >= 0.95 if least else share <= 1.05
+            text += f"; {number(share)} of {target.minimal}, which misses it too"
+        return f"{'met' if met else 'MISSED'}: {text}"
 
     def cell(self, row: str, column: str) -> str:
         values = self.values(row, column)
         if not values:
             return "-"
         low, median, high = map(number, (min(values), statistics.median(values), max(values)))
-        return median if low == high or column in (CPU, RSS) else f"{median} ({low}-{high})"
+        return median if low == high or column in COSTS else f"{median} ({low}-{high})"
 
     def __str__(self) -> str:
         seen = dict.fromkeys(column for samples in self.rows.values() for column in samples[0])
-        columns = sorted(seen, key=lambda column: column in (CPU, RSS))
+        columns = sorted(seen, key=lambda column: column in COSTS)
         grid = [["", *columns]]
         grid += [[row, *(self.cell(row, column) for column in columns)] for row in self.rows]
         widths = [max(map(len, cells)) for cells in zip(*grid)]

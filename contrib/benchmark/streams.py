@@ -1,4 +1,4 @@
-"""Sequential reads and writes, against the ceiling, nfs-cp and the kernel's client."""
+"""Sequential reads and writes, against the ceiling, a minimal client, nfs-cp and the kernel's client."""
 
 import resource
 import time
@@ -9,14 +9,16 @@ from pathlib import Path
 
 from . import loads
 from .clients import KERNEL, OURS, TUNED_READ_AHEAD_KB, Client, FuseMount
-from .clients import kernel, nfs_clients, nullfs, our_clients
-from .results import CPU, RSS, Sample, Table, Target, Trial, interleave
+from .clients import kernel, minimal, nfs_clients, nullfs, our_clients
+from .results import CPU, DAEMON_CPU, RSS, Sample, Table, Target, Trial, interleave
 from .rig import GIB, KIB, MIB, Rig, discard, fill, require_length, run
 
 RATE = "MB/s"
 CEILING = "ceiling"
 OF_CEILING = "x ceiling"
 DIRECT = f"{OURS} pagecache=off"
+MINIMAL = "minimal"
+MINIMAL_CACHED = "minimal, with the page cache"
 TUNED = f"{KERNEL} read_ahead_kb={TUNED_READ_AHEAD_KB}"
 
 
@@ -41,7 +43,8 @@ def mounted_sample(client: Client, length: int, load: Callable[[Path], None]) ->
             return {RATE: rate_sample(length, work)[RATE]}
         cpu_before = mount.cpu_seconds()
         sample = rate_sample(length, work)
-        sample[CPU] += (mount.cpu_seconds() - cpu_before) / length * 1e9
+        sample[DAEMON_CPU] = (mount.cpu_seconds() - cpu_before) / length * 1e9
+        sample[CPU] += sample[DAEMON_CPU]
         sample[RSS] = mount.memory("VmHWM") / MIB
         return sample
 
@@ -53,30 +56,34 @@ class Stream:
     source: str | None = None  # The file to read. Without one, each trial writes a new file.
     block_size: int = MIB  # The application's.
 
+    def load(self, client: Client, name: str) -> Sample:
+        work = loads.read_stream if self.source else loads.write_stream
+        sample = mounted_sample(
+            client, self.length, lambda root: work(root / name, self.length, self.block_size)
+        )
+        require_length(self.rig.export / name, self.length)
+        return sample
+
     def through(self, client: Client) -> Sample:
-        if self.source:
-            source = self.source
-            return mounted_sample(
-                client,
-                self.length,
-                lambda root: loads.read_stream(root / source, self.length, self.block_size),
-            )
-        with self.rig.file(0) as name:
-            sample = mounted_sample(
-                client,
-                self.length,
-                lambda root: loads.write_stream(root / name, self.length, self.block_size),
-            )
-            require_length(self.rig.export / name, self.length)
-            return sample
+        with self.rig.file(0) as empty:
+            return self.load(client, self.source or empty)
+
+    def raw_arguments(self, name: str, size: int, depth: int) -> list[str]:
+        rig, mode = self.rig, "read" if self.source else "write"
+        words = (mode, rig.port, rig.mount_port, rig.export, name, self.length, size, depth)
+        return [str(word) for word in words]
 
     def ceiling(self, size: int, depth: int) -> Sample:
-        rig = self.rig
-        with rig.file(0) as empty:
-            program = rig.build / "contrib/benchmark/ceiling"
-            mode, name = ("read", self.source) if self.source else ("write", empty)
-            arguments = (mode, rig.port, rig.mount_port, rig.export, name, self.length, size, depth)
+        with self.rig.file(0) as empty:
+            program = self.rig.build / "contrib/benchmark/ceiling"
+            arguments = self.raw_arguments(self.source or empty, size, depth)
             return rate_sample(self.length, lambda: float(run(program, *arguments)))
+
+    def minimal(self, size: int, depth: int, cached: bool) -> Sample:
+        with self.rig.file(0) as empty:
+            name = self.source or empty
+            arguments = self.raw_arguments(name, size, depth)
+            return self.load(partial(minimal, self.rig, arguments, cached), name)
 
     def best_depth(self, size: int) -> int:
         """Doubles the depth until two steps in a row bring nothing. This warms the server too."""
@@ -107,6 +114,9 @@ class Stream:
     def compare(self, size: int, clients: dict[str, Client]) -> Table:
         depth = self.best_depth(size)
         trials: dict[str, Trial] = {CEILING: partial(self.ceiling, size, depth)}
+        trials[MINIMAL] = partial(self.minimal, size, depth, False)
+        if self.source:
+            trials[MINIMAL_CACHED] = partial(self.minimal, size, depth, True)
         trials |= {name: partial(self.through, client) for name, client in clients.items()}
         if size == MIB:
             trials["nfs-cp"] = self.nfs_cp
@@ -120,9 +130,21 @@ def stream_length(rig: Rig, size: int) -> int:
     return rig.scaled(GIB if size == MIB else 64 * MIB)
 
 
+def add_targets(table: Table, rig: Rig, size: int, row: str, share: float, minimal: str) -> None:
+    table.targets.append(Target(row, OF_CEILING, share, minimal=minimal))
+    if rig.other_build and size == MIB:
+        column = "x other's CPU" + row.removeprefix(OURS)
+        table.add_ratio(column, DAEMON_CPU, f"{row}, other build", [row, minimal])
+        table.targets.append(Target(row, column, at_most=0.7, minimal=minimal))
+    if rig.other_version:
+        column, other = "x v3" + row.removeprefix(OURS), f"{row} vers={rig.other_version}"
+        table.add_ratio(column, RATE, row, [other])
+        table.targets.append(Target(other, column, at_least=0.95))
+
+
 def write(rig: Rig, size: int = MIB) -> Table:
     table = Stream(rig, stream_length(rig, size)).compare(size, nfs_clients(rig, f"wsize={size}"))
-    table.targets = [Target(OURS, OF_CEILING, at_least=0.9 if size == MIB else 0.85)]
+    add_targets(table, rig, size, OURS, 0.95 if size == MIB else 0.9, MINIMAL)
     return table
 
 
@@ -134,8 +156,9 @@ def read(rig: Rig, size: int = MIB, block_size: int = MIB) -> Table:
     length = stream_length(rig, size)
     with rig.file(length) as source:
         table = Stream(rig, length, source, block_size).compare(size, clients)
-    cached, direct = (0.6, 0.8) if size == MIB else (0.85, 0.85)
-    table.targets = [Target(OURS, OF_CEILING, cached), Target(DIRECT, OF_CEILING, direct)]
+    cached, direct = (0.9, 0.9) if size < MIB else (0.7, 0.9 if block_size == MIB else 0.8)
+    add_targets(table, rig, size, OURS, cached, MINIMAL_CACHED)
+    add_targets(table, rig, size, DIRECT, direct, MINIMAL)
     if rig.in_guest:
         table.add_ratio("x kernel", RATE, KERNEL)
         table.add_ratio("x tuned kernel", RATE, TUNED)
@@ -148,6 +171,7 @@ def cat(rig: Rig) -> Table:
     table = read(rig, block_size=128 * KIB)
     if rig.in_guest and rig.link.rtt_ms == 20:
         table.targets.append(Target(OURS, "x kernel", at_least=5))
+        table.targets.append(Target(OURS, "x tuned kernel", 1, minimal=MINIMAL_CACHED))
     return table
 
 
@@ -172,5 +196,5 @@ def small_writes(rig: Rig) -> Table:
         trials[name] = partial(stream.through, client)
     table = interleave(trials, rig.rounds)
     table.add_ratio("x empty", RATE, "empty FUSE filesystem")
-    table.targets = [Target(OURS, "x empty", at_least=0.8)]
+    table.targets = [Target(OURS, "x empty", at_least=0.9)]
     return table
