@@ -1,8 +1,8 @@
 /*
- * The least that a FUSE client on libnfs must do for one sequential stream. A byte is copied through
- * /dev/fuse and through the socket, and a written one also by a libnfs that insists. It keeps
- * nothing, checks little and survives no fault. Every name in its mount is the one file. LENGTH must
- * be a multiple of SIZE.
+ * The least that a FUSE client on libnfs must do for one sequential stream. A byte is copied
+ * through /dev/fuse and through the socket, and a written one also by a libnfs that insists. It
+ * keeps nothing, checks little and survives no fault. Every name in its mount is the one file.
+ * LENGTH must be a multiple of SIZE.
  */
 #define FUSE_USE_VERSION 35
 
@@ -68,7 +68,8 @@ static uint32_t *encode_read(uint32_t *start)
 static void read_ahead(void)
 {
     static uint32_t words[BATCH * CALL_WORDS];
-    uint64_t due = min_u64(file.length / file.size, min_u64(consumed + slots, answered + file.depth));
+    uint64_t due =
+        min_u64(file.length / file.size, min_u64(consumed + slots, answered + file.depth));
     while (sent < due) {
         uint32_t *end = words;
         for (int i = 0; i < BATCH && sent < due; i++)
@@ -179,7 +180,8 @@ static void on_write(fuse_req_t request, fuse_ino_t node, const char *data, size
         while (file.pending == file.depth)
             raw_file_service(&file);
         uint32_t count = (uint32_t)min_u64(file.size, size - done);
-        WRITE3args args = {file.handle, (uint64_t)offset + done, count, UNSTABLE, {count, (char *)data + done}};
+        WRITE3args args = {
+            file.handle, (uint64_t)offset + done, count, UNSTABLE, {count, (char *)data + done}};
         raw_file_await(&file, QUEUE(nfs3_write, file.rpc, on_written, &args, &file));
     }
     while (rpc_which_events(file.rpc) & POLLOUT)

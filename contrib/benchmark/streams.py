@@ -1,4 +1,4 @@
-"""Sequential reads and writes, against the ceiling, a minimal client, nfs-cp and the kernel's client."""
+"""Sequential reads and writes, against the ceiling, a minimal client, nfs-cp and the kernel."""
 
 import resource
 import time

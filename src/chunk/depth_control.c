@@ -99,7 +99,8 @@ static void end_interval(struct depth *depth, nanos lone, nanos latency, nanos n
     depth->plateau = min_u64(depth->plateau, depth->limit);
     depth->fell = depth->wanted < SUSPECT_FALL * depth->most_wanted;
     bool in_doubt = depth->fell || depth->lone_was_late;
-    nanos spacing = max_i64(SOONEST_DRAIN * lone, depth->rate < FAST_LINK ? SOONEST_DRAIN_TIME : LEAST_INTERVAL)
+    nanos soonest = depth->rate < FAST_LINK ? SOONEST_DRAIN_TIME : LEAST_INTERVAL;
+    nanos spacing = max_i64(SOONEST_DRAIN * lone, soonest)
                     << (in_doubt ? 0 : min_u64(depth->drains + 1, SPACING_DOUBLINGS));
     if (now - depth->alone_at > spacing)
         drain(depth, 2 * latency + LEAST_QUEUE, now);

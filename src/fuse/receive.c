@@ -71,7 +71,8 @@ int receive_request(struct kernel_mount *mount)
 {
     const struct receiver *receiver = &mount->receiver;
     int error;
-    while ((error = try_request(mount)) == EAGAIN && receiver->rapid && monotonic_now() - receiver->served_at < RAPID)
+    while ((error = try_request(mount)) == EAGAIN && receiver->rapid &&
+           monotonic_now() - receiver->served_at < RAPID)
         sched_yield();
     return error;
 }

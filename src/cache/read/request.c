@@ -128,7 +128,7 @@ void reader_read(struct reader *reader, struct range range, read_done *done, voi
     }
     cache->stats->count.read_misses++;
     stream_stalled(stream, cache->tunables->rsize,
-                   min_u64(reader_share(reader), transfer_window(cache, READING)));
+                   min_u64(reader_share(reader), budget_window(cache, READING)));
     set_starved(read, true);
 }
 

@@ -35,6 +35,18 @@ bool cache_overdrawn(const struct cache *cache)
            cache->store.pool->used > cache->tunables->cache_size + OVERDRAFT;
 }
 
+uint64_t depth_asked(const struct cache *cache, enum direction direction)
+{
+    return direction == READING ? cache->tunables->rdepth : cache->tunables->wdepth;
+}
+
+uint64_t budget_window(const struct cache *cache, enum direction direction)
+{
+    if (depth_asked(cache, direction) != AUTO)
+        return UINT64_MAX;
+    return depth_window_max(&cache->store.flights[direction].depth, timers_now(cache->timers));
+}
+
 bool budget_holds_writers(struct cache *cache)
 {
     uint64_t written = written_weight(cache);
@@ -48,7 +60,7 @@ bool budget_wants_commit(const struct cached_file *file)
     const struct cache *cache = file->cache;
     double in_commit =
         cache->store.flights[WRITING].depth.rate * (double)cache->store.commit_latency / SECOND;
-    uint64_t enough = max_u64(transfer_window(cache, WRITING), (uint64_t)(2 * in_commit));
+    uint64_t enough = max_u64(budget_window(cache, WRITING), (uint64_t)(2 * in_commit));
     return file->store.unstable_bytes >= min_u64(eighths(cache, 1), enough) ||
            cache->store.weight[UNSTABLE] >= eighths(cache, 2);
 }

@@ -91,6 +91,10 @@ enum eviction { EVICT_SPENT, EVICT_ANY };
 bool evict_for(struct cache *cache, uint64_t bytes, enum eviction eviction);
 
 /* budget.c */
+/* rdepth or wdepth. */
+uint64_t depth_asked(const struct cache *cache, enum direction direction);
+/* The bytes by which a stream may be ahead. UINT64_MAX on a slow link, or at a chosen depth. */
+uint64_t budget_window(const struct cache *cache, enum direction direction);
 bool budget_holds_writers(struct cache *cache);
 bool budget_wants_commit(const struct cached_file *file);
 uint64_t budget_for_writes_in_flight(const struct cache *cache);
@@ -118,9 +122,6 @@ struct transfer {
     bool counted;    /* It is in flight, and not waiting to be given back. */
 };
 
-/* The bytes by which a stream may be ahead, or UINT64_MAX. A depth that the user chose has no
- * limit. */
-uint64_t transfer_window(const struct cache *cache, enum direction direction);
 /* For a READ that someone waits for. That of a stream must keep to the depth of its readahead. */
 bool transfer_allows_read(const struct cached_file *file, bool streaming);
 bool transfer_allows_readahead(const struct cached_file *file);

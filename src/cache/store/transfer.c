@@ -103,11 +103,6 @@ void transfer_submit(struct transfer *transfer, enum short_reason reason)
     file_submit(file, &transfer->call);
 }
 
-static uint64_t depth_asked(const struct cache *cache, enum direction direction)
-{
-    return direction == READING ? cache->tunables->rdepth : cache->tunables->wdepth;
-}
-
 static void learn_from(struct transfer *transfer)
 {
     const struct cache *cache = transfer->file->cache;
@@ -179,13 +174,6 @@ static struct traffic traffic_before(const struct cached_file *file, enum direct
     return traffic;
 }
 
-uint64_t transfer_window(const struct cache *cache, enum direction direction)
-{
-    return depth_asked(cache, direction) == AUTO
-               ? depth_window_max(&cache->store.flights[direction].depth, timers_now(cache->timers))
-               : UINT64_MAX;
-}
-
 bool transfer_allows_readahead(const struct cached_file *file)
 {
     const struct cache *cache = file->cache;
@@ -211,7 +199,7 @@ bool transfer_allows_write(const struct cached_file *file, bool small_and_awaite
     struct traffic traffic = traffic_before(file, WRITING);
     if (small_and_awaited && wdepth == AUTO && !file->store.traffic[WRITING].calls)
         return traffic.bytes < most_bytes + SMALL_WRITES_EXTRA;
-    return traffic.bytes < min_u64(most_bytes, transfer_window(cache, WRITING)) &&
+    return traffic.bytes < min_u64(most_bytes, budget_window(cache, WRITING)) &&
            traffic.calls <
                depth_limit(&cache->store.flights[WRITING].depth, wdepth, timers_now(cache->timers));
 }

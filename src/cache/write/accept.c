@@ -101,7 +101,7 @@ bool writers_held(const struct cache *cache)
 /* A longer backlog would go out no sooner, and would have left the processor's cache by then. */
 static bool outruns_link(const struct cached_file *file)
 {
-    uint64_t half_window = transfer_window(file->cache, WRITING) / 2;
+    uint64_t half_window = budget_window(file->cache, WRITING) / 2;
     return !TAILQ_EMPTY(&file->write.clusters.ready) &&
            file->store.traffic[WRITING].bytes >= half_window &&
            file->cache->store.weight[DIRTY] >= half_window;
