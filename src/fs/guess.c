@@ -119,12 +119,12 @@ static void listed(struct fs_op *op)
         !call->error && !overtaken && dir_cache_take_page(dir, call, cookie, observe_entry);
     if (!call->error)
         free(call->listing.entries);
-    if (dir->dir_cache) {
-        dir->dir_cache->fetching = false;
-        waiters_wake(op->fs->timers, &dir->dir_cache->awaiting_page);
+    struct dir_cache *cache = dir->dir_cache;
+    if (cache) {
+        cache->fetching = false;
+        cache->guessed |= !cookie && taken;
+        waiters_wake(op->fs->timers, &cache->awaiting_page);
     }
-    if (!cookie && taken)
-        dir->dir_cache->guessed = true;
     op->fs->stats->count.prefetch_listings.wasted += !cookie && !taken;
     finish(op);
 }

@@ -6,7 +6,7 @@ enum {
     HORIZON = 512, /* Entries that are looked at for one guess. */
 };
 
-struct search {
+struct walk_search {
     struct walk *walk;
     walk_filter *wanted;
     unsigned entries_left;
@@ -76,7 +76,7 @@ void walk_visit(struct walk *walk, struct node *node, uint64_t most_bytes)
     walk->at = node;
 }
 
-static bool pay_for(struct search *search, const struct node *node)
+static bool pay_for(struct walk_search *search, const struct node *node)
 {
     struct walk *walk = search->walk;
     uint64_t bytes = node_is_dir(node) ? 0 : node->attrs.server.size;
@@ -90,7 +90,7 @@ static bool pay_for(struct search *search, const struct node *node)
 }
 
 /* Depth first, as most programs go. NOLINTNEXTLINE(misc-no-recursion): no deeper than HORIZON. */
-static void scan(struct search *search, const struct node *dir, size_t first, size_t end)
+static void scan(struct walk_search *search, const struct node *dir, size_t first, size_t end)
 {
     struct walk *walk = search->walk;
     struct kept_listing *listing = dir_cache_last_listing(dir, &walk->cred);
@@ -113,7 +113,7 @@ struct node *walk_next(struct walk *walk, walk_filter *wanted)
 {
     if (!walk->at || (walk->file_credit <= 0 && walk->dir_credit <= 0))
         return NULL;
-    struct search search = {walk, wanted, HORIZON, NULL};
+    struct walk_search search = {walk, wanted, HORIZON, NULL};
     scan(&search, walk->at, 0, SIZE_MAX);
     for (const struct node *node = walk->at; listing_with(node, &walk->cred); node = node->parent) {
         scan(&search, node->parent, node->listed_at + 1, SIZE_MAX);

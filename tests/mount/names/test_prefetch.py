@@ -145,6 +145,7 @@ def test_nothing_is_guessed_when_it_is_off(server, relay, mount, options):
     assert not any(value for key, value in mnt.stats().items() if key.startswith("prefetch."))
 
 
+@pytest.mark.tcp  # Over UDP the listing takes several pages.
 def test_a_run_of_lookups_becomes_a_listing(server, relay, mount):
     names = fill(server.dir, folders=1, files=100)
     mnt = mount(LASTING, via=relay)
@@ -153,6 +154,7 @@ def test_a_run_of_lookups_becomes_a_listing(server, relay, mount):
     assert listings(relay) == 1 and procedures(relay)["lookup"] < 20
 
 
+@pytest.mark.tcp  # Over UDP the listing takes several pages.
 def test_a_run_of_expired_attributes_becomes_a_listing(server, relay, mount):
     names = fill(server.dir, folders=1, files=100)
     mnt, other = mount("acregmin=1,acregmax=1,acdirmin=600", via=relay), mount()

@@ -79,7 +79,7 @@ def test_a_late_reply_is_ignored(mount, relay, server):
 
 def test_a_reply_from_another_port_is_ignored(mount, relay, server):
     (server.dir / "file").write_bytes(b"true")
-    m = mount("pagecache=off,timeo=5", via=relay)
+    m = mount("pagecache=off,timeo=5,prefetch=off", via=relay)
     with opened(m / "file", os.O_RDONLY) as fd:
         relay.fault("read", "drop_call")
         reading = background(os.read, fd, 4)
