@@ -8,10 +8,11 @@ import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from . import automatic, requests, scaling, streams, trees
+from . import automatic, protected, requests, scaling, streams, trees
 from .results import Table
 from .rig import GIB, SOURCE, BenchError, Link, Rig, run, warm_memory
 
@@ -22,6 +23,7 @@ KERNEL_MOUNT_PORT = 20048
 
 LOOPBACK, LAN, WAN = Link(), Link(2), Link(20)
 GIGABIT = Link(2, 118)
+PROTECTED = [LOOPBACK, GIGABIT]
 
 
 @dataclass
@@ -44,6 +46,12 @@ CASES = {
     "latency": Case("stat and 4k reads during a bulk write", requests.latency, [LAN, GIGABIT]),
     "trees": Case("tar, cp, grep, stat and rm on a tree of small files", trees.tools, [WAN]),
     "tree-apps": Case("rsync, git, du, make and SQLite likewise", trees.applications, [WAN]),
+    "tls-write": Case("a write under TLS", partial(protected.tls, reading=False), PROTECTED),
+    "tls-read": Case("a read under TLS", partial(protected.tls, reading=True), PROTECTED),
+    "krb5p-write": Case(
+        "a write under krb5p", partial(protected.kerberos, reading=False), PROTECTED
+    ),
+    "krb5p-read": Case("a read under krb5p", partial(protected.kerberos, reading=True), PROTECTED),
     "scale-size": Case("ten times the file size", scaling.file_size, [LOOPBACK]),
     "scale-files": Case("ten times the files in a folder", scaling.file_count, [LOOPBACK]),
     "scale-streams": Case("ten times the streams", scaling.stream_count, [LOOPBACK]),
@@ -61,6 +69,10 @@ CASES = {
 }
 
 
+def is_usual(name: str) -> bool:
+    return bool(CASES[name].links) and CASES[name].links is not PROTECTED
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description="Measures nfschunkfs against a private server. Needs root, unless --kernel.\n"
@@ -69,7 +81,7 @@ def parse_arguments() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("cases", nargs="*", metavar="CASE", help="default: all but auto-*")
+    add("cases", nargs="*", metavar="CASE", help="default: all but auto-*, tls-* and krb5p-*")
     add("--build", type=Path, default=Path(), metavar="DIR", help="where make ran (default: here)")
     add("--against", type=Path, metavar="DIR", help="measure the daemon of this build as well")
     add("--kernel", action="store_true", help="in QEMU, with the kernel's server and client")
@@ -85,6 +97,8 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"there is no case '{name}': choose from {', '.join(CASES)}")
         if not CASES[name].links and (arguments.rtt or arguments.kernel or arguments.against):
             parser.error(f"{name} makes its own links, and takes no --rtt, --kernel or --against")
+        if CASES[name].links is PROTECTED and (arguments.kernel or arguments.against):
+            parser.error(f"{name} takes no --kernel or --against")
     if arguments.rounds < 1 or min(arguments.rate, *(arguments.rtt or [0])) < 0:
         parser.error("--rounds must be at least 1, and --rtt and --rate at least 0")
     if arguments.rate and not arguments.rtt:
@@ -116,6 +130,7 @@ def start_again_inside(arguments: argparse.Namespace) -> NoReturn:
     else:
         command = [f"{SOURCE}/tests/support/rig/with-server", "-t", "0"]
         command += ["-b"] if arguments.vers else []
+        command += ["-k"] if any("krb5" in name for name in arguments.cases) else []
     os.environ[INSIDE] = "1"
     os.execv(command[0], [*command, f"{SOURCE}/contrib/bench", *sys.argv[1:]])
 
@@ -152,7 +167,7 @@ def measure(rig: Rig, arguments: argparse.Namespace) -> None:
     setting = describe(rig)
     print(setting)
     results = []
-    for name in arguments.cases or [name for name in CASES if CASES[name].links]:
+    for name in arguments.cases or [name for name in CASES if is_usual(name)]:
         case = CASES[name]
         asked = [Link(rtt, arguments.rate) for rtt in arguments.rtt or []]
         for link in asked or case.links or [LOOPBACK]:

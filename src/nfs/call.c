@@ -173,16 +173,23 @@ static void any_event(const struct rpc_client *client, enum rpc_event event)
         timing_interrupted(&stats->timing);
 }
 
+static void spent_protecting(const struct rpc_client *client, nanos spent)
+{
+    stats_of(client)->count.protection += spent;
+}
+
 void nfs_count_calls(struct rpc_client *client, struct stats *stats)
 {
-    static const struct rpc_hooks hooks = {submitted, sent, timed_out, finished, any_event};
+    static const struct rpc_hooks hooks = {submitted, sent,      timed_out,
+                                           finished,  any_event, spent_protecting};
     client->hooks = &hooks;
     client->hook_context = stats;
 }
 
 void nfs_count_side_calls(struct rpc_client *client, struct stats *stats)
 {
-    static const struct rpc_hooks hooks = {submitted, sent, timed_out, finished, side_event};
+    static const struct rpc_hooks hooks = {submitted, sent,       timed_out,
+                                           finished,  side_event, spent_protecting};
     client->hooks = &hooks;
     client->hook_context = stats;
 }

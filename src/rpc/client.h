@@ -41,6 +41,8 @@ struct rpc_hooks {
     void (*timed_out)(const struct rpc_call *call); /* A major timeout. */
     void (*finished)(const struct rpc_call *call, int outcome);
     void (*event)(const struct rpc_client *client, enum rpc_event event);
+    /* Time spent on encrypting, signing, and undoing both. */
+    void (*spent_protecting)(const struct rpc_client *client, nanos spent);
 };
 
 enum rpc_connection_state {

@@ -398,6 +398,12 @@ void rpc_connection_set_congested(struct rpc_connection *connection, bool conges
     connection->transport->congested = congested;
 }
 
+void rpc_connection_protected(const struct rpc_connection *connection, nanos spent)
+{
+    if (spent)
+        HOOK(connection->client, spent_protecting, connection->client, spent);
+}
+
 void rpc_connection_failed(struct rpc_connection *connection, int fault)
 {
     if (!rpc_connection_alive(connection))

@@ -29,13 +29,25 @@ static struct stream_transport *stream_of(struct rpc_transport *transport)
 static int send_call(struct rpc_transport *transport, struct rpc_call *call)
 {
     struct stream_transport *stream = stream_of(transport);
-    return record_queue(&stream->writer, stream->endpoint, call);
+    if (!stream->endpoint->dialer.auth)
+        return record_queue(&stream->writer, stream->endpoint, call);
+    nanos began = monotonic_now();
+    int error = record_queue(&stream->writer, stream->endpoint, call);
+    rpc_connection_protected(transport->connection, monotonic_now() - began);
+    return error;
+}
+
+static void report_cost(struct stream_transport *stream)
+{
+    rpc_connection_protected(stream->transport.connection, stream->bytes->cost);
+    stream->bytes->cost = 0;
 }
 
 static void flush(struct rpc_transport *transport)
 {
     struct stream_transport *stream = stream_of(transport);
     int failure = record_write(&stream->writer, stream->bytes);
+    report_cost(stream);
     if (failure)
         rpc_connection_failed(transport->connection, failure);
     rpc_connection_set_congested(transport->connection,
@@ -71,7 +83,9 @@ static int decode(struct stream_transport *stream, struct rpc_call *call)
     struct iovec reply = {stream->reader.bytes, stream->reader.length};
     if (!auth)
         return message_decode(program, call, reply.iov_base, reply.iov_len);
+    nanos began = monotonic_now();
     int outcome = auth->unseal(call, &reply);
+    rpc_connection_protected(stream->transport.connection, monotonic_now() - began);
     return outcome ? outcome : message_decode_results(program, call, reply);
 }
 
@@ -126,6 +140,7 @@ static void ready(struct watch *watch, short revents)
     for (bool more = revents != POLLOUT; more && !outcome && rpc_connection_alive(connection);
          more = monotonic_now() < until)
         outcome = take_reply(stream);
+    report_cost(stream);
     if (outcome && outcome != EAGAIN)
         rpc_connection_failed(connection, outcome);
     else if (revents & POLLOUT && stream->established)

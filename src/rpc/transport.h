@@ -39,6 +39,7 @@ struct rpc_dialer {
 /* A transport's reports. All but rpc_connection_replied only take note, and act from the loop. */
 void rpc_connection_opened(struct rpc_connection *connection);
 void rpc_connection_set_congested(struct rpc_connection *connection, bool congested);
+void rpc_connection_protected(const struct rpc_connection *connection, nanos spent);
 void rpc_connection_failed(struct rpc_connection *connection, int fault);
 /* Puts `transport` in the place of a stand-in, which the caller frees. */
 void rpc_connection_hand_over(struct rpc_connection *connection, struct rpc_transport *transport);

@@ -144,6 +144,7 @@ void stats_print(const struct stats *stats, nanos now, FILE *out)
     print(out, "server", "slots", stats->now.slots);
     print(out, "server", "slot_waits", count->slot_waits);
     print(out, "server", "slot_wait_us", microseconds(count->slot_wait));
+    print(out, "server", "protection_us", microseconds(count->protection));
     for (enum proc proc = PROC_NULL; proc <= PROC_LAST; proc++)
         print_proc(&count->procs[proc], proc, out);
     print_direction(stats, READING, out);

@@ -89,6 +89,7 @@ struct counters {
     uint64_t sessions;
     uint64_t slot_waits; /* Calls that found none of the session's slots free. */
     nanos slot_wait;     /* While any of them waited. */
+    nanos protection;    /* Spent on Kerberos and TLS. */
     uint64_t model_calls;
     uint64_t model_retrans;
     uint64_t model_lost_fragments;

@@ -1,5 +1,6 @@
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -135,6 +136,9 @@ char *verdict_account(const struct verdict *verdict)
                     share, format_seconds(verdict->span).text, spent_on(verdict, verdict->cause));
     char **text = &account;
     add_details(text, verdict);
+    if (verdict->protection >= WORTH_ADDING * verdict->span)
+        SAY("Meanwhile the daemon spent %.0f%% of the time on the cryptography of Kerberos or TLS.",
+            fmin(percent(verdict, verdict->protection), 100));
     if (verdict_lacks_slots(verdict))
         SAY("The session's %" PRIu64 " slots were the limit: %" PRIu64 " calls waited for one.",
             snapshot_get(&verdict->window, "server.slots"),

@@ -184,6 +184,14 @@ static void advise_on_bandwidth(char **text, const struct verdict *verdict,
         size);
 }
 
+static void advise_on_protection(char **text, const struct setting_list *settings)
+{
+    SAY("One core does all of a mount's cryptography, and no tunable will help much. Further "
+        "mounts would each have their own.");
+    if (settings_is(settings, "sec", "krb5p") || settings_is(settings, "sec", "krb5i"))
+        SAY("If the server offers TLS, sec=krb5 with xprtsec=tls encrypts at less cost.");
+}
+
 static void advise_on_application(char **text, const struct verdict *verdict)
 {
     const struct snapshot *window = &verdict->window;
@@ -237,6 +245,9 @@ char *verdict_advice(const struct verdict *verdict, const struct setting_list *s
         break;
     case FOUND_SLOW_PROCEDURES:
         SAY("No setting will help: look at the server's load and its disk.");
+        break;
+    case FOUND_PROTECTION:
+        advise_on_protection(text, settings);
         break;
     case FOUND_BANDWIDTH:
         advise_on_bandwidth(text, verdict, settings);

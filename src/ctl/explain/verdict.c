@@ -212,6 +212,12 @@ static enum conclusion judge_transfers(const struct verdict *verdict, size_t usu
     return scattered || came_in_bunches(verdict, usual) ? FOUND_SLOW_TRANSFERS : FOUND_BANDWIDTH;
 }
 
+/* The daemon has one thread, which has the data to move as well. */
+static bool is_busy_protecting(const struct verdict *verdict)
+{
+    return verdict->protection > verdict->span / 2;
+}
+
 static bool is_idle(const struct snapshot *window, bool since_reset)
 {
     return count_of(window, "wait.requests") <= (since_reset ? FEW_REQUESTS : 0) &&
@@ -251,7 +257,9 @@ struct verdict verdict_of(const struct snapshot *before, const struct snapshot *
     divide_time(&verdict);
     verdict.cause = greatest_cause(verdict.seconds, verdict.span);
     size_t usual = compare_sizes(&verdict);
+    verdict.protection = count_of(window, "server.protection_us") / 1e6;
     verdict.finding = idle                              ? FOUND_IDLE
+                      : is_busy_protecting(&verdict)    ? FOUND_PROTECTION
                       : verdict.cause == CAUSE_TRANSFER ? judge_transfers(&verdict, usual)
                                                         : findings[verdict.cause];
     return verdict;
@@ -272,6 +280,7 @@ const char *verdict_limit(const struct verdict *verdict)
         [FOUND_LOSS] = "loss",
         [FOUND_STALLS] = "server",
         [FOUND_SLOW_PROCEDURES] = "server",
+        [FOUND_PROTECTION] = "protection",
         [FOUND_BANDWIDTH] = "bandwidth",
         [FOUND_LARGE_RPCS] = "large RPCs",
         [FOUND_COST_PER_CALL] = "server",

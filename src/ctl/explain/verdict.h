@@ -26,6 +26,7 @@ enum conclusion {
     FOUND_LOSS,
     FOUND_STALLS,
     FOUND_SLOW_PROCEDURES,
+    FOUND_PROTECTION, /* Whatever the cause seems to be. */
     /* These share CAUSE_TRANSFER. */
     FOUND_BANDWIDTH,
     FOUND_LARGE_RPCS,     /* A smaller size was faster. */
@@ -47,6 +48,7 @@ struct verdict {
     double seconds[CAUSES];
     double by_proc[CAUSES][PROC_COUNT]; /* For the first four causes. */
     uint64_t calls[PROC_COUNT];
+    double protection; /* The daemon's work on Kerberos and TLS. It overlaps the causes. */
     double round_trip; /* The server's quickest answer. 0 if there was none. */
     double depth;      /* Calls in flight while an application waited for them. */
     bool sync_asked;   /* It was the application that wanted its writes stable. */

@@ -1,6 +1,7 @@
 """sec=krb5, krb5i and krb5p, against MIT's KDC and nfs-ganesha."""
 import errno
 import fcntl
+import json
 import os
 import shutil
 import signal
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness.application import Application
+from harness.ctl import Ctl
 from harness.daemons import end_of, invoke
 from harness.realm import FIRST, SECOND, THIRD
 from harness.relay import extents
@@ -372,3 +374,18 @@ def test_kerberos_runs_under_tls(build, scratch, certificates, server, relay, mo
     finally:
         front.close()
     assert services(relay) == {SERVICES["krb5"]}
+
+
+@pytest.mark.once
+def test_explain_blames_the_protection_only_where_it_is_the_limit(build, server, relay, mount):
+    def explain(mnt, size):
+        (server.dir / str(size)).write_bytes(bytes(size))
+        command = "dd", f"if={mnt}/{size}", "of=/dev/null", "bs=1M"
+        return json.loads(Ctl(build)("explain", mnt, "--json", "--", *command))
+
+    # The lower priority keeps the daemon the limit, and not the server, on a busy machine.
+    report = explain(mount("sec=krb5p", prefix=["nice", "-n", "5"]), 64 * MIB)
+    assert report["limit"] == "protection", report["account"]
+    assert "cryptography" in report["account"] and "xprtsec=tls" in report["advice"]
+    relay.set(rate="4M")
+    assert explain(mount("sec=krb5p,rsize=32k", via=relay), 2 * MIB)["limit"] == "bandwidth"

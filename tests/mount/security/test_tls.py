@@ -44,6 +44,7 @@ def test_sizes_stay_exact_and_nothing_shows(server, relay, front, mount, scratch
     for procedure, size in ("read", 70001), ("write", MIB):
         expected = [(at, min(size, len(data) - at)) for at in range(0, len(data), size)]
         assert extents(relay.calls(procedure)) == expected
+    assert mnt.stats()["server.protection_us"] > 500
     settings = mnt.settings()
     assert (settings["xprtsec"], settings["tls_start"]) == ("tls", start)
 
