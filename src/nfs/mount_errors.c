@@ -164,11 +164,13 @@ static enum nfs_mount_result explain_kerberos(const struct rpc_endpoint *endpoin
     const struct nfs_options *options = &nfs_server_of(endpoint)->options;
     struct gss_failure failure = rpc_gss_failure(endpoint->dialer.auth);
     /* NFSv4 has only said that sec=sys will not do. */
-    if (options->flavors.are_default && options->version == 4)
+    bool guessed = options->flavors.are_default && options->version == 4;
+    if (guessed)
         explain_denial(endpoint, RPC_DENIED, error);
     else
         error_set(error, "cannot mount %s of %s with Kerberos", options->path, options->host);
-    error_set(error, "%s: %s%s", error->text, failure.cause.text, gss_remedy(&failure));
+    error_set(error, "%s%s%s%s", error->text, guessed ? ". As for Kerberos, " : ": ",
+              failure.cause.text, gss_remedy(&failure));
     return failure.culprit == GSS_KDC ? NFS_UNREACHABLE : NFS_REFUSED;
 }
 

@@ -159,7 +159,8 @@ int request_admit(struct rpc_call *rpc)
     if (request->lock_lost)
         return EIO;
     if (client->recovery.active && !is_recovery(request)) {
-        bool hopeless = client->rpc.policy.soft && client->recovery.failures >= REFUSALS_MAX;
+        bool hopeless = client->rpc.policy.soft && client->recovery.failures >= REFUSALS_MAX &&
+                        client->recovery.failure != RPC_NO_TICKET;
         return hopeless && !request->persistent ? EIO : EAGAIN;
     }
     enum slot_use use = slot_use_of(rpc);

@@ -262,6 +262,26 @@ def test_data_outlives_a_crash_while_there_is_no_ticket(server, realm, mount, ap
     same((server.dir / "f").read_bytes(), noise(MIB))
 
 
+@pytest.mark.v4
+def test_data_outlives_the_session_of_a_mounter_without_a_ticket(
+    server, realm, mount, app, monkeypatch
+):
+    realm.kinit(FIRST)
+    monkeypatch.setenv("KRB5_KTNAME", "/dev/null")
+    monkeypatch.setenv("KRB5CCNAME", str(realm.cache(FIRST)))
+    mnt = mount("sec=krb5p,soft,dirty_age=1h")
+    fd = app.create(mnt / "f", noise(100 * KIB))
+    realm.cache(FIRST).unlink()
+    server.restart()
+    app.begin(os.close, fd)
+    # By then the attempts at a session are further apart than those at the data.
+    assert not app.done(2.7) and "kinit" in mnt.log()
+    realm.kinit(FIRST)
+    app.result()
+    same((server.dir / "f").read_bytes(), noise(100 * KIB))
+    assert (server.dir / "f").stat().st_uid == FIRST.uid
+
+
 @pytest.mark.once
 def test_an_expired_context_is_renewed_unnoticed(server, realm, relay, mount, app_of):
     mnt = mount(SHARED, via=relay)
