@@ -79,8 +79,7 @@ def fixed_rate(rig: Rig, shape: Shape, direction: str, size: int) -> float:
         return stream.rate(watch_time(shape))
 
 
-def outcome(stream: EndlessStream, shape: Shape, best: int, best_rate: float) -> Sample:
-    rate = stream.rate(watch_time(shape))
+def sample_of(stream: EndlessStream, rate: float, best: int, best_rate: float) -> Sample:
     return {
         "best KiB": best / KIB,
         "best MB/s": best_rate,
@@ -90,16 +89,35 @@ def outcome(stream: EndlessStream, shape: Shape, best: int, best_rate: float) ->
     }
 
 
+def outcome(stream: EndlessStream, shape: Shape, best: int, best_rate: float) -> Sample:
+    return sample_of(stream, stream.rate(watch_time(shape)), best, best_rate)
+
+
+def one_after_the_other(rig: Rig, shape: Shape, direction: str, best: int) -> Sample:
+    best_rate = fixed_rate(rig, shape, direction, best)
+    with endless_stream(rig, shape, direction, "auto") as stream:
+        learn(stream, shape)
+        return outcome(stream, shape, best, best_rate)
+
+
+def in_turns(rig: Rig, shape: Shape, direction: str, best: int) -> Sample:
+    """Where the CPU is the limit, whose speed drifts by more than what is to be measured."""
+    with endless_stream(rig, shape, direction, str(best)) as fixed:
+        settle(shape, 2 * best)
+        fixed.pause()
+        with endless_stream(rig, shape, direction, "auto") as auto:
+            learn(auto, shape)
+            auto.pause()
+            turns = [(auto.spurt(0.25), fixed.spurt(0.25)) for _ in range(20)]
+            rate, best_rate = map(statistics.mean, zip(*turns))
+            return sample_of(auto, rate, best, best_rate)
+
+
 def from_the_start(rig: Rig, job: tuple[Shape, str]) -> list[Sample]:
     shape, direction = job
     best = best_size(rig, shape, direction)
-    samples = []
-    for _ in range(rig.rounds):
-        best_rate = fixed_rate(rig, shape, direction, best)
-        with endless_stream(rig, shape, direction, "auto") as stream:
-            learn(stream, shape)
-            samples.append(outcome(stream, shape, best, best_rate))
-    return samples
+    measure = in_turns if shape == Shape(rtt_ms=shape.rtt_ms) else one_after_the_other
+    return [measure(rig, shape, direction, best) for _ in range(rig.rounds)]
 
 
 def jobs_for(shapes: Iterable[Shape]) -> list[tuple[Shape, str]]:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -107,6 +108,7 @@ class EndlessStream:
     direction: str
     reshape: Reshape
     began: float
+    load: "subprocess.Popen[bytes]"
 
     def set_size(self, size: int) -> None:
         os.setxattr(self.mount.path, f"user.nfschunkfs.{self.direction[0]}size", b"%d" % size)
@@ -130,6 +132,20 @@ class EndlessStream:
         end, after = self.next_reply()
         return (after - before) / (end - start) / 1e6
 
+    def pause(self) -> None:
+        self.load.send_signal(signal.SIGSTOP)
+        moved = -1
+        while moved != (moved := self.mount.stats()[f"rpc.{self.direction}.bytes"]):
+            time.sleep(0.05)
+
+    def spurt(self, seconds: float) -> float:
+        """The rate of a paused stream that runs for that long, once it is under way."""
+        self.load.send_signal(signal.SIGCONT)
+        time.sleep(0.1)
+        rate = self.rate(seconds)
+        self.pause()
+        return rate
+
 
 @contextmanager
 def endless_stream(rig: Rig, shape: Shape, direction: str, size: str) -> Iterator[EndlessStream]:
@@ -145,7 +161,7 @@ def endless_stream(rig: Rig, shape: Shape, direction: str, size: str) -> Iterato
             with subprocess.Popen(load, cwd=SOURCE / "contrib", stdout=subprocess.PIPE) as process:
                 try:
                     assert process.stdout and process.stdout.readline()
-                    yield EndlessStream(mount, direction, reshape, time.monotonic())
+                    yield EndlessStream(mount, direction, reshape, time.monotonic(), process)
                     if process.poll() is not None:
                         raise BenchError(f"the stream on {shape} ended early")
                 finally:
@@ -154,6 +170,6 @@ def endless_stream(rig: Rig, shape: Shape, direction: str, size: str) -> Iterato
                     for setting in b"model=off", b"wsize=0", b"wdepth=auto", b"stable=off":
                         key, value = setting.split(b"=")
                         os.setxattr(mount.path, b"user.nfschunkfs." + key, value)
-                    process.terminate()
+                    process.kill()
             while (stats := mount.stats())["cache.dirty_bytes"] + stats["cache.unstable_bytes"]:
                 time.sleep(0.02)
