@@ -5,6 +5,9 @@
 
 /* Enough to hide the server's own time where the round trip is next to nothing. */
 #define AUTO_START 8
+/* Small calls start with more, or the first round trips of a stream would carry next to nothing. */
+#define START_BYTES (256 * KIB)
+#define SMALL_CALL (4 * KIB)
 /* With one, the link would idle for a round trip after each call. */
 #define AUTO_FLOOR 2
 /* 4 KiB at a time, that fills 300 MB/s over 100 ms. */
@@ -33,7 +36,10 @@ enum { SOONEST_DRAIN = 20, SPACING_DOUBLINGS = 3 };
 
 static uint64_t auto_limit(const struct depth *depth)
 {
-    return depth->limit ? depth->limit : AUTO_START;
+    if (depth->limit)
+        return depth->limit;
+    return depth->size ? max_u64(START_BYTES / max_u64(depth->size, SMALL_CALL), AUTO_START)
+                       : AUTO_START;
 }
 
 static uint64_t within_bounds(double calls)
@@ -88,8 +94,9 @@ static double depth_wanted(const struct depth *depth, const struct observed_call
     double at_once = calls * (double)lone / (double)latency;
     double wanted =
         fmax(1.4 * at_once + 0.5, at_once + calls * (double)LEAST_QUEUE / (double)latency);
-    bool nothing_queued = latency < lone + lone / 8;
-    return nothing_queued && !depth->overshot ? fmax(wanted, 3 * calls - 1) : wanted;
+    /* At the start, calls go out in bursts, and so queue a little on a link that is not full. */
+    double growth = latency < lone + lone / 8 ? 3 : latency < lone + lone / 3 ? 2 : 0;
+    return depth->overshot ? wanted : fmax(wanted, growth * calls - 1);
 }
 
 static void end_interval(struct depth *depth, nanos lone, nanos latency, nanos now)

@@ -44,9 +44,9 @@ void stream_stalled(struct stream *stream, uint64_t rsize, uint64_t share)
 {
     if (!stream->sequential || !stream->followed)
         return;
-    uint64_t smallest = 2 * max_u64(rsize, stream->stride);
-    stream->window =
-        min_u64(max_u64(2 * stream->window, smallest), min_u64(share, AUTO_WINDOW_MAX));
+    uint64_t growth = stream->stride >= TELLING_READ ? 4 : 2;
+    uint64_t grown = growth * max_u64(stream->window, max_u64(rsize, stream->stride));
+    stream->window = min_u64(grown, min_u64(share, AUTO_WINDOW_MAX));
 }
 
 struct range stream_ahead(const struct stream *stream, const struct tunables *tunables,

@@ -137,6 +137,20 @@ static void the_window_doubles_on_a_stall_and_yields_to_memory(void **state)
     assert_int_equal(range_length(stream_ahead(stream, &tunables, 50000)), 50000);
 }
 
+static void large_reads_grow_the_window_fourfold(void **state)
+{
+    (void)state;
+    struct tunables tunables = tunables_default();
+    tunables.rsize = MIB;
+    struct streams streams = {0};
+    streams_follow(&streams, (struct range){0, MIB});
+    struct stream *stream = streams_follow(&streams, (struct range){MIB, 2 * MIB});
+    for (uint64_t window = 4 * MIB; window <= 64 * MIB; window *= 4) {
+        stream_stalled(stream, tunables.rsize, GIB);
+        assert_int_equal(range_length(stream_ahead(stream, &tunables, GIB)), window);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -148,6 +162,7 @@ int main(void)
         cmocka_unit_test(a_read_is_short_only_for_a_reason),
         cmocka_unit_test(a_stream_starts_at_zero_or_with_three_reads),
         cmocka_unit_test(the_window_doubles_on_a_stall_and_yields_to_memory),
+        cmocka_unit_test(large_reads_grow_the_window_fourfold),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
