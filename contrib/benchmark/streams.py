@@ -85,12 +85,12 @@ class Stream:
             arguments = self.raw_arguments(name, size, depth)
             return self.load(partial(minimal, self.rig, arguments, cached), name)
 
-    def best_depth(self, size: int) -> int:
+    def best_depth(self, size: int, trial: Callable[[int, int], Sample]) -> int:
         """Doubles the depth until two steps in a row bring nothing. This warms the server too."""
-        depth = best = (1 if size == MIB else 16) * max(1, round(self.rig.link.rtt_ms / 2))
+        depth = best = (1 if size == MIB else 16) * max(1, round(self.rig.link.rtt_ms))
         best_rate = 0.0
         while depth <= 4 * best and depth * size <= self.length:
-            rate = self.ceiling(size, depth)[RATE]
+            rate = trial(size, depth)[RATE]
             if rate > best_rate:
                 best, best_rate = depth, rate
             depth *= 2
@@ -112,22 +112,26 @@ class Stream:
         return sample
 
     def compare(self, size: int, clients: dict[str, Client]) -> Table:
-        depth = self.best_depth(size)
-        trials: dict[str, Trial] = {CEILING: partial(self.ceiling, size, depth)}
-        trials[MINIMAL] = partial(self.minimal, size, depth, False)
+        raw: dict[str, Callable[[int, int], Sample]] = {CEILING: self.ceiling}
+        raw[MINIMAL] = partial(self.minimal, cached=False)
         if self.source:
-            trials[MINIMAL_CACHED] = partial(self.minimal, size, depth, True)
+            raw[MINIMAL_CACHED] = partial(self.minimal, cached=True)
+        depths = {name: self.best_depth(size, trial) for name, trial in raw.items()}
+        trials: dict[str, Trial] = {name: partial(raw[name], size, depths[name]) for name in raw}
         trials |= {name: partial(self.through, client) for name, client in clients.items()}
         if size == MIB:
             trials["nfs-cp"] = self.nfs_cp
         table = interleave(trials, self.rig.rounds)
         table.add_ratio(OF_CEILING, RATE, CEILING)
-        table.note = f"{self.length // MIB} MiB a trial; the ceiling's best depth was {depth}"
+        table.note = f"{self.length // MIB} MiB a trial; best depths: "
+        table.note += "; ".join(f"{name} {depth}" for name, depth in depths.items())
         return table
 
 
 def stream_length(rig: Rig, size: int) -> int:
-    return rig.scaled(GIB if size == MIB else 64 * MIB)
+    """A stream lasts a hundred round trips or more, so that its rate is not that of its start."""
+    length = rig.scaled(GIB if size == MIB else 64 * MIB)
+    return 3 * length if rig.link.rtt_ms > 5 and not rig.in_guest else length
 
 
 def add_targets(table: Table, rig: Rig, size: int, row: str, share: float, minimal: str) -> None:
