@@ -16,7 +16,8 @@ from . import automatic, protected, requests, scaling, streams, trees
 from .results import Table
 from .rig import GIB, SOURCE, BenchError, Link, Rig, run, warm_memory
 
-PROGRAMS = ["nfschunkfs", "tests/support/relay/relay", "contrib/benchmark/ceiling"]
+PROGRAMS = ["nfschunkfs", "tests/support/relay/relay"]
+PROGRAMS += [f"contrib/benchmark/{name}" for name in ("ceiling", "cipher", "minimal", "nullfs")]
 INSIDE = "NFSCHUNKFS_BENCH_INSIDE"
 GANESHA_MOUNT_PORT = 2050
 KERNEL_MOUNT_PORT = 20048
@@ -36,7 +37,7 @@ class Case:
 CASES = {
     "write": Case("sequential write, COMMIT included", streams.write, [LOOPBACK, LAN, WAN]),
     "read": Case("sequential read, 1M at a time", streams.read, [LOOPBACK, LAN, WAN]),
-    "cat": Case("sequential read, 128k at a time", streams.cat, [LOOPBACK, WAN]),
+    "cat": Case("sequential read, 128k at a time", streams.cat, [LOOPBACK, LAN, WAN]),
     "write-4k": Case("sequential write at wsize=4096", streams.write_4k, [LOOPBACK, LAN, WAN]),
     "read-4k": Case("sequential read at rsize=4096", streams.read_4k, [LOOPBACK, LAN, WAN]),
     "small-writes": Case("an application that writes 512 bytes", streams.small_writes, [LOOPBACK]),
@@ -45,7 +46,8 @@ CASES = {
     "browse": Case("a cold ls -l, then cat of each file", requests.browse, [LOOPBACK]),
     "latency": Case("stat and 4k reads during a bulk write", requests.latency, [LAN, GIGABIT]),
     "trees": Case("tar, cp, grep, stat and rm on a tree of small files", trees.tools, [WAN]),
-    "tree-apps": Case("rsync, git, du, make and SQLite likewise", trees.applications, [WAN]),
+    "tree-copies": Case("rsync -a and git clone likewise", trees.copies, [WAN]),
+    "tree-apps": Case("du, make and SQLite likewise", trees.applications, [WAN]),
     "tls-write": Case("a write under TLS", partial(protected.tls, reading=False), PROTECTED),
     "tls-read": Case("a read under TLS", partial(protected.tls, reading=True), PROTECTED),
     "krb5p-write": Case(
@@ -188,7 +190,7 @@ def main() -> int:
             require_programs(arguments)
             start_again_inside(arguments)
         rig = make_rig(arguments)
-        with warm_memory(rig.scaled(3 * GIB)):
+        with warm_memory(rig.scaled(7 * GIB)):
             measure(rig, arguments)
     except (BenchError, OSError) as error:
         print(f"bench: {error}", file=sys.stderr)

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from . import loads
-from .clients import KERNEL, Client, nfs_clients
+from .clients import Client, nfs_clients
 from .results import Sample, Table, Target, interleave
 from .rig import BenchError, Rig, run
 
@@ -90,15 +90,19 @@ def shell(command: str) -> Callable[[Path, Path], object]:
     return lambda local, folder: run("sh", "-c", command, "sh", local, folder)
 
 
-WORK = {
+TOOLS = {
     "tar x": Work(shell('tar xf "$1/tree.tar" -C "$2"'), target=3.5),
     "cp -r": Work(shell('cp -r "$1/tree" "$2"'), target=2.4),
     "grep -r": Work(search, copy_tree, target=1.3),
     "grep -r, nocto": Work(search, copy_tree, options="nocto", target=0.25),
     "stat": Work(stat_each, copy_tree, target=0.3),
     "rm -r": Work(shell('rm -r "$2/tree"'), copy_tree, target=1.25),
+}
+COPIES = {
     "rsync -a": Work(shell('rsync -a "$1/tree" "$2"'), needs="rsync"),
     "git clone": Work(shell('git clone -q "file://$1/git" "$2/tree"'), needs="git"),
+}
+APPLICATIONS = {
     "du": Work(shell('du "$2/tree"'), copy_tree),
     "make": Work(shell('make -s -C "$2"'), write_sources, items=SOURCES, needs="make"),
     "SQLite": Work(insert_rows, items=INSERTS),
@@ -137,25 +141,29 @@ def measure(rig: Rig, chosen: dict[str, Work]) -> Table:
             raise BenchError(f"{work.needs} is missing: install it")
     with local_copies(rig) as local:
         rows = {
-            f"{title}: {name}": (work, name, client)
+            f"{title}: {name}": (work, client)
             for title, work in chosen.items()
             for name, client in nfs_clients(rig, work.options).items()
         }
         trials = {
-            row: partial(trial, rig, local, work, client) for row, (work, _, client) in rows.items()
+            row: partial(trial, rig, local, work, client) for row, (work, client) in rows.items()
         }
         table = interleave(trials, rig.rounds)
-    for row, (work, name, _) in rows.items():
-        if work.target and name != KERNEL:
+    for row, (work, _) in rows.items():
+        if work.target and not rig.in_guest:  # There the emulated CPU takes much of the time.
             table.targets.append(Target(row, TRIPS, at_most=work.target))
     return table
 
 
 def tools(rig: Rig) -> Table:
-    return measure(rig, {title: work for title, work in WORK.items() if work.target})
+    return measure(rig, TOOLS)
+
+
+def copies(rig: Rig) -> Table:
+    return measure(rig, COPIES)
 
 
 def applications(rig: Rig) -> Table:
-    table = measure(rig, {title: work for title, work in WORK.items() if not work.target})
+    table = measure(rig, APPLICATIONS)
     table.note = "For make a file is a source, and for SQLite an insert."
     return table
