@@ -13,7 +13,7 @@ static void pump(struct timer *timer)
     direct_pump(cache);
     send_pump(cache);
     writers_pump(cache);
-    readahead_pump(cache, writers_held(cache));
+    readahead_pump(cache, writers_need_memory(cache));
     cache_publish_size(cache);
 
     struct file_link *link;

@@ -84,6 +84,7 @@ struct open_node {
     struct kernel_use kernel;
     struct file_locks locks;
     struct timer watch_timer;
+    unsigned watch_refusals;
 
     struct silly_name *silly;
     struct waiter *when_closed; /* Called as the last file goes. */

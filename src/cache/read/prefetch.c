@@ -11,7 +11,7 @@ enum { PREFETCH_READS_MAX = 4 };
 bool cache_may_prefetch(const struct cache *cache)
 {
     return cache->tunables->readahead > 0 && cache->tunables->rcluster != SWITCH_OFF &&
-           TAILQ_EMPTY(&cache->read.starved) && !writers_held(cache);
+           TAILQ_EMPTY(&cache->read.starved) && !writers_need_memory(cache);
 }
 
 bool file_is_empty(const struct cached_file *file)

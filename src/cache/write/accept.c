@@ -93,9 +93,18 @@ int file_write(struct cached_file *file, struct open_state *writer, uint64_t off
     return accepted ? 0 : ENOMEM;
 }
 
-bool writers_held(const struct cache *cache)
+static bool writers_held(const struct cache *cache)
 {
     return !TAILQ_EMPTY(&cache->write.held) || !TAILQ_EMPTY(&cache->write.holding);
+}
+
+bool writers_need_memory(const struct cache *cache)
+{
+    const struct file_link *link;
+    TAILQ_FOREACH(link, &cache->write.holding, link)
+        if (!CONTAINER_OF(link, struct cached_file, write.held_link)->write.awaits_ticket)
+            return true;
+    return !TAILQ_EMPTY(&cache->write.held);
 }
 
 /* A longer backlog would go out no sooner, and would have left the processor's cache by then. */
@@ -198,7 +207,8 @@ void writers_pump(struct cache *cache)
     struct file_link *next;
     TAILQ_FOREACH_SAFE(link, &cache->write.holding, link, next) {
         struct cached_file *file = CONTAINER_OF(link, struct cached_file, write.held_link);
-        if (!holds || budget_allows_advance(file, 0))
+        /* The advances may all be with files that cannot be sent. */
+        if (!holds || !file->store.unsettled_bytes || budget_allows_advance(file, 0))
             cache_wake_all(cache, &file->write.held);
         if (TAILQ_EMPTY(&file->write.held))
             file_queue_remove(&cache->write.holding, link);

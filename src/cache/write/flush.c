@@ -86,7 +86,7 @@ void write_step(struct cached_file *file)
     bool flushing = write_flushing(file);
     bool sendable = !TAILQ_EMPTY(&file->write.clusters.ready) ||
                     (flushing && file->write.clusters.partial_count);
-    if (sendable) {
+    if (sendable && !timer_armed(&file->write.ticket_timer)) {
         file_queue_add(&cache->write.senders, &file->write.sender_link);
         cache_wake(cache);
     }

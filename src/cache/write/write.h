@@ -72,5 +72,6 @@ void writes_retune(struct cache *cache);
 void send_pump(struct cache *cache);
 
 /* accept.c */
-bool writers_held(const struct cache *cache);
+/* Whether any are held, apart from those that wait for a ticket. */
+bool writers_need_memory(const struct cache *cache);
 void writers_pump(struct cache *cache);

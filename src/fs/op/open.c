@@ -24,9 +24,25 @@ static void watch(struct node *node);
 
 static void watched(struct fs_op *op)
 {
-    if (op->node->open && op->call.error != ESTALE)
+    struct open_node *open_node = op->node->open;
+    if (open_node && op->call.error != ESTALE) {
+        open_node->watch_refusals += op->call.error == EACCES;
         watch(op->node);
+    }
     op_finish(op, 0);
+}
+
+/* After a refusal it is the next opener's turn, as that user's ticket may have run out. */
+static const struct cred *watcher(const struct open_node *open_node)
+{
+    const struct open_file *open;
+    unsigned count = 0;
+    LIST_FOREACH(open, &open_node->files, link)
+        count++;
+    open = LIST_FIRST(&open_node->files);
+    for (unsigned turn = count ? open_node->watch_refusals % count : 0; turn; turn--)
+        open = LIST_NEXT(open, link);
+    return &open->cred;
 }
 
 static void watch_due(struct timer *timer)
@@ -35,7 +51,7 @@ static void watch_due(struct timer *timer)
     struct node *node = open_node->node;
     if (!kernel_reads_pages(node))
         return;
-    struct fs_op *op = op_start_as(NULL, node, &LIST_FIRST(&open_node->files)->cred, sizeof *op);
+    struct fs_op *op = op_start_as(NULL, node, watcher(open_node), sizeof *op);
     if (op)
         op_revalidate(op, watched);
     else

@@ -147,6 +147,18 @@ static bool is_recovery(const struct request4 *request)
     return request == &request->client->recovery.request;
 }
 
+/* Written data goes back to the cache while the mount lacks a ticket, or it would time out. */
+static int verdict_in_recovery(const struct request4 *request)
+{
+    const struct client4 *client = request->client;
+    unsigned procedure = request->compound.nfs.rpc.procedure;
+    if (!client->rpc.policy.soft || request->persistent)
+        return EAGAIN;
+    if (client->recovery.failure == RPC_NO_TICKET)
+        return procedure == PROC_WRITE || procedure == PROC_COMMIT ? RPC_NO_TICKET : EAGAIN;
+    return client->recovery.failures >= REFUSALS_MAX ? EIO : EAGAIN;
+}
+
 /* A copy must be the same call again, so one that has its slot is not built anew. */
 int request_admit(struct rpc_call *rpc)
 {
@@ -158,11 +170,8 @@ int request_admit(struct rpc_call *rpc)
         return build(request);
     if (request->lock_lost)
         return EIO;
-    if (client->recovery.active && !is_recovery(request)) {
-        bool hopeless = client->rpc.policy.soft && client->recovery.failures >= REFUSALS_MAX &&
-                        client->recovery.failure != RPC_NO_TICKET;
-        return hopeless && !request->persistent ? EIO : EAGAIN;
-    }
+    if (client->recovery.active && !is_recovery(request))
+        return verdict_in_recovery(request);
     enum slot_use use = slot_use_of(rpc);
     bool file_is_busy = use != SLOT_FOR_OTHER && request->open->transfers;
     if (!session_has_room(&client->session, use, file_is_busy, !TAILQ_EMPTY(&client->rpc.bulk))) {

@@ -4,6 +4,7 @@
 
 enum { FLAVOR_GSS = 6, GSS_VERSION = 1, GSS_PROC_DATA = 0, GSS_PROC_INIT = 1 };
 enum { WORD = 4, CALL_HEADER_BYTES = 6 * WORD /* From the XID to the procedure. */ };
+enum { FAILURE_DETAIL_BYTES = 2 * WORD /* The range of versions, after a mismatch. */ };
 /* For a checksum, or for either end of a wrapped body. Kerberos needs at most 64. */
 enum { TOKEN_PART_MAX = 128 };
 
@@ -214,6 +215,9 @@ int gss_get_reply(const struct gss_association *association, const uint32_t *seq
     zdrmem_create(&zdr, reply->iov_base, (uint32_t)reply->iov_len, ZDR_DECODE);
     struct reply_head head;
     int outcome = message_read_reply_head(&zdr, &head);
+    /* No checksum covers the status, but one that was damaged still has the results behind it. */
+    if (outcome && reply->iov_len - zdr_getpos(&zdr) > FAILURE_DETAIL_BYTES)
+        return RPC_UNVERIFIED;
     if (outcome == RPC_DENIED)
         return judge_denial(&head);
     if (outcome == RPC_MALFORMED || head.flavor != FLAVOR_GSS)

@@ -98,6 +98,15 @@ def test_a_flipped_bit_is_rejected(server, relay, mount, flavor, direction):
 
 
 @pytest.mark.once
+@pytest.mark.parametrize("offset", [8, 48], ids=["accepted", "success"])
+def test_a_damaged_status_loses_no_data(server, relay, mount, offset):
+    mnt = mount("sec=krb5p", via=relay)
+    relay.fault("write", "patch", offset, bytes.fromhex("00000001"))
+    write_and_read(server, mnt, MARKER)
+    assert mnt.stats()["server.bad_replies"] == 1
+
+
+@pytest.mark.once
 def test_the_same_flip_goes_unseen_without_integrity(server, relay, mount):
     (server.dir / "f").write_bytes(noise(MIB))
     mnt = mount("sec=krb5", via=relay)
@@ -242,6 +251,72 @@ def test_unsent_data_waits_for_kinit_and_holds_up_nobody(server, realm, mount, a
         first.close(fd)
         same((server.dir / name).read_bytes(), 2 * data)
     assert mnt.stats()["cache.lost_bytes"] == 0
+
+
+def write_all(fd, data):
+    for at in range(0, len(data), 128 * KIB):
+        os.write(fd, data[at : at + 128 * KIB])
+
+
+@pytest.mark.once
+def test_a_cache_full_of_kept_data_holds_up_nobody(server, realm, mount, app_of):
+    (server.dir / "source").write_bytes(noise(4 * MIB))
+    mnt = mount(f"{SHARED},cache_size=32M,rsize=64k,pagecache=off")
+    streamer, scatterer = app_of(FIRST), app_of(FIRST)
+    realm.kinit(FIRST, "-l", "3s")
+    stream = streamer.create(mnt / "stream")
+    small = [scatterer.create(mnt / f"small{n}") for n in range(12)]
+    await_expiry(FIRST)
+    streamer.begin(write_all, stream, noise(24 * MIB))
+    wait_until(lambda: mnt.stats()["cache.writers_held"])
+    # These take what the cache allows to files with little unsent.
+    for fd in small[:8]:
+        scatterer.write(fd, noise(250 * KIB))
+    scatterer.begin(os.write, small[8], noise(250 * KIB))
+    time.sleep(1.5)
+
+    (mnt / "roots").write_bytes(noise(4 * MIB))
+    same((server.dir / "roots").read_bytes(), noise(4 * MIB))
+    with open(mnt / "source", "rb", buffering=0) as source:
+        same(b"".join(iter(lambda: source.read(64 * KIB), b"")), noise(4 * MIB))
+    assert mnt.stats()["cache.readahead.bytes"] and not streamer.done()
+    realm.kinit(FIRST)
+    streamer.result()
+    streamer.close(stream)
+    same((server.dir / "stream").read_bytes(), noise(24 * MIB))
+
+
+@pytest.mark.once
+def test_an_open_file_stays_fresh_though_another_opener_has_no_ticket(server, realm, mount, app_of):
+    (server.dir / "f").write_bytes(b"old")
+    mnt, other = mount(f"{SHARED},actimeo=1"), mount("sec=krb5p")
+    first, second = app_of(FIRST), app_of(SECOND)
+    realm.kinit(SECOND)
+    realm.kinit(FIRST, "-l", "2s")
+    first.open(mnt / "f", os.O_RDONLY)
+    fd = second.open(mnt / "f", os.O_RDONLY)
+    first.open(mnt / "f", os.O_RDONLY)
+    await_expiry(FIRST)
+    assert second.pread(fd, 3, 0) == b"old"
+    (other / "f").write_bytes(b"new")
+    wait_until(lambda: second.pread(fd, 3, 0) == b"new", 10)
+
+
+@pytest.mark.v4
+def test_anothers_data_outlasts_a_soft_timeout_while_the_mounter_has_no_ticket(
+    server, realm, mount, app_of
+):
+    mnt = mount(f"{SHARED},soft,timeo=5,retrans=0,dirty_age=1h")
+    first = app_of(FIRST)
+    realm.kinit(FIRST)
+    fd = first.create(mnt / "f", noise(100 * KIB))
+    server.restart()
+    hidden = realm.keytab.rename(realm.dir / "hidden")
+    first.begin(os.close, fd)
+    assert not first.done(3) and "user root" in mnt.log()
+    hidden.rename(realm.keytab)
+    first.result()
+    same((server.dir / "f").read_bytes(), noise(100 * KIB))
 
 
 def test_data_outlives_a_crash_while_there_is_no_ticket(server, realm, mount, app_of):
