@@ -66,8 +66,11 @@ static void confirm(struct attr_cache *attrs, const struct attr *attr, nanos sub
 enum authorship attrs_observe(struct attr_cache *attrs, const struct attr *attr, nanos submitted)
 {
     bool superseded = submitted < attrs->confirmed && attr->change <= attrs->server.change;
-    if (superseded || attrs_overtaken(attrs, submitted))
+    if (superseded || attrs_overtaken(attrs, submitted)) {
+        attrs->may_be_longer |= attr->size > attrs->server.size;
         return OURS;
+    }
+    attrs->may_be_longer = false;
     bool same = attrs_match(attrs, attr);
     confirm(attrs, attr, submitted);
     if (same)

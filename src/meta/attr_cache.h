@@ -19,6 +19,7 @@ struct attr_cache {
     struct change_steps *early; /* Our changes whose replies overtook those of earlier ones. */
     uint32_t changing;          /* Our changes in flight. */
     bool expired;
+    bool may_be_longer; /* A reply that had to be ignored showed a greater size. */
 };
 
 void attrs_init(struct attr_cache *attrs, const struct attr *attr, nanos submitted);

@@ -4,8 +4,8 @@
 /* Otherwise the server's size may have grown without our having heard. */
 static bool size_is_known(const struct cached_file *file)
 {
-    return !file->attrs->expired && !file->write.pauses && !file->write.direct_writes &&
-           !file->write.direct_waiting;
+    return !file->attrs->expired && !file->attrs->may_be_longer && !file->write.pauses &&
+           !file->write.direct_writes && !file->write.direct_waiting;
 }
 
 bool hole_fill(struct cached_file *file, struct range wanted)

@@ -32,6 +32,18 @@ def test_a_hole_that_another_client_has_filled_is_read_after_the_next_open(mount
     assert (one / "f").read_bytes() == b"themmine"
 
 
+def test_an_open_during_our_write_sees_what_another_client_put_in_the_hole(relay, mount, app):
+    one, two = mount("wsize=4k,dirty_age=1h,pagecache=off", via=relay), mount()
+    fd = app.create(one / "f")
+    relay.fault("write", "hold_call", 1000)
+    app.pwrite(fd, noise(4096), 8192)
+    with opened(two / "f", os.O_WRONLY) as theirs:
+        os.write(theirs, b"them")
+    with opened(one / "f", os.O_RDONLY) as ours:
+        assert os.pread(ours, 4, 0) == b"them"
+    app.close(fd)
+
+
 def test_a_small_file_is_read_back_from_the_cache(relay, mount):
     mnt, other = mount(via=relay), mount()
     (mnt / "f").write_bytes(noise(5000))
