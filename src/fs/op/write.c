@@ -133,6 +133,7 @@ static void take_in(struct writing *writing, const char *data)
     struct range range = writing->placed.range;
     if (asked->flags & O_DIRECT && !asked->mapped) {
         op->fs->stats->count.app_sync_writes++;
+        deferred_attr_note_write(node);
         file_write_direct(node->file, open->state, range.start, data, range_length(range),
                           written_directly, op);
         return;
@@ -145,10 +146,12 @@ static void take_in(struct writing *writing, const char *data)
                 ? write_mapped(open, range, data)
                 : file_write(node->file, open->state, range.start, data, range_length(range));
     writing->owed &= error != 0;
-    if (error)
+    if (error) {
         finish(writing, error);
-    else
-        op_await_locks(op, hold_answer);
+        return;
+    }
+    deferred_attr_note_write(node);
+    op_await_locks(op, hold_answer);
 }
 
 static void end_deferral(struct writing *writing)
@@ -270,7 +273,6 @@ void fs_write(const struct fs_caller *caller, struct open_file *open, const stru
     writing->asked = *write;
     writing->op.background = write->mapped;
     writing->op.release_dying = write->mapped ? release_dying_mapper : NULL;
-    deferred_attr_note_write(open->node);
     open_node->writes_unanswered++;
     open_node->last_writer = caller->thread;
     open_node->last_write = fs_now(fs);

@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from harness.replies import failure
+from harness.replies import NO_ATTRIBUTES, failure, hyper, success, words
 from harness.tools import fails_with, opened, wait_until
 from harness.users import ALICE
 
@@ -66,6 +66,20 @@ def test_a_later_write_moves_the_mtime_again(server, mnt):
         os.write(fd, b"data")
     status = (server.dir / "f").stat()
     assert status.st_atime_ns == THEN < status.st_mtime_ns
+
+
+@pytest.mark.v3
+def test_a_write_that_fails_leaves_the_mtime(server, relay, mount):
+    sizes, largest_file = words(*[65536] * 7), hyper(2**20)
+    relay.fault(
+        "fsinfo", "answer", data=success(NO_ATTRIBUTES, sizes, largest_file, words(0, 1, 27))
+    )
+    mnt = mount(via=relay)
+    with opened(mnt / "f", NEW) as fd:
+        os.utime(fd, ns=(THEN, THEN))
+        with fails_with(errno.EFBIG):
+            os.pwrite(fd, b"data", 2**20)
+    assert (server.dir / "f").stat().st_mtime_ns == THEN
 
 
 def test_an_exclusive_create_does_not_wait_for_its_attributes(server, relay, mnt):
