@@ -85,18 +85,23 @@ static void drain(struct depth *depth, nanos patience, nanos now)
     depth->alone_at = now;
 }
 
-/* The depth at which calls like this one would queue for two fifths of their lone latency. */
-static double depth_wanted(const struct depth *depth, const struct observed_call *call, nanos lone,
-                           nanos latency)
+/* A call that overtook others says nothing of their queue. */
+static double calls_beside(const struct observed_call *call)
 {
-    /* A call that overtook others says nothing of their queue. */
-    double calls = (double)min_u64(call->depth, call->calls_meanwhile);
+    return (double)min_u64(call->depth, call->calls_meanwhile);
+}
+
+/* The depth at which calls like this one would queue for two fifths of their lone latency. */
+static double depth_wanted(double calls, nanos lone, nanos latency)
+{
     double at_once = calls * (double)lone / (double)latency;
-    double wanted =
-        fmax(1.4 * at_once + 0.5, at_once + calls * (double)LEAST_QUEUE / (double)latency);
-    /* At the start, calls go out in bursts, and so queue a little on a link that is not full. */
-    double growth = latency < lone + lone / 8 ? 3 : latency < lone + lone / 3 ? 2 : 0;
-    return depth->overshot ? wanted : fmax(wanted, growth * calls - 1);
+    return fmax(1.4 * at_once + 0.5, at_once + calls * (double)LEAST_QUEUE / (double)latency);
+}
+
+/* At the start, calls go out in bursts, and so queue a little on a link that is not full. */
+static double first_growth(nanos lone, nanos latency)
+{
+    return latency < lone + lone / 8 ? 3 : latency < lone + lone / 3 ? 2 : 0;
 }
 
 static void end_interval(struct depth *depth, nanos lone, nanos latency, nanos now)
@@ -140,10 +145,13 @@ bool depth_finish(struct depth *depth, struct observed_call *call, unsigned loss
     depth->rate_at = now;
     if (call->depth == 1)
         depth->last_lone = latency;
-    double wanted = depth_wanted(depth, call, *lone, latency);
+    double calls = calls_beside(call);
+    double wanted = depth_wanted(calls, *lone, latency);
     depth->most_wanted = fmax(depth->most_wanted, wanted);
+    if (!depth->overshot)
+        wanted = fmax(wanted, first_growth(*lone, latency) * calls - 1);
     /* A call that met no long queue is no reason to go lower, however few were in flight. */
-    if (wanted >= (double)min_u64(call->depth, call->calls_meanwhile))
+    if (wanted >= calls)
         wanted = fmax(wanted, (double)auto_limit(depth));
     depth->wanted = fmax(depth->wanted, wanted);
     depth->limit = max_u64(auto_limit(depth), within_bounds(wanted));
