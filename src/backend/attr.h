@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "base/cred.h"
 #include "base/units.h"
 
 /* Times count from 1970 on the server's clock. */
@@ -65,3 +66,6 @@ enum right {
     RIGHT_DELETE = 1 << 4,
     RIGHT_EXECUTE = 1 << 5,
 };
+
+/* A guess from the mode, which knows nothing of squashing. The server still checks each call. */
+unsigned rights_by_mode(const struct cred *cred, const struct attr *attr);

@@ -130,9 +130,9 @@ struct kernel {
     enum caller_state (*caller_state)(struct kernel *kernel, pid_t thread);
     /* False only if the thread is certainly not in a call that fails if this name exists. */
     bool (*caller_may_create)(struct kernel *kernel, pid_t thread);
-    /* False only if it certainly just asks about the name that it looks up, or is about to make it.
-     */
-    bool (*caller_needs_name)(struct kernel *kernel, pid_t thread);
+    /* False only if it certainly just asks about the name that it looks up, or is about to make it
+     * where the kernel will let it. */
+    bool (*caller_needs_name)(struct kernel *kernel, pid_t thread, bool may_make);
 
     bool maps_direct_files;
     bool drops_refused_entries; /* A refused lookup detaches the entry for all users. */

@@ -2,6 +2,7 @@ noinst_LIBRARIES += libfs.a
 libfs_a_CFLAGS = $(SRC_CFLAGS)
 libfs_a_SOURCES = \
 	src/fs/activity.c src/fs/activity.h \
+	src/fs/bar.c src/fs/bar.h \
 	src/fs/deferred_attr.c src/fs/deferred_attr.h \
 	src/fs/fs.c src/fs/fs.h \
 	src/fs/guess.c src/fs/guess.h \

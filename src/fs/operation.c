@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "fs/bar.h"
 #include "fs/open_file.h"
 #include "fs/open_retry.h"
 #include "fs/revalidate.h"
@@ -162,9 +163,10 @@ void *op_start_as(const struct fs_caller *caller, struct node *node, const struc
 
 void *op_start(const struct fs_caller *caller, struct node *node, size_t size)
 {
-    if (access_barred(node, caller->cred.uid))
-        return refuse(caller, node, EACCES);
-    return op_start_as(caller, node, &caller->cred, size);
+    if (!access_barred(node, caller->cred.uid))
+        return op_start_as(caller, node, &caller->cred, size);
+    bar_refuse(caller, node);
+    return NULL;
 }
 
 bool name_too_long(const struct fs *fs, const char *name)
@@ -186,9 +188,10 @@ void *op_start_lookup(const struct fs_caller *caller, struct node *dir, const ch
 void *op_start_named(const struct fs_caller *caller, struct node *dir, const char *name,
                      size_t size)
 {
-    if (access_barred(dir, caller->cred.uid))
-        return refuse(caller, dir, EACCES);
-    return op_start_lookup(caller, dir, name, size);
+    if (!access_barred(dir, caller->cred.uid))
+        return op_start_lookup(caller, dir, name, size);
+    bar_refuse(caller, dir);
+    return NULL;
 }
 
 void *op_start_open(const struct fs_caller *caller, struct open_file *open, size_t size)

@@ -49,7 +49,7 @@ struct fs_op {
 };
 
 /* `size` is that of the operation's state, which starts zeroed. These give null once they have
- * answered with an error. */
+ * seen to an answer with an error. */
 void *op_start(const struct fs_caller *caller, struct node *node, size_t size);
 void *op_start_named(const struct fs_caller *caller, struct node *dir, const char *name,
                      size_t size);

@@ -238,14 +238,14 @@ static bool offers_to_create(const struct syscall *call)
     return call->number == SYS_openat && call->arguments[2] & O_CREAT;
 }
 
-bool caller_needs_name(struct kernel *kernel, pid_t thread)
+bool caller_needs_name(struct kernel *kernel, pid_t thread, bool may_make)
 {
     struct syscall call;
     if (!read_syscall(mount_of(kernel), thread, &call))
         return true;
     if (only_probes(call.number))
         return false;
-    enum path_place place = place_in_path(mount_of(kernel), thread);
+    enum path_place place = may_make ? place_in_path(mount_of(kernel), thread) : PLACE_UNKNOWN;
     return place != PLACE_MADE && !(place == PLACE_OPENED && offers_to_create(&call));
 }
 

@@ -10,4 +10,4 @@ bool caller_is_writing(fuse_req_t req);
 /* For struct kernel. */
 enum caller_state caller_state(struct kernel *kernel, pid_t thread);
 bool caller_may_create(struct kernel *kernel, pid_t thread);
-bool caller_needs_name(struct kernel *kernel, pid_t thread);
+bool caller_needs_name(struct kernel *kernel, pid_t thread, bool may_make);

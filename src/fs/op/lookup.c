@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "fs/bar.h"
 #include "fs/open_file.h"
 #include "fs/open_retry.h"
 #include "fs/revalidate.h"
@@ -132,8 +133,10 @@ static void ask_server(struct fs_op *op)
 static bool is_known_to_lack(const struct fs_op *op)
 {
     struct kernel *kernel = op->fs->kernel;
+    bool may_make = !op->fs->options.kernel_checks_modes ||
+                    rights_by_mode(&op->cred, &op->node->attrs.server) & RIGHT_EXTEND;
     return dir_cache_lacks(op->node, &op->cred, op->name) &&
-           !(fs_keeps_cto(op->fs) && kernel->caller_needs_name(kernel, op->caller));
+           !(fs_keeps_cto(op->fs) && kernel->caller_needs_name(kernel, op->caller, may_make));
 }
 
 enum cache_answer { CACHED, UNCACHED, UNUSABLE };
@@ -158,25 +161,22 @@ static enum cache_answer ask_cache(const struct fs_op *op, struct node **child)
     return dir_cache_lacks(op->node, &op->cred, op->name) ? UNUSABLE : UNCACHED;
 }
 
-void fs_lookup(const struct fs_caller *caller, struct node *dir, const char *name)
+static void look_up(struct fs_op *op)
 {
-    struct lookup *lookup = op_start_lookup(caller, dir, name, sizeof *lookup);
-    if (!lookup)
-        return;
-    struct fs_op *op = &lookup->op;
+    struct node *dir = op->node;
     struct counters *count = &op->fs->stats->count;
-    lookup->retrying = retry_begin_lookup(op->fs, op->caller);
     if (access_barred(dir, op->cred.uid)) {
         refuse(op, EACCES);
         return;
     }
     struct node *child = NULL;
-    enum cache_answer answer = lookup->retrying ? UNUSABLE : ask_cache(op, &child);
+    enum cache_answer answer = ((struct lookup *)op)->retrying ? UNUSABLE : ask_cache(op, &child);
     if (answer != CACHED) {
         count->name_misses++;
+        struct cred cred = op->cred;
         ask_server(op);
         if (answer == UNCACHED)
-            prefetch_note_miss(dir, &caller->cred);
+            prefetch_note_miss(dir, &cred);
         return;
     }
     count->name_hits++;
@@ -186,6 +186,15 @@ void fs_lookup(const struct fs_caller *caller, struct node *dir, const char *nam
         admit(op, child);
     else
         op_finish(op, ENOENT);
+}
+
+void fs_lookup(const struct fs_caller *caller, struct node *dir, const char *name)
+{
+    struct lookup *lookup = op_start_lookup(caller, dir, name, sizeof *lookup);
+    if (!lookup)
+        return;
+    lookup->retrying = retry_begin_lookup(lookup->op.fs, lookup->op.caller);
+    op_review_bars(&lookup->op, look_up);
 }
 
 void fs_forget(struct node *node, uint64_t lookups)

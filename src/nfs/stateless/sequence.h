@@ -46,8 +46,6 @@ void resent_examine(struct nfs_sequence *sequence, int error);
 /* v2/substitutes.c: the calls that NFSv2 lacks. */
 void nfs2_access(struct nfs_sequence *sequence);
 void nfs2_exclusive_create(struct nfs_sequence *sequence);
-/* A guess from the mode, which knows nothing of squashing. The server still checks each call. */
-unsigned rights_by_mode(const struct cred *cred, const struct attr *attr);
 
 /* dispatch.c: sends the sequence's own procedure, or what stands in for it. */
 void dispatch_start(struct nfs_sequence *sequence);

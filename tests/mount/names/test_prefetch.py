@@ -228,6 +228,20 @@ def test_opens_and_creates_meet_a_name_that_is_newer_than_the_listing(mount):
     assert (other / "appended/f").read_bytes() == b"theirs and ours"
 
 
+def test_an_append_meets_a_new_name_where_it_could_not_create_one(mount):
+    def append():
+        with open(mnt / "d/log", "ab") as file:
+            file.write(b"ours")
+
+    mnt, other = mount(f"{LASTING},allow_other"), mount()
+    (mnt / "d").mkdir(0o755)
+    ALICE.do(os.listdir, mnt / "d")
+    (other / "d/log").touch()
+    (other / "d/log").chmod(0o666)
+    ALICE.do(append)
+    assert (other / "d/log").read_bytes() == b"ours"
+
+
 def test_what_a_directory_lacks_expires_with_its_attributes(mount):
     mnt, other = mount("actimeo=1"), mount()
     (mnt / "d").mkdir()

@@ -84,6 +84,22 @@ def test_one_users_refusal_takes_nothing_from_another(server, relay, mount, app,
 
 
 @pytest.mark.once
+@pytest.mark.parametrize("look, name", [(os.listdir, "."), (os.stat, "f"), (os.stat, ".")])
+def test_a_refusal_does_not_outlast_its_cause(server, mount, app, look, name):
+    """Only older kernels have the daemon remember one, so run this in the guest too."""
+    (server.dir / "top/middle/cwd").mkdir(parents=True)
+    (server.dir / "top/middle/cwd/f").touch()
+    mnt = mount("allow_other,nodefault_permissions")
+    app.call(become, ALICE)
+    app.chdir(mnt / "top/middle/cwd")
+    (mnt / "top").chmod(0o700)
+    with fails_with(errno.EACCES):
+        app.listdir(mnt / "top/middle/cwd")
+    (mnt / "top").chmod(0o755)
+    assert app.call(look, name)
+
+
+@pytest.mark.once
 @pytest.mark.own_server
 @pytest.mark.parametrize("options, warnings", [("", 1), ("nodefault_permissions", 0)])
 def test_squashing_that_the_kernels_check_defeats_is_explained(server, mount, options, warnings):

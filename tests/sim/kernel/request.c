@@ -106,8 +106,9 @@ static bool caller_may_create(struct kernel *kernel, pid_t id)
            find_thread(id)->may_create;
 }
 
-static bool caller_needs_name(struct kernel *kernel, pid_t id)
+static bool caller_needs_name(struct kernel *kernel, pid_t id, bool may_make)
 {
+    (void)may_make; /* This kernel checks no modes. */
     return !CONTAINER_OF(kernel, struct fake_kernel, kernel)->shows_calls ||
            !find_thread(id)->can_do_without;
 }

@@ -1,0 +1,13 @@
+/*
+ * A bar stands for a lookup that the server refused: see fs/op/lookup.c. A user whose working
+ * directory is barred looks nothing up that would lift it, so each use of it repeats that lookup.
+ */
+#pragma once
+
+#include "fs/operation.h"
+
+/* Lifts the user's bars on the operation's node, and above it, that the server no longer bears out.
+ */
+void op_review_bars(struct fs_op *op, op_step *next);
+/* Answers EACCES, or ESTALE if the bar has gone: the kernel then repeats the system call. */
+void bar_refuse(const struct fs_caller *caller, struct node *node);
