@@ -109,7 +109,7 @@ def in_turns(rig: Rig, shape: Shape, direction: str, best: int) -> Sample:
             learn(auto, shape)
             auto.pause()
             turns = [(auto.spurt(0.25), fixed.spurt(0.25)) for _ in range(20)]
-            rate, best_rate = map(statistics.mean, zip(*turns))
+            rate, best_rate = map(statistics.fmean, zip(*turns))
             return sample_of(auto, rate, best, best_rate)
 
 

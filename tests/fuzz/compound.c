@@ -103,7 +103,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     union step_data step;
     memset(&step, 0, sizeof step);
     prepare(operation, &call, &step, buffer);
-    struct compound compound = {.nfs = {.call = &call, .rpc.length = ASKED}};
+    struct compound compound = {
+        .nfs = {.call = &call, .rpc = {.length = ASKED, .receive = buffer}}};
     compound_add(&compound, operation, &step);
 
     ZDR zdr;

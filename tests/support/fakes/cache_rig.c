@@ -210,7 +210,8 @@ void rig_truncate(struct rig *rig, uint64_t size)
     attrs_begin_change(&rig->attrs);
     nanos submitted = rig->timers.fake_now;
     rig_step(rig);
-    struct change_info report = {true, true, rig->fake.attr.change, {0}};
+    struct change_info report = {
+        .has_before = true, .has_after = true, .change_before = rig->fake.attr.change};
     fake_truncate(&rig->fake, size);
     report.after = rig->fake.attr;
     for (int i = 0; i < 3; i++)
