@@ -5,9 +5,6 @@
 
 /* Enough to hide the server's own time where the round trip is next to nothing. */
 #define AUTO_START 8
-/* Small calls start with more, or the first round trips of a stream would carry next to nothing. */
-#define START_BYTES (256 * KIB)
-#define SMALL_CALL (4 * KIB)
 /* With one, the link would idle for a round trip after each call. */
 #define AUTO_FLOOR 2
 /* 4 KiB at a time, that fills 300 MB/s over 100 ms. */
@@ -36,10 +33,7 @@ enum { SOONEST_DRAIN = 20, SPACING_DOUBLINGS = 3 };
 
 static uint64_t auto_limit(const struct depth *depth)
 {
-    if (depth->limit)
-        return depth->limit;
-    return depth->size ? max_u64(START_BYTES / max_u64(depth->size, SMALL_CALL), AUTO_START)
-                       : AUTO_START;
+    return depth->limit ? depth->limit : AUTO_START;
 }
 
 static uint64_t within_bounds(double calls)

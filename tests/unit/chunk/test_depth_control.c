@@ -42,17 +42,6 @@ static void it_goes_as_deep_as_a_long_fast_link_needs(void **state)
     fake_link_close(&stream);
 }
 
-static void it_starts_with_256k_of_small_calls_or_8_large_ones(void **state)
-{
-    (void)state;
-    const uint64_t cases[][2] = {{512, 64}, {4 * KIB, 64}, {16 * KIB, 16}, {MIB, 8}};
-    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
-        struct depth depth = {0};
-        depth_resize(&depth, cases[i][0], SECOND);
-        assert_int_equal(depth_limit(&depth, AUTO, SECOND), cases[i][1]);
-    }
-}
-
 static void it_follows_a_round_trip_that_jumps(void **state)
 {
     (void)state;
@@ -98,7 +87,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_fills_the_link_and_keeps_a_short_queue),
         cmocka_unit_test(it_goes_as_deep_as_a_long_fast_link_needs),
-        cmocka_unit_test(it_starts_with_256k_of_small_calls_or_8_large_ones),
         cmocka_unit_test(it_follows_a_round_trip_that_jumps),
         cmocka_unit_test(it_follows_a_rate_that_jumps),
         cmocka_unit_test(a_depth_that_is_set_is_obeyed),
