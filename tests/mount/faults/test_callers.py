@@ -48,7 +48,7 @@ def test_a_threaded_program_that_exits_normally_flushes(server, relay, mount, sc
 
 def test_a_killed_readers_reply_may_come_after_the_file_is_forgotten(server, relay, mount, app):
     (server.dir / "f").write_bytes(noise(5000))
-    mnt, other = mount("pagecache=off,lookupcache=none", via=relay), mount()
+    mnt, other = mount("pagecache=off,lookupcache=none,prefetch=off", via=relay), mount()
     fd = app.open(mnt / "f", os.O_RDONLY)
     relay.fault("read", "hold_reply", 4000)
     app.begin(os.read, fd, 5000)
