@@ -123,19 +123,29 @@ static enum run_outcome prepare(const struct runner *runner, const struct worklo
                 : RUN_COMPLETE;
 }
 
+static bool replace_auto(const struct runner *runner, struct setting_list *in_force,
+                         const char *name, const char *value, struct error *error)
+{
+    if (!settings_is(in_force, name, "auto"))
+        return true;
+    struct setting_list replacement = {0};
+    settings_put(&replacement, name, value);
+    settings_put(in_force, name, value);
+    return mount_set(runner->mount, &replacement, error);
+}
+
 static bool put_in_force(const struct runner *runner, const struct workload_job *job,
                          struct setting_list *in_force, struct error *error)
 {
     if (!trial_apply(runner, &job->cell->settings, in_force, error))
         return false;
-    if (job->from && settings_is(in_force, "rcluster", "auto")) {
-        /* What auto does for a reader that starts at the beginning. */
-        struct setting_list sequential = {0};
-        settings_put(&sequential, "rcluster", "on");
-        settings_put(in_force, "rcluster", "on");
-        if (!mount_set(runner->mount, &sequential, error))
-            return false;
-    }
+    /* What auto does for a reader that starts at the beginning. */
+    if (job->from && !replace_auto(runner, in_force, "rcluster", "on", error))
+        return false;
+    /* On a slow link the piece of a stream that is timed would be fetched like a small file. */
+    if (workload_is_stream(job->cell->workload) && !job->cell->file_size &&
+        !replace_auto(runner, in_force, "prefetch", "off", error))
+        return false;
     if (runner->choice->warm)
         return true;
     /* Names take a while to expire, and a stream has no use for them. An older daemon knows only

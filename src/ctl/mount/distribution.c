@@ -149,7 +149,7 @@ double latency_round_trip(const struct snapshot *snapshot, const char *proc)
 
 double latency_of_opening(const struct snapshot *snapshot)
 {
-    static const char *const procs[] = {"access", "open", "getattr", "lookup"};
+    static const char *const procs[] = {"access", "open", "getattr", "lookup", "create"};
     double seconds = 0;
     for (size_t i = 0; i < ARRAY_LENGTH(procs) && seconds <= 0; i++)
         seconds = latency_round_trip(snapshot, procs[i]);
