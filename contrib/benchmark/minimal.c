@@ -114,9 +114,9 @@ static struct stat attributes(fuse_ino_t node)
                          .st_size = file.writing ? 0 : (off_t)file.length};
 }
 
-static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
+static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *entry_name)
 {
-    (void)parent, (void)name;
+    (void)parent, (void)entry_name;
     fuse_reply_entry(request, &(struct fuse_entry_param){.ino = FILE_NODE,
                                                          .attr = attributes(FILE_NODE),
                                                          .attr_timeout = FOR_EVER,
