@@ -187,6 +187,8 @@ static const char *tls_remedy(const struct tls_options *tls, int fault)
         return "have a new one issued";
     case RPC_CERTIFICATE_REJECTED:
         return "give one with xprtsec=mtls, tls_cert=FILE and tls_key=FILE";
+    case RPC_CERTIFICATE_ASKED:
+        return "see its log, and check xprtsec=mtls, tls_cert=FILE and tls_key=FILE";
     default:
         return tls->probes ? "turn TLS on there and see its log, or give tls_start=connect if it "
                              "speaks TLS from the first byte"
@@ -210,7 +212,7 @@ enum nfs_mount_result explain_failure(const struct rpc_endpoint *endpoint, int o
     const struct nfs_options *options = &nfs_server_of(endpoint)->options;
     /* Where the two sides begin differently, one of them hangs up or waits. */
     bool mute = endpoint->accepted && (outcome == ECONNRESET || outcome == ETIMEDOUT);
-    if (endpoint->tls && (rpc_is_tls_fault(outcome) || mute))
+    if (endpoint->tls && (rpc_is_tls_fault(outcome) || outcome == RPC_CERTIFICATE_ASKED || mute))
         return explain_tls(endpoint, outcome, error);
     /* A server without NFSv2 may still answer MOUNT's version 1, with this. */
     if (outcome == EOPNOTSUPP && name_alternative(nfs_server_of(endpoint), error))

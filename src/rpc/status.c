@@ -45,6 +45,8 @@ const char *rpc_status_text(int outcome)
         return "its certificate is badly signed, or not meant for a server";
     case RPC_CERTIFICATE_REJECTED:
         return "it wants a client certificate that it trusts";
+    case RPC_CERTIFICATE_ASKED:
+        return "it wants a client certificate, and then hangs up without a reason";
     case ETIMEDOUT:
         return "timed out";
     case ECONNREFUSED:

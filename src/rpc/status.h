@@ -33,6 +33,7 @@ enum rpc_status {
     RPC_CERTIFICATE_MISNAMED,
     RPC_CERTIFICATE_UNFIT,
     RPC_CERTIFICATE_REJECTED, /* Ours, or the lack of one. */
+    RPC_CERTIFICATE_ASKED,    /* Then it hung up, which may have discarded its reason. */
 };
 
 static inline bool rpc_is_tls_fault(int outcome)

@@ -210,7 +210,11 @@ static int read_plain(struct byte_stream *stream, const struct iovec *parts, siz
     stream->has_input = tls->failure || can_decipher(tls);
     if (*got)
         return 0;
-    return tls->failure ? tls->failure : outcome ? outcome : EAGAIN;
+    outcome = tls->failure ? tls->failure : outcome ? outcome : EAGAIN;
+    if (outcome == ECONNRESET && !tls->heard &&
+        gnutls_certificate_client_get_request_status(tls->session))
+        return RPC_CERTIFICATE_ASKED;
+    return outcome;
 }
 
 /* A place in a list of parts. */

@@ -134,6 +134,16 @@ def test_mtls(server, certificates, front, mount, refusal):
 
 
 @pytest.mark.once
+def test_a_hang_up_after_a_request_for_our_certificate_is_named(
+    certificates, relay, front, refusal
+):
+    front.stunnel.start("server", "verifyChain = yes", f"CAfile = {certificates}/ca.pem")
+    relay.fault("null", "cut_call", times=100)
+    line = refusal(f"{front.options},{client_certificate(certificates)}")
+    assert "wants a client certificate, and then hangs up" in line
+
+
+@pytest.mark.once
 def test_bad_files_are_named(certificates, refusal):
     assert "cannot read tls_ca=/none" in refusal("xprtsec=tls,tls_ca=/none")
     assert "holds no certificate" in refusal(f"xprtsec=tls,tls_ca={certificates}/ca.key")
