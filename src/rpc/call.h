@@ -70,6 +70,7 @@ struct rpc_call {
 
     /* The transport's, while it holds the call. */
     void *ticket;
+    bool past_library;
     char *gathered;
     char *placed; /* The reply lacks its last `length` bytes here, as they are in `receive`. */
 };

@@ -4,6 +4,8 @@
  * Copies of a call are written past the library, between its records. Given two calls with one XID,
  * it would keep the unanswered one and its buffers for ever, and version 6 would take a reply for
  * the half-sent one and leave that record unfinished.
+ *
+ * So are large WRITEs up to version 5.0.2, which would copy their data into new memory.
  */
 #include "rpc/libnfs/transport.h"
 
@@ -12,6 +14,8 @@
 #include "base/log.h"
 #include "rpc/record.h"
 #include "rpc/socket.h"
+
+#define LARGE_WRITE (32 * KIB)
 
 struct libnfs_transport {
     struct rpc_transport transport;
@@ -23,7 +27,7 @@ struct libnfs_transport {
     struct cred cred; /* What the context sends, if `has_cred`. */
     bool has_cred;
     struct record_reader reader; /* If the library takes records. */
-    struct record_writer copies; /* They go before whatever the library has queued. */
+    struct record_writer own;    /* These go before whatever the library has queued. */
 };
 
 static struct libnfs_transport *transport_of(struct rpc_transport *transport)
@@ -37,24 +41,13 @@ static void let_go(struct rpc_call *call)
     call->gathered = NULL;
 }
 
-static void replied(struct rpc_context *rpc, int status, void *results, void *context)
+static void conclude(struct libnfs_transport *tcp, struct rpc_call *call, int outcome)
 {
-    (void)rpc;
-    struct rpc_call *call = context;
-    struct rpc_connection *connection = call->connection;
-    struct libnfs_transport *tcp = transport_of(connection->transport);
-    call->ticket = NULL;
-    int outcome = libnfs_outcome(status);
-    /* Without a reply the call stays, until the connection closes. */
-    if (outcome == RPC_UNREADABLE || !rpc_connection_alive(connection))
-        return;
-    if (!record_withdraw(&tcp->copies, call)) {
+    struct rpc_connection *connection = tcp->transport.connection;
+    if (!record_withdraw(&tcp->own, call)) {
         rpc_connection_failed(connection, ENOMEM);
         return;
     }
-    call->placed = tcp->reader.placed;
-    if (!outcome)
-        outcome = rpc_procedure_of(tcp->endpoint->program, call)->decode(call, results);
     let_go(call);
     /* The call goes to the library again, where the reply to a copy could meet it half sent. */
     bool copy_may_follow = outcome == RPC_MALFORMED && call->resent && call->payload;
@@ -63,9 +56,36 @@ static void replied(struct rpc_context *rpc, int status, void *results, void *co
         rpc_connection_failed(connection, ECONNRESET);
 }
 
+static void replied(struct rpc_context *rpc, int status, void *results, void *context)
+{
+    (void)rpc;
+    struct rpc_call *call = context;
+    struct libnfs_transport *tcp = transport_of(call->connection->transport);
+    call->ticket = NULL;
+    int outcome = libnfs_outcome(status);
+    /* Without a reply the call stays, until the connection closes. */
+    if (outcome == RPC_UNREADABLE || !rpc_connection_alive(call->connection))
+        return;
+    call->placed = tcp->reader.placed;
+    if (!outcome)
+        outcome = rpc_procedure_of(tcp->endpoint->program, call)->decode(call, results);
+    conclude(tcp, call, outcome);
+}
+
+/* Otherwise it may be in the middle of a record. */
+static bool library_is_idle(const struct libnfs_transport *tcp)
+{
+    return !(rpc_which_events(tcp->rpc) & POLLOUT);
+}
+
 static int send_call(struct rpc_transport *transport, struct rpc_call *call)
 {
     struct libnfs_transport *tcp = transport_of(transport);
+    call->past_library = libnfs_takes_records() && call->payload && call->length >= LARGE_WRITE &&
+                         library_is_idle(tcp);
+    if (call->past_library)
+        return record_queue(&tcp->own, tcp->endpoint, call);
+
     const struct rpc_program *program = tcp->endpoint->program;
     const struct rpc_procedure *procedure = rpc_procedure_of(program, call);
     struct rpc_message_room arguments = {0};
@@ -97,9 +117,8 @@ static int send_call(struct rpc_transport *transport, struct rpc_call *call)
 static int send_copy(struct rpc_transport *transport, struct rpc_call *call)
 {
     struct libnfs_transport *tcp = transport_of(transport);
-    if (rpc_which_events(tcp->rpc) & POLLOUT)
-        return 0; /* It may be in the middle of a record. The next timeout will try again. */
-    return record_queue(&tcp->copies, tcp->endpoint, call);
+    /* If not, the next timeout will try again. */
+    return library_is_idle(tcp) ? record_queue(&tcp->own, tcp->endpoint, call) : 0;
 }
 
 /* Without a `failure` of the socket, it was a reply. */
@@ -126,14 +145,13 @@ static void flush(struct rpc_transport *transport)
 {
     struct libnfs_transport *tcp = transport_of(transport);
     struct byte_stream socket = socket_stream(tcp->fd);
-    int failure = record_write(&tcp->copies, &socket);
-    bool copying = !TAILQ_EMPTY(&tcp->copies);
+    int failure = record_write(&tcp->own, &socket);
+    bool unsent = !TAILQ_EMPTY(&tcp->own);
     if (failure)
         rpc_connection_failed(transport->connection, failure);
-    else if (!copying && rpc_which_events(tcp->rpc) & POLLOUT)
+    else if (!unsent && !library_is_idle(tcp))
         service(tcp, POLLOUT);
-    rpc_connection_set_congested(transport->connection,
-                                 copying || rpc_which_events(tcp->rpc) & POLLOUT);
+    rpc_connection_set_congested(transport->connection, unsent || !library_is_idle(tcp));
 }
 
 static const struct rpc_call *call_for(struct record_reader *reader, uint32_t xid)
@@ -142,14 +160,28 @@ static const struct rpc_call *call_for(struct record_reader *reader, uint32_t xi
         CONTAINER_OF(reader, struct libnfs_transport, reader)->transport.connection, xid);
 }
 
+static bool take_record(struct libnfs_transport *tcp)
+{
+    const struct record_reader *reader = &tcp->reader;
+    uint32_t xid;
+    if (reader->length < sizeof xid)
+        return false;
+    memcpy(&xid, reader->bytes, sizeof xid);
+    struct rpc_call *call = rpc_connection_sent(tcp->transport.connection, ntohl(xid));
+    if (!call || !call->past_library)
+        return libnfs_take_record(tcp->rpc, reader->bytes, reader->length);
+    conclude(tcp, call,
+             message_decode(tcp->endpoint->program, call, reader->bytes, reader->length));
+    return true;
+}
+
 /* Says whether there may be more. Fragments are refused, as the other versions must do. */
 static bool read_record(struct libnfs_transport *tcp)
 {
     struct record_reader *reader = &tcp->reader;
     struct byte_stream socket = socket_stream(tcp->fd);
     int outcome = record_read(reader, &socket);
-    if (reader->fragmented || outcome == RPC_MALFORMED ||
-        (!outcome && !libnfs_take_record(tcp->rpc, reader->bytes, reader->length)))
+    if (reader->fragmented || outcome == RPC_MALFORMED || (!outcome && !take_record(tcp)))
         give_up(tcp, 0);
     else if (outcome && outcome != EAGAIN)
         give_up(tcp, outcome);
@@ -207,7 +239,7 @@ static void close_transport(struct rpc_transport *transport)
     TAILQ_FOREACH(call, &transport->connection->sent, link)
         let_go(call);
     record_reader_free(&tcp->reader);
-    record_writer_free(&tcp->copies);
+    record_writer_free(&tcp->own);
     free(tcp);
 }
 
@@ -238,7 +270,7 @@ struct rpc_transport *libnfs_dial(struct rpc_endpoint *endpoint, struct rpc_conn
         .fd = fd,
         .reader.call_for = call_for,
     };
-    TAILQ_INIT(&tcp->copies);
+    TAILQ_INIT(&tcp->own);
     loop_add(endpoint->host->loop, &tcp->watch);
     return &tcp->transport;
 }
