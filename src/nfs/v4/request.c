@@ -175,7 +175,8 @@ int request_admit(struct rpc_call *rpc)
     enum slot_use use = slot_use_of(rpc);
     bool file_is_busy = use != SLOT_FOR_OTHER && request->open->transfers;
     if (!session_has_room(&client->session, use, file_is_busy, !TAILQ_EMPTY(&client->rpc.bulk))) {
-        request->refused_at = min_i64(request->refused_at, client4_now(client));
+        if (request->refused_at == NEVER)
+            request->refused_at = client4_now(client);
         return EAGAIN;
     }
     int outcome = build(request);
