@@ -11,7 +11,7 @@
  *   CREATE          name, set.mode, open.rights,       found, other (always there), open.created,
  *                   open.exclusive                     open.unset, state if it is a regular file
  *   READ            state, io.offset, io.length,       io.count, io.eof
- *                   io.buffer, io.data
+ *                   io.into
  *   WRITE           state, io.offset, io.length,       io.count, io.committed, io.verifier
  *                   io.pieces, io.stable
  *   COMMIT          state (for the whole file)         io.verifier
@@ -125,8 +125,8 @@ struct call;
 struct io {
     uint64_t offset;
     uint32_t length;
-    struct buffer *buffer; /* READ: it has room for `length` bytes at `data`. */
-    char *data;
+    struct buffer_place into;    /* READ: it has room for `length` bytes. */
+    char *data;                  /* Extended attributes: likewise. */
     const struct pieces *pieces; /* WRITE: `length` bytes in all, which never change. */
     enum stability stable;
     /* Optional, and a backend need not ask. It is asked before each transmission. After a no, the

@@ -3,19 +3,39 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct buffer *buffer_create(struct buffer_pool *pool, size_t capacity)
+static struct buffer *create(struct buffer_pool *pool, size_t capacity, bool reserved)
 {
     struct buffer *buffer = pool_alloc(pool, sizeof *buffer);
     if (!buffer)
         return NULL;
     *buffer = (struct buffer){.pool = pool,
-                              .bytes = pool_alloc(pool, capacity),
+                              .bytes = (reserved ? pool_reserve : pool_alloc)(pool, capacity),
                               .references = 1,
-                              .capacity = (uint32_t)capacity};
+                              .capacity = (uint32_t)capacity,
+                              .reserved = reserved};
     if (buffer->bytes)
         return buffer;
     pool_free(pool, buffer, sizeof *buffer);
     return NULL;
+}
+
+struct buffer *buffer_create(struct buffer_pool *pool, size_t capacity)
+{
+    return create(pool, capacity, false);
+}
+
+struct buffer *buffer_reserve(struct buffer_pool *pool, size_t capacity)
+{
+    return create(pool, capacity, true);
+}
+
+char *buffer_room(struct buffer_place place)
+{
+    struct buffer *buffer = place.buffer;
+    if (buffer->reserved)
+        buffer->bytes = pool_occupy(buffer->pool, buffer->bytes, buffer->capacity);
+    buffer->reserved = false;
+    return buffer->bytes + place.offset;
 }
 
 struct buffer *buffer_hold(struct buffer *buffer)

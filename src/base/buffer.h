@@ -11,10 +11,19 @@ struct buffer {
     uint32_t references;
     uint32_t capacity;
     uint32_t filled; /* Bytes below this are in use, and never handed out again. */
+    bool reserved;   /* `bytes` is not to be touched, and may yet move. */
+};
+
+struct buffer_place {
+    struct buffer *buffer;
+    uint32_t offset;
 };
 
 /* With one reference. Null if memory ran out. */
 struct buffer *buffer_create(struct buffer_pool *pool, size_t capacity);
+/* The same for data that comes later. It gets its memory from the first buffer_room. */
+struct buffer *buffer_reserve(struct buffer_pool *pool, size_t capacity);
+char *buffer_room(struct buffer_place place);
 struct buffer *buffer_hold(struct buffer *buffer);
 void buffer_release(struct buffer *buffer);
 

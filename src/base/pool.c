@@ -93,7 +93,7 @@ static struct pool_slab *map_slab(struct buffer_pool *pool, unsigned order)
     return slab;
 }
 
-static char *take_cold(struct buffer_pool *pool, size_t size)
+static char *take_slot(struct buffer_pool *pool, size_t size)
 {
     unsigned order = order_for(size);
     struct pool_slab *slab = LIST_FIRST(&pool->with_room[order]);
@@ -102,9 +102,17 @@ static char *take_cold(struct buffer_pool *pool, size_t size)
     char *slot = slab->start + slab->free[--slab->free_count] * (page_size() << order);
     if (slab->free_count == 0)
         LIST_REMOVE(slab, link);
+    return slot;
+}
+
+/* Only saves a fault for each page. */
+static char *populate(char *slot, size_t size)
+{
 #ifdef MADV_POPULATE_WRITE
-    if (order > 0)
-        madvise(slot, size, MADV_POPULATE_WRITE); /* Only saves a fault for each page. */
+    if (slot && size > page_size())
+        madvise(slot, size, MADV_POPULATE_WRITE);
+#else
+    (void)size;
 #endif
     return slot;
 }
@@ -118,7 +126,8 @@ static void release_slot(struct buffer_pool *pool, char *slot, size_t resident)
     slab->free[slab->free_count++] =
         (uint16_t)((size_t)(slot - slab->start) / page_size() >> slab->order);
     if (slab->free_count < slab->slots) {
-        madvise(slot, resident, MADV_DONTNEED);
+        if (resident)
+            madvise(slot, resident, MADV_DONTNEED);
         return;
     }
     LIST_REMOVE(slab, link);
@@ -174,7 +183,7 @@ static void *take_pages(struct buffer_pool *pool, size_t size)
 {
     struct warm_slot *warm = LIST_FIRST(&pool->warm[order_for(size)]);
     size_t resident = warm ? take_warm(pool, warm) : 0;
-    char *slot = warm ? (char *)warm : take_cold(pool, size);
+    char *slot = warm ? (char *)warm : populate(take_slot(pool, size), size);
     if (resident > size)
         madvise(slot + size, resident - size, MADV_DONTNEED);
     pool->used += slot ? size : 0;
@@ -254,6 +263,31 @@ void *pool_alloc(struct buffer_pool *pool, size_t size)
     if (memory)
         UNPOISON(memory, size);
     return memory;
+}
+
+void *pool_reserve(struct buffer_pool *pool, size_t size)
+{
+    if (page_capacity(size) > 1)
+        return pool_alloc(pool, size);
+    size_t whole = round_up(size, page_size());
+    char *slot = take_slot(pool, whole);
+    pool->used += slot ? whole : 0;
+    keep_to_limit(pool);
+    return slot;
+}
+
+void *pool_occupy(struct buffer_pool *pool, void *reserved, size_t size)
+{
+    if (page_capacity(size) > 1)
+        return reserved;
+    size_t whole = round_up(size, page_size());
+    if (LIST_EMPTY(&pool->warm[order_for(whole)])) {
+        UNPOISON(reserved, size);
+        return populate(reserved, whole);
+    }
+    release_slot(pool, reserved, 0);
+    pool->used -= whole;
+    return pool_alloc(pool, size);
 }
 
 void pool_free(struct buffer_pool *pool, void *memory, size_t size)

@@ -1,6 +1,6 @@
 /*
  * Memory for the cache that goes back to the system page by page, where the heap would stay
- * resident around whatever lives longest. What it counts as used is what is resident.
+ * resident around whatever lives longest. What it counts as used is resident or reserved.
  */
 #pragma once
 
@@ -35,6 +35,13 @@ void pool_trim(struct buffer_pool *pool);
 
 /* Less than 4 GiB, aligned as by malloc. Null if memory ran out. */
 void *pool_alloc(struct buffer_pool *pool, size_t size);
+/*
+ * The same in two steps, for data that comes later. Reserved memory counts as used, but is not to
+ * be touched. Occupying it cannot fail, and gives in its place what was freed last, which is likely
+ * still in the processor's cache.
+ */
+void *pool_reserve(struct buffer_pool *pool, size_t size);
+void *pool_occupy(struct buffer_pool *pool, void *reserved, size_t size);
 /* `size` is the one that was asked for. */
 void pool_free(struct buffer_pool *pool, void *memory, size_t size);
 

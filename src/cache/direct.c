@@ -49,11 +49,6 @@ struct direct_io {
     void *context;
 };
 
-static char *data_at(const struct direct_io *io, uint64_t offset)
-{
-    return io->buffer->bytes + (offset - io->span.range.start);
-}
-
 static void note_verifier(struct direct_io *io, uint64_t verifier)
 {
     io->verifier_changed |= io->uncommitted && verifier != io->verifier;
@@ -108,7 +103,7 @@ static enum stability stability_for(const struct direct_io *io)
 static void send_part(struct direct_io *io, struct direct_part *part, enum short_reason reason)
 {
     uint64_t length = min_u64(range_length(part->range), size_in_force(io));
-    char *data = data_at(io, part->range.start);
+    struct buffer_place place = {io->buffer, (uint32_t)(part->range.start - io->span.range.start)};
     struct call *call = &part->transfer.call;
     *call = (struct call){.op = io->op,
                           .state = io->state,
@@ -116,9 +111,8 @@ static void send_part(struct direct_io *io, struct direct_part *part, enum short
                           .done = part_replied,
                           .context = part};
     if (io->op == OP_READ) {
-        call->io.buffer = io->buffer;
-        call->io.data = data;
-    } else if (pieces_add(&part->pieces, io->buffer, data, length)) {
+        call->io.into = place;
+    } else if (pieces_add(&part->pieces, io->buffer, buffer_room(place), length)) {
         call->io.pieces = &part->pieces;
         call->io.stable = stability_for(io);
     } else {

@@ -37,7 +37,7 @@ void call_enqueue(struct rpc_call *call, bool front)
 {
     struct rpc_client *client = call->client;
     /* Datagrams share one window, which a stream of urgent reads would never leave to writes. */
-    bool bulk = call->payload || (call->receive && client->dialer->datagrams);
+    bool bulk = call->payload || (call->receive.buffer && client->dialer->datagrams);
     call_move(call, bulk && !call->suspect ? &client->bulk : &client->urgent, front);
     client_wake(client);
 }

@@ -30,7 +30,7 @@ struct rpc_call {
     /* The first `length` bytes of this file data are among the arguments, or at most that many
      * among the results. */
     const struct pieces *payload;
-    char *receive;
+    struct buffer_place receive;
     uint32_t length;
     bool changes;  /* A second execution could undo a later call. */
     bool releases; /* It only gives state back, which the mount may do for a user without a ticket.
@@ -80,7 +80,8 @@ static inline void rpc_call_take_data(const struct rpc_call *call, const char *d
 {
     if (data == call->placed)
         return;
+    char *room = buffer_room(call->receive);
     if (call->placed)
-        memcpy(call->placed, call->receive, call->length);
-    memcpy(call->receive, data, count);
+        memcpy(call->placed, room, call->length);
+    memcpy(room, data, count);
 }

@@ -45,13 +45,14 @@ static void find_place(struct record_reader *reader)
 {
     const struct rpc_call *call = reader->call_for(reader, word_at(reader, 0));
     size_t total = reader->length + reader->fragment_left;
-    if (!call || !call->receive || call->length % 4 || call->length + sizeof call->length > total)
+    if (!call || !call->receive.buffer || call->length % 4 ||
+        call->length + sizeof call->length > total)
         return;
     size_t start = total - call->length;
     if (start > reader->length || word_at(reader, start - sizeof call->length) != call->length)
         return;
     reader->placed = reader->bytes + start;
-    reader->place = memcpy(call->receive, reader->placed, reader->length - start);
+    reader->place = memcpy(buffer_room(call->receive), reader->placed, reader->length - start);
 }
 
 /* The next mark comes with the rest of the fragment. */
@@ -117,7 +118,7 @@ struct outgoing_record {
 static int queue_sealed(struct record_writer *writer, const struct rpc_auth *auth,
                         struct rpc_call *call, const struct message_head *head)
 {
-    size_t data = call->receive ? 0 : call->length;
+    size_t data = call->receive.buffer ? 0 : call->length;
     struct outgoing_record *record =
         malloc(sizeof *record + MARK_BYTES + head->length + data + AUTH_OVERHEAD_MAX);
     size_t length;

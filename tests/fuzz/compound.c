@@ -98,13 +98,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct operation4 *operation = operations[*data++];
     size--;
     char *reply = memcpy(malloc(size), data, size);
-    char *buffer = malloc(ASKED);
+    struct buffer buffer = {.bytes = malloc(ASKED)};
     struct call call = {0};
     union step_data step;
     memset(&step, 0, sizeof step);
-    prepare(operation, &call, &step, buffer);
+    prepare(operation, &call, &step, buffer.bytes);
     struct compound compound = {
-        .nfs = {.call = &call, .rpc = {.length = ASKED, .receive = buffer}}};
+        .nfs = {.call = &call, .rpc = {.length = ASKED, .receive.buffer = &buffer}}};
     compound_add(&compound, operation, &step);
 
     ZDR zdr;
@@ -115,7 +115,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (sound && operation == &op4_lockt && compound.status == ERR4_DENIED)
         assert(call.lock.range.start <= call.lock.range.end);
     zdr_destroy(&zdr);
-    free(buffer);
+    free(buffer.bytes);
     free(reply);
     return 0;
 }

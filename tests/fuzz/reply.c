@@ -41,9 +41,9 @@ static void try_nfs(const struct rpc_program *program, enum proc proc, const uin
     static struct rpc_client client;
     struct server_limits limits;
     struct call call = {0};
-    char *buffer = malloc(ASKED);
+    struct buffer buffer = {.bytes = malloc(ASKED)};
     if (proc == PROC_READ || proc == PROC_WRITE)
-        call.io = (struct io){.length = ASKED, .data = buffer};
+        call.io = (struct io){.length = ASKED, .into.buffer = &buffer};
     if (proc == PROC_TESTLOCK)
         call.lock.range.end = 1;
     struct nlm_call nlm = {.service = &service};
@@ -55,7 +55,7 @@ static void try_nfs(const struct rpc_program *program, enum proc proc, const uin
         check_results(&call, proc);
     if (outcome == EAGAIN && proc == PROC_TESTLOCK)
         assert(call.lock.range.start < call.lock.range.end);
-    free(buffer);
+    free(buffer.bytes);
 }
 
 /* The first byte is the procedure. Every program that has it gets the rest as the reply. */

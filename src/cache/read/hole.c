@@ -22,7 +22,7 @@ bool hole_fill(struct cached_file *file, struct range wanted)
         return false;
     }
     extent_insert(extent, file, range, buffer, FETCHING);
-    memset(extent->data, 0, range_length(range));
+    memset(buffer->bytes, 0, range_length(range));
     extent->fetched = timers_now(cache->timers);
     extent_set_state(extent, UNREAD);
     buffer_release(buffer);

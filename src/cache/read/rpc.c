@@ -17,6 +17,11 @@ static bool awaits(const struct fetch *fetch, const struct extent *extent)
     return extent->state == FETCHING && extent->buffer == fetch->buffer;
 }
 
+static struct buffer_place place_of_rest(const struct fetch *fetch)
+{
+    return (struct buffer_place){fetch->buffer, (uint32_t)(fetch->received - fetch->range.start)};
+}
+
 static void read_replied(struct call *call);
 
 static void send_read(struct fetch *fetch, struct open_state *state, enum short_reason reason)
@@ -26,10 +31,7 @@ static void send_read(struct fetch *fetch, struct open_state *state, enum short_
     fetch->transfer.call = (struct call){
         .op = OP_READ,
         .state = state,
-        .io = {.offset = fetch->received,
-               .length = (uint32_t)length,
-               .buffer = fetch->buffer,
-               .data = fetch->buffer->bytes + (fetch->received - fetch->range.start)},
+        .io = {.offset = fetch->received, .length = (uint32_t)length, .into = place_of_rest(fetch)},
         .done = read_replied,
         .context = fetch,
     };
@@ -54,8 +56,7 @@ static uint64_t meet_end_of_file(struct fetch *fetch)
         file_note_author(file, attrs_observe(file->attrs, &shrunk, call->submitted));
         return fetch->received;
     }
-    memset(fetch->buffer->bytes + (fetch->received - fetch->range.start), 0,
-           fetch->range.end - fetch->received);
+    memset(buffer_room(place_of_rest(fetch)), 0, fetch->range.end - fetch->received);
     return fetch->range.end;
 }
 
@@ -106,7 +107,7 @@ bool fetch_start(struct cached_file *file, struct open_state *state, struct cut 
     struct fetch *fetch = malloc(sizeof *fetch);
     struct extent *extent = extent_blank(file);
     struct buffer *buffer =
-        fetch && extent ? buffer_create(file->cache->store.pool, range_length(cut.range)) : NULL;
+        fetch && extent ? buffer_reserve(file->cache->store.pool, range_length(cut.range)) : NULL;
     if (!buffer) {
         free(fetch);
         extent_discard(file, extent);

@@ -111,7 +111,7 @@ void extent_insert(struct extent *blank, struct cached_file *file, struct range 
     *blank = (struct extent){.span.range = range,
                              .file = file,
                              .buffer = buffer,
-                             .data = buffer->bytes + buffer->filled,
+                             .buffer_offset = buffer->filled,
                              .state = state};
     buffer->filled += (uint32_t)range_length(range);
     attach(blank);
@@ -166,7 +166,8 @@ void extent_merge_back(struct extent *extent)
     struct range range = extent->span.range;
     struct extent *before = extent_of(spans_before(&extent->file->store.extents, range.start));
     if (!before || before->span.range.end != range.start || before->state != extent->state ||
-        before->buffer != extent->buffer || extent_data_at(before, range.start) != extent->data)
+        before->buffer != extent->buffer ||
+        before->buffer_offset + range_length(before->span.range) != extent->buffer_offset)
         return;
     if (extent_unsettled(extent) &&
         (before->writer != extent->writer || before->verifier != extent->verifier ||
@@ -186,9 +187,10 @@ bool extent_compact(struct extent *extent)
     if (!buffer)
         return false;
     buffer->filled = buffer->capacity;
-    extent->data = memcpy(buffer->bytes, extent->data, length);
+    memcpy(buffer->bytes, extent_data_at(extent, extent->span.range.start), length);
     buffer_release(extent->buffer);
     extent->buffer = buffer;
+    extent->buffer_offset = 0;
     return true;
 }
 
@@ -201,7 +203,7 @@ static bool split_at(struct cached_file *file, uint64_t offset)
     if (!tail)
         return false;
     *tail = *head;
-    tail->data = extent_data_at(head, offset);
+    tail->buffer_offset += (uint32_t)(offset - head->span.range.start);
     tail->span.range.start = offset;
     extent_resize(head, offset);
     attach(tail);

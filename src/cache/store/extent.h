@@ -23,12 +23,12 @@ struct extent {
     TAILQ_ENTRY(extent) link; /* On the queue of its state, if that has one. */
     struct cached_file *file;
     struct buffer *buffer;
-    char *data;
     struct open_state *writer; /* From DIRTY to COMMITTING. */
     union {
         uint64_t verifier; /* UNSTABLE and COMMITTING: from the reply to its WRITE. */
         nanos fetched;     /* UNREAD. */
     };
+    uint32_t buffer_offset;
     enum extent_state state;
     bool asked_stable; /* UNSTABLE and COMMITTING: the server ignored that its WRITE was stable. */
 };
@@ -42,7 +42,7 @@ static inline bool extent_unsettled(const struct extent *extent)
 
 static inline char *extent_data_at(const struct extent *extent, uint64_t offset)
 {
-    return extent->data + (offset - extent->span.range.start);
+    return extent->buffer->bytes + extent->buffer_offset + (offset - extent->span.range.start);
 }
 
 static inline bool extent_gather(const struct extent *extent, struct range range,

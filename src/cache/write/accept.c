@@ -75,8 +75,9 @@ int file_write(struct cached_file *file, struct open_state *writer, uint64_t off
             extent_remove(replaced);
         extent_insert(extent, file, range, buffer, DIRTY);
         extent->writer = writer;
-        if (extent->data != data)
-            memmove(extent->data, data, length); /* Both may lie in the room that is lent. */
+        char *room = extent_data_at(extent, range.start);
+        if (room != data)
+            memmove(room, data, length); /* Both may lie in the room that is lent. */
         cache->write.latest = file;
         cache->write.latest_end = range.end;
         extent_merge_back(extent);

@@ -182,7 +182,8 @@ bool libnfs_start_read3(struct rpc_context *rpc, rpc_cb callback, void *argument
                         struct rpc_call *call)
 {
 #ifdef LIBNFS_API_V2
-    return LIBNFS_START(call, nfs3_read, rpc, callback, call->receive, call->length, arguments);
+    return LIBNFS_START(call, nfs3_read, rpc, callback, buffer_room(call->receive), call->length,
+                        arguments);
 #else
     return LIBNFS_START(call, nfs3_read, rpc, callback, arguments);
 #endif

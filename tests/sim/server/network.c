@@ -150,7 +150,7 @@ static void take_results(struct call *call, const struct message *message, int o
         call->io.verifier = io->verifier;
     }
     if (proc == PROC_READ)
-        memcpy(call->io.data, message->data, io->count);
+        memcpy(buffer_room(call->io.into), message->data, io->count);
     else if (is_listing(proc))
         take_listing(&call->listing, message);
     else if (proc == PROC_ACCESS)
@@ -178,8 +178,8 @@ static void deliver(const struct message *message)
     int outcome = message->outcome;
     if (!outcome && rpc->bad_replies < 2 && mishap())
         outcome = RPC_MALFORMED;
-    if (rpc->receive) /* libnfs 6 fills the buffer before it knows. */
-        memset(rpc->receive, '?', rpc->length);
+    if (rpc->receive.buffer) /* libnfs 6 fills the buffer before it knows. */
+        memset(buffer_room(rpc->receive), '?', rpc->length);
     if (outcome != RPC_MALFORMED && message->served.call)
         outcome = decode_compound(&message->served, rpc);
     else if (outcome != RPC_MALFORMED && outcome != RPC_LATER)
@@ -317,15 +317,15 @@ static void encode_compound(struct message *message, const struct rpc_call *rpc)
         end += rpc->length + message_padding(rpc->length);
     }
     end = mempcpy(end, head + payload_at, zdr_getpos(&zdr) - payload_at);
-    message->served =
-        (struct served_compound){.client = message->sent.client,
-                                 .uid = rpc->cred->uid,
-                                 .submitted = rpc->submitted,
-                                 .faulty = faulty,
-                                 .call = message->data,
-                                 .call_length = (uint32_t)(end - message->data),
-                                 .reply = end,
-                                 .reply_length = COMPOUND_ROOM + (rpc->receive ? rpc->length : 0)};
+    message->served = (struct served_compound){
+        .client = message->sent.client,
+        .uid = rpc->cred->uid,
+        .submitted = rpc->submitted,
+        .faulty = faulty,
+        .call = message->data,
+        .call_length = (uint32_t)(end - message->data),
+        .reply = end,
+        .reply_length = COMPOUND_ROOM + (rpc->receive.buffer ? rpc->length : 0)};
 }
 
 static int send_call(struct rpc_transport *transport, struct rpc_call *rpc)

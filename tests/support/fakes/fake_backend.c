@@ -54,7 +54,7 @@ static void run_read(struct fake_backend *fake, struct io *io)
     uint64_t left = fake->attr.size - min_u64(io->offset, fake->attr.size);
     io->count = perhaps_fewer(fake, min_u64(io->length, left));
     io->eof = io->count == left;
-    memcpy(io->data, fake->data + io->offset, io->count);
+    memcpy(buffer_room(io->into), fake->data + io->offset, io->count);
 }
 
 static void run_write(struct fake_backend *fake, struct io *io)

@@ -84,11 +84,54 @@ static void freed_pages_stay_only_within_the_limit(void **state)
         check_and_release(i);
 }
 
+static void reserved_buffers_count_at_once_and_take_the_memory_freed_last(void **state)
+{
+    (void)state;
+    enum { AHEAD = 30 };
+    struct buffer_pool *pool = pool_create(64 * MIB);
+    for (size_t i = 0; i < AHEAD; i++)
+        buffers[i] = buffer_reserve(pool, MIB);
+    assert_in_range(pool->used, AHEAD * MIB, (AHEAD + 1) * MIB);
+    assert_in_range(resident(pool), 0, MIB / 4);
+
+    char *first = buffer_room((struct buffer_place){buffers[0], 0});
+    for (size_t i = 0; i < AHEAD; i++) {
+        assert_ptr_equal(buffer_room((struct buffer_place){buffers[i], 5}), first + 5);
+        memset(buffer_room((struct buffer_place){buffers[i], 0}), (char)i, MIB);
+        check_and_release(i);
+    }
+    assert_in_range(resident(pool), MIB, MIB + MIB / 4);
+    assert_int_equal(pool->used, 0);
+    pool_abandon(pool);
+}
+
+static void reserved_buffers_of_any_size_keep_apart_whether_filled_or_not(void **state)
+{
+    (void)state;
+    struct buffer_pool *pool = pool_create(MIB);
+    for (size_t i = 0; i < COUNT; i++)
+        buffers[i] = buffer_reserve(pool, 1 + i * 7919 % ((size_t)2 << i % 17));
+    for (size_t i = 0; i < COUNT; i++) {
+        if (i % 5)
+            memset(buffer_room((struct buffer_place){buffers[i], 0}), (char)i,
+                   buffers[i]->capacity);
+        else
+            buffer_release(buffers[i]);
+    }
+    for (size_t i = 0; i < COUNT; i++)
+        if (i % 5)
+            check_and_release(i);
+    assert_int_equal(pool->used, 0);
+    pool_abandon(pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(buffers_of_any_size_keep_apart_and_count_what_is_resident),
         cmocka_unit_test(freed_pages_stay_only_within_the_limit),
+        cmocka_unit_test(reserved_buffers_count_at_once_and_take_the_memory_freed_last),
+        cmocka_unit_test(reserved_buffers_of_any_size_keep_apart_whether_filled_or_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

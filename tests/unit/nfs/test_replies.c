@@ -23,18 +23,18 @@ static int decode(const struct rpc_program *program, enum proc proc, const uint3
     wire[1] = htonl(REPLY);
     for (size_t i = 0; i < count; i++)
         wire[HEADER_WORDS + i] = htonl(words[i]);
-    char *buffer = malloc(ASKED);
+    struct buffer buffer = {.bytes = malloc(ASKED)};
     struct server_limits limits;
     call = (struct call){0};
     if (proc == PROC_READ || proc == PROC_WRITE)
-        call.io = (struct io){.length = ASKED, .data = buffer};
+        call.io = (struct io){.length = ASKED, .into.buffer = &buffer};
     static struct nlm_service service;
     struct nlm_call nlm = {.service = &service};
     nfs_call_init(&nlm.sent, &call, proc, NULL);
     nlm.sent.limits = &limits;
     int outcome =
         message_decode(program, &nlm.sent.rpc, wire, (HEADER_WORDS + count) * sizeof *wire);
-    free(buffer);
+    free(buffer.bytes);
     free(wire);
     return outcome;
 }

@@ -65,7 +65,8 @@ static void a_withdrawn_call_ends_its_record_and_sends_no_other(void **state)
 
 enum { ASKED = 65536, HEAD = 128 };
 static char received[ASKED];
-static struct rpc_call reading = {.receive = received, .length = ASKED};
+static struct rpc_call reading = {.receive.buffer = &(struct buffer){.bytes = received},
+                                  .length = ASKED};
 
 static const struct rpc_call *call_for(struct record_reader *reader, uint32_t xid)
 {
