@@ -49,6 +49,11 @@ void stream_stalled(struct stream *stream, uint64_t rsize, uint64_t share)
     stream->window = min_u64(grown, min_u64(share, AUTO_WINDOW_MAX));
 }
 
+void stream_served(struct stream *stream, uint64_t enough)
+{
+    stream->window = min_u64(stream->window, enough);
+}
+
 struct range stream_ahead(const struct stream *stream, const struct tunables *tunables,
                           uint64_t share)
 {

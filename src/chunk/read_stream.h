@@ -28,6 +28,8 @@ struct streams {
 struct stream *streams_follow(struct streams *streams, struct range read);
 /* The reader had to wait, so the window grows, up to `share`. */
 void stream_stalled(struct stream *stream, uint64_t rsize, uint64_t share);
+/* The reader did not have to wait, so the window falls to `enough`. */
+void stream_served(struct stream *stream, uint64_t enough);
 /* What is due for readahead. `share` is the memory that the stream may use. */
 struct range stream_ahead(const struct stream *stream, const struct tunables *tunables,
                           uint64_t share);

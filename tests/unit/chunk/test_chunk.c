@@ -151,6 +151,23 @@ static void large_reads_grow_the_window_fourfold(void **state)
     }
 }
 
+static void a_reader_that_never_waits_keeps_no_more_automatic_window_than_is_enough(void **state)
+{
+    (void)state;
+    struct tunables tunables = tunables_default();
+    tunables.rsize = MIB;
+    struct streams streams = {0};
+    streams_follow(&streams, (struct range){0, MIB});
+    struct stream *stream = streams_follow(&streams, (struct range){MIB, 2 * MIB});
+    stream_stalled(stream, tunables.rsize, GIB);
+    stream_stalled(stream, tunables.rsize, GIB);
+    stream_served(stream, 5 * MIB);
+    stream_served(stream, UINT64_MAX);
+    assert_int_equal(range_length(stream_ahead(stream, &tunables, GIB)), 5 * MIB);
+    tunables.readahead = 32 * MIB;
+    assert_int_equal(range_length(stream_ahead(stream, &tunables, GIB)), 32 * MIB);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -163,6 +180,7 @@ int main(void)
         cmocka_unit_test(a_stream_starts_at_zero_or_with_three_reads),
         cmocka_unit_test(the_window_doubles_on_a_stall_and_yields_to_memory),
         cmocka_unit_test(large_reads_grow_the_window_fourfold),
+        cmocka_unit_test(a_reader_that_never_waits_keeps_no_more_automatic_window_than_is_enough),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
