@@ -64,6 +64,13 @@ void *op_start_lookup(const struct fs_caller *caller, struct node *dir, const ch
 
 bool name_too_long(const struct fs *fs, const char *name);
 
+/* The kernel keeps others off the names that a caller changes only until it has its answer. What a
+ * killed one's call has done to a name may thus have been undone since. */
+static inline bool op_holds_names(const struct fs_op *op)
+{
+    return op->request != NULL;
+}
+
 /* False if the caller is gone, or the kernel did not take it. */
 bool op_reply(struct fs_op *op, const struct fs_reply *reply);
 /* Answers `error` unless there has been an answer, and frees the operation's state. */

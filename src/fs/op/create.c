@@ -162,7 +162,7 @@ void fs_symlink(const struct fs_caller *caller, struct node *dir, const char *na
 
 static void linked(struct fs_op *op)
 {
-    if (op->call.error) {
+    if (op->call.error || !op_holds_names(op)) {
         names_remove(op->node, op->name);
         op_finish_call(op);
         return;

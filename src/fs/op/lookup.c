@@ -23,7 +23,8 @@ struct node *lookup_conclude(struct fs_op *op, struct node *dir)
 {
     struct call *call = &op->call;
     bool is_lookup = call->op == OP_LOOKUP;
-    bool current = !is_lookup || !attrs_changed_since(&dir->attrs, call->submitted);
+    bool current =
+        is_lookup ? !attrs_changed_since(&dir->attrs, call->submitted) : op_holds_names(op);
     bool missing = is_lookup && call->error == ENOENT;
     if (current && (!call->error || missing))
         access_add(dir, &op->cred, RIGHT_LOOKUP);

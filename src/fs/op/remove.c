@@ -94,7 +94,7 @@ static void note_outcome(struct removal *removal, struct place *place, struct no
     const struct call *call = &removal->op.call;
     if (place->child)
         node_end_change(place->child, &(struct change_info){0}, call->submitted);
-    if (call->error) {
+    if (call->error || !op_holds_names(&removal->op)) {
         names_remove(place->dir, place->name);
         return;
     }

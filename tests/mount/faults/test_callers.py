@@ -1,6 +1,7 @@
 """Which waiting callers count as dying, and what becomes of their requests."""
 import os
 import sys
+import time
 
 import pytest
 from harness.tools import noise, run, wait_until
@@ -57,3 +58,30 @@ def test_a_killed_readers_reply_may_come_after_the_file_is_forgotten(server, rel
     (other / "f").unlink()
     assert not (mnt / "f").exists()
     wait_until(lambda: mnt.stats()["cache.nodes"] == 1)
+
+
+LATE_CHANGES = {
+    "remove": (os.unlink, ["old"], "old"),
+    "rename": (os.rename, ["old", "new"], "old"),
+    "link": (os.link, ["old", "new"], "new"),
+    "symlink": (os.symlink, ["old", "new"], "new"),
+}
+
+
+@pytest.mark.parametrize("procedure", LATE_CHANGES)
+def test_a_killed_callers_late_reply_outdates_no_later_change(server, relay, mount, app, procedure):
+    change, names, undone = LATE_CHANGES[procedure]
+    (server.dir / "old").touch()
+    mnt = mount("actimeo=3600,lookupcache=none", via=relay)
+    relay.fault(procedure, "hold_reply", 3000)
+    app.begin(change, *(mnt / name for name in names))
+    wait_until(lambda: relay.faulted(procedure))
+    replied = time.monotonic() + 3.5
+    app.kill()
+    if undone == "old":
+        (mnt / "old").touch(exist_ok=False)
+    else:
+        (mnt / "new").rename(mnt / "moved")
+    mnt.set(lookupcache="all")
+    time.sleep(max(replied - time.monotonic(), 1.1))
+    assert os.path.lexists(mnt / undone) == (undone == "old")
