@@ -103,6 +103,7 @@ static void add_open(struct request4 *request)
 static int build_open(struct request4 *request)
 {
     request->opening.owner.number = request->open->number;
+    request->delayed = open4_granted;
     add_step(request, &op4_putfh, &request->open->key.handle);
     add_open(request);
     return 0;
@@ -124,6 +125,7 @@ void open4_granted(struct request4 *request)
     /* With a new stateid the server shows that it had forgotten the old. */
     if (open->access && !stateid_equal(&open->stateid, &opening->stateid)) {
         open->access = 0;
+        open->superseded = open->stateid;
         recovery_ask(request->client, NEED_TESTS);
     }
     open->stateid = opening->stateid;

@@ -192,6 +192,7 @@ static void begin_reclaims(struct client4 *client)
     struct open4 *open;
     LIST_FOREACH(open, &client->all_opens, link) {
         forget_open(open);
+        open->superseded = (struct stateid){{0}};
         struct locker4 *locker;
         LIST_FOREACH(locker, &open->lockers, link)
             forget_locker(locker);
@@ -346,7 +347,11 @@ static void see_to_open(struct client4 *client, struct open4 *open)
     LIST_FOREACH(locker, &open->lockers, link)
         if (see_to_locker(client, locker))
             return;
-    if (open->suspect) {
+    if (!stateid_anonymous(&open->superseded)) {
+        client->recovery.test.stateid = open->superseded;
+        open->superseded = (struct stateid){{0}};
+        send_own(client, false, build_free, freed);
+    } else if (open->suspect) {
         test(client, &open->stateid);
     } else {
         open4_reopen(open);

@@ -137,6 +137,7 @@ static int build(struct request4 *request)
     request->compound.count = 0;
     request->relies_on_state = false;
     request->epoch = request->client->epoch;
+    request->delayed = NULL;
     if (!request->sessionless)
         add_step(request, &op4_sequence, &request->sequence);
     return request->build ? request->build(request) : 0;
@@ -314,6 +315,10 @@ static int judge(struct compound *compound)
     case ERR4_BAD_STATEID:
     case ERR4_ADMIN_REVOKED:
         return stateid_refused(request);
+    case ERR4_DELAY:
+        if (request->delayed)
+            request->delayed(request);
+        break;
     case ERR4_GRACE:
         if (request->busy_in_grace || is_recovery(request))
             return EBUSY;

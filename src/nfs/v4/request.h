@@ -38,6 +38,8 @@ struct request4 {
     unsigned attempts;
 
     /* For the steps. */
+    /* Optional, from the builder: takes in what succeeded before a DELAY, as all is run anew. */
+    void (*delayed)(struct request4 *request);
     struct stateid stateid;
     struct directory_change changes[2];
     struct attr_places places;

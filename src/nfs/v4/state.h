@@ -19,6 +19,7 @@ struct open4 {
     unsigned access;
     unsigned lost_access; /* The server has forgotten it. I/O waits for an attempt to regain it. */
     struct stateid stateid;
+    struct stateid superseded; /* An earlier one that is still to be freed. */
     LIST_HEAD(, locker4) lockers;
     unsigned transfers; /* READs and WRITEs that have a slot. */
     bool reopening;
