@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "fs/open_file.h"
+#include "fs/operation.h"
 
 /* Far longer than the kernel takes from one request to the next, even on a busy machine. */
 #define RETRY_TIME SECOND
@@ -50,9 +51,16 @@ static void end(struct open_retry *retry)
     free(retry);
 }
 
+/* On its way to the file, the thread may be waiting for a directory that a stalled one has locked.
+ */
 static void expire(struct timer *timer)
 {
-    end(CONTAINER_OF(timer, struct open_retry, timer));
+    struct open_retry *retry = CONTAINER_OF(timer, struct open_retry, timer);
+    nanos now = fs_now(retry->fs);
+    if (!retry->found && fs_name_awaited_since(retry->fs, now - RETRY_TIME / 2))
+        timer_arm(retry->fs->timers, timer, now + RETRY_TIME);
+    else
+        end(retry);
 }
 
 void retry_expect(struct fs *fs, pid_t thread)

@@ -65,6 +65,15 @@ bool fs_has_waiting_process(const struct fs *fs)
     return false;
 }
 
+bool fs_name_awaited_since(const struct fs *fs, nanos since)
+{
+    const struct fs_op *op;
+    TAILQ_FOREACH(op, &fs->ops, link)
+        if (op->request && op->name && op->started <= since)
+            return true;
+    return false;
+}
+
 bool fs_notice_would_wait(const struct notice *notice)
 {
     const struct fs_op *op;

@@ -62,6 +62,8 @@ void *op_start_as(const struct fs_caller *caller, struct node *node, const struc
 void *op_start_lookup(const struct fs_caller *caller, struct node *dir, const char *name,
                       size_t size);
 
+/* Whether a caller has been waiting that long for an operation on a name. */
+bool fs_name_awaited_since(const struct fs *fs, nanos since);
 bool name_too_long(const struct fs *fs, const char *name);
 
 /* The kernel keeps others off the names that a caller changes only until it has its answer. What a

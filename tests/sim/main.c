@@ -132,17 +132,31 @@ static void run_scenario(void (*scenario)(void), uint64_t seed)
         fail_seed("a timer is left over");
 }
 
-static void run_seeds(struct progress *progress, uint64_t first, uint64_t count)
+static void run_seed(struct progress *progress, uint64_t seed)
+{
+    progress->seed = seed;
+    alarm(REAL_SECONDS_PER_SEED);
+    run_scenario(run_cache_scenario, seed);
+    run_scenario(run_fs_scenario, seed);
+}
+
+/* Races that only one seed in thousands meets. */
+static const uint64_t rare_seeds[] = {
+    7510,  /* A killed unlink is answered after the name has been made anew. */
+    11565, /* An OPEN is revoked while its COMPOUND is delayed. */
+    14471, /* The retry of an open waits long for a directory. */
+};
+
+static void run_seeds(struct progress *progress, uint64_t first, uint64_t count, size_t rare)
 {
     /* The log would tell of every outage. Sanitizers write to the descriptor, and still show. */
     tracing = getenv("SIM_TRACE");
     stderr = tracing ? stdout : fopen("/dev/null", "w");
     progress->running = true;
-    for (progress->seed = first; progress->seed < first + count; progress->seed++) {
-        alarm(REAL_SECONDS_PER_SEED);
-        run_scenario(run_cache_scenario, progress->seed);
-        run_scenario(run_fs_scenario, progress->seed);
-    }
+    for (uint64_t seed = first; seed < first + count; seed++)
+        run_seed(progress, seed);
+    for (size_t i = 0; i < rare; i++)
+        run_seed(progress, rare_seeds[i]);
     progress->running = false;
 }
 
@@ -197,8 +211,9 @@ int main(int argc, char **argv)
         return 2;
     }
     totals = &progress->totals;
+    size_t rare = argc == 1 ? ARRAY_LENGTH(rare_seeds) : 0;
     if (child == 0) {
-        run_seeds(progress, first, count);
+        run_seeds(progress, first, count, rare);
         return 0;
     }
     int status = 1;
@@ -208,6 +223,6 @@ int main(int argc, char **argv)
                argv[0], progress->seed);
     if (status != 0)
         return 1;
-    print_totals(count);
+    print_totals(count + rare);
     return 0;
 }
