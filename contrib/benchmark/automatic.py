@@ -183,14 +183,15 @@ def drawn_loss(rig: Rig) -> Table:
 def there_and_back(rig: Rig, job: tuple[Shape, Shape, str]) -> list[Sample]:
     first, second, direction = job
     best = {shape: best_size(rig, shape, direction) for shape in (first, second)}
-    rates = {shape: fixed_rate(rig, shape, direction, size) for shape, size in best.items()}
+    shapes = (second, first) * rig.rounds
+    rates = [fixed_rate(rig, shape, direction, best[shape]) for shape in shapes]
     samples = []
     with endless_stream(rig, first, direction, "auto") as stream:
         time.sleep(10)
-        for shape in (second, first) * rig.rounds:
+        for shape, rate in zip(shapes, rates):
             stream.reshape(shape)
             time.sleep(15)
-            samples.append(outcome(stream, shape, best[shape], rates[shape]))
+            samples.append(outcome(stream, shape, best[shape], rate))
     return samples
 
 
