@@ -14,7 +14,8 @@ from typing import NoReturn
 
 from . import automatic, protected, requests, scaling, streams, trees
 from .results import Table
-from .rig import GIB, SOURCE, BenchError, Link, Rig, run, warm_memory
+from .rig import GIB, SOURCE, BenchError, Link, Rig, run
+from .warm_memory import warm_memory
 
 PROGRAMS = ["nfschunkfs", "tests/support/relay/relay"]
 PROGRAMS += [f"contrib/benchmark/{name}" for name in ("ceiling", "cipher", "minimal", "nullfs")]

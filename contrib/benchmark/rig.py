@@ -1,7 +1,6 @@
 """The server under test, and the links in front of it."""
 
 import itertools
-import mmap
 import os
 import shutil
 import subprocess
@@ -90,22 +89,6 @@ class Rig:
         with self.name() as name:
             populate(self.export / name, files, length)
             yield name
-
-
-@contextmanager
-def warm_memory(length: int) -> Iterator[None]:
-    """A virtual machine may give free memory back to its host in blocks of 2 MiB, and the next to
-    touch such a block waits several times longer than for a page fault. Whose trial that hits is
-    chance. So touch plenty once, and free it apart from a page in every 512 KiB."""
-    length = min(length, os.sysconf("SC_AVPHYS_PAGES") * mmap.PAGESIZE // 2)
-    stride = 512 * KIB
-    with mmap.mmap(-1, length, mmap.MAP_PRIVATE) as memory:
-        memory.madvise(mmap.MADV_NOHUGEPAGE)
-        for offset in range(0, length, mmap.PAGESIZE):
-            memory[offset] = 1
-        for offset in range(0, length - stride, stride):
-            memory.madvise(mmap.MADV_DONTNEED, offset + mmap.PAGESIZE, stride - mmap.PAGESIZE)
-        yield
 
 
 def fill(path: Path, length: int) -> None:
