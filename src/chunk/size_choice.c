@@ -173,8 +173,10 @@ static double dislike(const struct size_table *table, int step, int fastest)
         double excess = log(loss_expected(table, step) / best_loss(table));
         if (step > STEP_4K)
             return fabs(excess);
-        /* Below 4k, a call is hardly fewer packets, so it takes twice the loss to go there. */
-        return fmax(fmax(-excess, excess - M_LN2), 0) + 0.15 * (STEP_4K - step);
+        /* Below 4k, a call is hardly fewer packets, so it takes twice the loss to go there. Then
+         * 1k, which is a single packet, gains more than 2k. */
+        static const double handicap[STEP_4K + 1] = {0.1, 0.2, 0};
+        return fmax(fmax(-excess, excess - M_LN2), 0) + handicap[step];
     }
     double wait = (double)size_at(table, step) / rate_at(table, fastest);
     return wait <= wait_allowed(table) || step <= STEP_4K ? -step : step;

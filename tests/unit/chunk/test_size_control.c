@@ -181,6 +181,13 @@ static void under_loss_it_comes_close_to_the_best(void **state)
     }
 }
 
+static void under_heavy_loss_it_takes_a_single_packet(void **state)
+{
+    (void)state;
+    start((struct link_shape){.rate = 12e6, .round_trip = MS, .loss = 0.03}, 32 * KIB, 15 * SECOND);
+    assert_int_equal(kept_size(), KIB);
+}
+
 static void it_gets_out_of_a_size_at_which_nothing_completes(void **state)
 {
     (void)state;
@@ -251,6 +258,7 @@ int main(void)
         TEST(it_notices_a_toll_that_only_large_calls_still_pay),
         TEST(it_follows_a_longer_round_trip_at_a_low_depth),
         TEST(under_loss_it_comes_close_to_the_best),
+        TEST(under_heavy_loss_it_takes_a_single_packet),
         TEST(it_gets_out_of_a_size_at_which_nothing_completes),
         TEST(short_calls_alone_decide_nothing),
         TEST(links_drawn_at_random_do_as_well),
