@@ -37,6 +37,7 @@ static uint64_t consumed; /* Their slots are free again. */
 static char *ring;
 static bool *arrived;
 static uint64_t slots;
+static uint64_t kept_behind; /* Bytes. The kernel's readahead comes out of order at times. */
 
 /* The reply that is coming in. */
 static uint32_t head[READ_HEAD];
@@ -159,7 +160,7 @@ static void on_read(fuse_req_t request, fuse_ino_t node, size_t size, off_t offs
     uint64_t at = start % (slots * file.size);
     uint64_t first = min_u64(end - start, slots * file.size - at);
     fuse_reply_iov(request, (struct iovec[]){{ring + at, first}, {ring, end - start - first}}, 2);
-    while (consumed < end / file.size)
+    while (consumed < (end - min_u64(end, kept_behind)) / file.size)
         arrived[consumed++ % slots] = false;
     read_ahead();
 }
@@ -228,7 +229,8 @@ int main(int argc, char **argv)
     raw_file_mount(&file, argv + 1);
     direct = strcmp(argv[argc - 2], "direct") == 0;
     socket_fd = rpc_get_fd(file.rpc);
-    slots = file.depth + MIB / file.size;
+    kept_behind = direct ? 0 : MIB;
+    slots = file.depth + (MIB + kept_behind) / file.size;
     ring = aligned_alloc(4 * KIB, slots * file.size);
     arrived = calloc(slots, sizeof *arrived);
     if (!ring || !arrived)
