@@ -19,6 +19,13 @@ TUNED_READ_AHEAD_KB = 16384
 MOUNT_PATIENCE = 30
 
 
+def cpu_seconds_of(pid: int) -> float:
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise BenchError(f"process {pid} has gone")
+    return time.clock_gettime(clock.value)
+
+
 @dataclass
 class Traffic:
     calls: int
@@ -38,12 +45,6 @@ class FuseMount:
         stats = self.stats()
         calls = sum(count for key, count in stats.items() if re.fullmatch(r"rpc\.\w+\.calls", key))
         return Traffic(calls, stats["rpc.read.bytes"])
-
-    def cpu_seconds(self) -> float:
-        clock = ctypes.c_int()
-        if ctypes.CDLL(None).clock_getcpuclockid(self.pid, ctypes.byref(clock)):
-            raise BenchError("the daemon has gone")
-        return time.clock_gettime(clock.value)
 
     def memory(self, field: str) -> int:
         """Bytes under a heading of /proc/PID/status, such as VmHWM."""

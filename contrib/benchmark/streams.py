@@ -9,7 +9,7 @@ from pathlib import Path
 
 from . import loads
 from .clients import KERNEL, OURS, TUNED_READ_AHEAD_KB, Client, FuseMount
-from .clients import kernel, minimal, nfs_clients, nullfs, our_clients
+from .clients import cpu_seconds_of, kernel, minimal, nfs_clients, nullfs, our_clients
 from .results import CPU, DAEMON_CPU, RSS, Sample, Table, Target, Trial, interleave
 from .rig import GIB, KIB, MIB, Rig, discard, fill, require_length, run
 
@@ -41,9 +41,9 @@ def mounted_sample(client: Client, length: int, load: Callable[[Path], None]) ->
         if not isinstance(mount, FuseMount):
             # The kernel's client works in threads whose time can't be told from the server's.
             return {RATE: rate_sample(length, work)[RATE]}
-        cpu_before = mount.cpu_seconds()
+        cpu_before = cpu_seconds_of(mount.pid)
         sample = rate_sample(length, work)
-        sample[DAEMON_CPU] = (mount.cpu_seconds() - cpu_before) / length * 1e9
+        sample[DAEMON_CPU] = (cpu_seconds_of(mount.pid) - cpu_before) / length * 1e9
         sample[CPU] += sample[DAEMON_CPU]
         sample[RSS] = mount.memory("VmHWM") / MIB
         return sample
