@@ -48,9 +48,26 @@ static void refuse(struct fs_op *op)
     op_finish(op, access_barred(op->node, op->cred.uid) ? EACCES : ESTALE);
 }
 
-void bar_refuse(const struct fs_caller *caller, struct node *node)
+static void bar_refuse(const struct fs_caller *caller, struct node *node)
 {
     struct fs_op *op = op_start_as(caller, node, &caller->cred, sizeof *op);
     if (op)
         op_review_bars(op, refuse);
+}
+
+void *op_start(const struct fs_caller *caller, struct node *node, size_t size)
+{
+    if (!access_barred(node, caller->cred.uid))
+        return op_start_as(caller, node, &caller->cred, size);
+    bar_refuse(caller, node);
+    return NULL;
+}
+
+void *op_start_named(const struct fs_caller *caller, struct node *dir, const char *name,
+                     size_t size)
+{
+    if (!access_barred(dir, caller->cred.uid))
+        return op_start_lookup(caller, dir, name, size);
+    bar_refuse(caller, dir);
+    return NULL;
 }

@@ -9,5 +9,8 @@
 /* Lifts the user's bars on the operation's node, and above it, that the server no longer bears out.
  */
 void op_review_bars(struct fs_op *op, op_step *next);
-/* Answers EACCES, or ESTALE if the bar has gone: the kernel then repeats the system call. */
-void bar_refuse(const struct fs_caller *caller, struct node *node);
+/* Start an operation with the caller's credentials. A barred caller is answered instead: EACCES, or
+ * ESTALE if the bar has gone, on which the kernel repeats the system call. */
+void *op_start(const struct fs_caller *caller, struct node *node, size_t size);
+void *op_start_named(const struct fs_caller *caller, struct node *dir, const char *name,
+                     size_t size);

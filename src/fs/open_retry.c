@@ -51,13 +51,21 @@ static void end(struct open_retry *retry)
     free(retry);
 }
 
-/* On its way to the file, the thread may be waiting for a directory that a stalled one has locked.
- */
+static bool name_awaited_since(const struct fs *fs, nanos since)
+{
+    const struct fs_op *op;
+    TAILQ_FOREACH(op, &fs->ops, link)
+        if (op->request && op->name && op->started <= since)
+            return true;
+    return false;
+}
+
+/* The thread may be waiting for a directory on its way that a stalled one has locked. */
 static void expire(struct timer *timer)
 {
     struct open_retry *retry = CONTAINER_OF(timer, struct open_retry, timer);
     nanos now = fs_now(retry->fs);
-    if (!retry->found && fs_name_awaited_since(retry->fs, now - RETRY_TIME / 2))
+    if (!retry->found && name_awaited_since(retry->fs, now - RETRY_TIME / 2))
         timer_arm(retry->fs->timers, timer, now + RETRY_TIME);
     else
         end(retry);

@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "fs/bar.h"
 #include "fs/open_file.h"
 #include "fs/open_retry.h"
 #include "fs/revalidate.h"
@@ -61,15 +60,6 @@ bool fs_has_waiting_process(const struct fs *fs)
     const struct fs_op *op;
     TAILQ_FOREACH(op, &fs->ops, link)
         if (op->request && !op->background)
-            return true;
-    return false;
-}
-
-bool fs_name_awaited_since(const struct fs *fs, nanos since)
-{
-    const struct fs_op *op;
-    TAILQ_FOREACH(op, &fs->ops, link)
-        if (op->request && op->name && op->started <= since)
             return true;
     return false;
 }
@@ -170,14 +160,6 @@ void *op_start_as(const struct fs_caller *caller, struct node *node, const struc
     return op;
 }
 
-void *op_start(const struct fs_caller *caller, struct node *node, size_t size)
-{
-    if (!access_barred(node, caller->cred.uid))
-        return op_start_as(caller, node, &caller->cred, size);
-    bar_refuse(caller, node);
-    return NULL;
-}
-
 bool name_too_long(const struct fs *fs, const char *name)
 {
     return strlen(name) > min_u64(fs->tuning->limits.name_max, NAME_MAX);
@@ -192,15 +174,6 @@ void *op_start_lookup(const struct fs_caller *caller, struct node *dir, const ch
     if (op)
         op->name = memcpy((char *)op + size, name, strlen(name) + 1);
     return op;
-}
-
-void *op_start_named(const struct fs_caller *caller, struct node *dir, const char *name,
-                     size_t size)
-{
-    if (!access_barred(dir, caller->cred.uid))
-        return op_start_lookup(caller, dir, name, size);
-    bar_refuse(caller, dir);
-    return NULL;
 }
 
 void *op_start_open(const struct fs_caller *caller, struct open_file *open, size_t size)

@@ -49,21 +49,17 @@ struct fs_op {
 };
 
 /* `size` is that of the operation's state, which starts zeroed. These give null once they have
- * seen to an answer with an error. */
-void *op_start(const struct fs_caller *caller, struct node *node, size_t size);
-void *op_start_named(const struct fs_caller *caller, struct node *dir, const char *name,
-                     size_t size);
+ * seen to an answer with an error. Most operations start through fs/bar.h. */
+
 /* With the credentials that the file was opened with. A null `caller` makes it housekeeping. */
 void *op_start_open(const struct fs_caller *caller, struct open_file *open, size_t size);
 /* With other credentials than the caller's, who may be null. */
 void *op_start_as(const struct fs_caller *caller, struct node *node, const struct cred *cred,
                   size_t size);
-/* op_start_named, even for a user who is barred from the directory. */
+/* With a copy of the name, even for a user who is barred from the directory. */
 void *op_start_lookup(const struct fs_caller *caller, struct node *dir, const char *name,
                       size_t size);
 
-/* Whether a caller has been waiting that long for an operation on a name. */
-bool fs_name_awaited_since(const struct fs *fs, nanos since);
 bool name_too_long(const struct fs *fs, const char *name);
 
 /* The kernel keeps others off the names that a caller changes only until it has its answer. What a

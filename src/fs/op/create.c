@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "base/log.h"
+#include "fs/bar.h"
 #include "fs/deferred_attr.h"
 #include "fs/op/lookup.h"
 #include "fs/op/open.h"

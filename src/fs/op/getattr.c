@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "fs/bar.h"
 #include "fs/open_retry.h"
 #include "meta/access_cache.h"
 

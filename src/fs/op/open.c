@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "fs/bar.h"
 #include "fs/loss.h"
 #include "fs/op/lock.h"
 #include "fs/open_file.h"

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "fs/bar.h"
 #include "fs/operation.h"
 
 static void answer_readlink(struct fs_op *op)

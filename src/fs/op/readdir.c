@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "fs/bar.h"
 #include "fs/revalidate.h"
 #include "fs/silly_rename.h"
 #include "meta/access_cache.h"

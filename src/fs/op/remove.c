@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <limits.h>
 
+#include "fs/bar.h"
 #include "fs/op/lookup.h"
 #include "fs/revalidate.h"
 #include "fs/silly_rename.h"

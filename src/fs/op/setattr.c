@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "fs/bar.h"
 #include "fs/deferred_attr.h"
 #include "fs/op/getattr.h"
 #include "fs/open_file.h"

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <sys/xattr.h>
 
+#include "fs/bar.h"
 #include "fs/operation.h"
 #include "settings/control.h"
 
