@@ -15,6 +15,7 @@ from .rig import KIB, BenchError, Rig, run
 
 OURS = "nfschunkfs"
 KERNEL = "kernel"
+OUR_READ_AHEAD_KB = 512
 TUNED_READ_AHEAD_KB = 16384
 MOUNT_PATIENCE = 30
 
@@ -101,10 +102,19 @@ def nullfs(rig: Rig) -> AbstractContextManager[FuseMount]:
     return fuse_mount([f"{rig.build}/contrib/benchmark/nullfs"], mount_point(rig))
 
 
-def minimal(rig: Rig, stream: list[str], cached: bool) -> AbstractContextManager[FuseMount]:
+def set_read_ahead(path: Path, kilobytes: int) -> None:
+    device = path.stat().st_dev
+    queue = Path(f"/sys/class/bdi/{os.major(device)}:{os.minor(device)}")
+    (queue / "read_ahead_kb").write_text(str(kilobytes))
+
+
+@contextmanager
+def minimal(rig: Rig, stream: list[str], cached: bool) -> Iterator[FuseMount]:
     """`stream` is what the ceiling takes as its arguments."""
     command = [f"{rig.build}/contrib/benchmark/minimal", *stream, "cached" if cached else "direct"]
-    return fuse_mount(command, mount_point(rig))
+    with fuse_mount(command, mount_point(rig)) as mount:
+        set_read_ahead(mount.path, OUR_READ_AHEAD_KB)
+        yield mount
 
 
 @contextmanager
@@ -113,9 +123,7 @@ def kernel(rig: Rig, options: str = "", read_ahead_kb: int = 0) -> Iterator[Kern
     words = ",".join(filter(None, ["vers=3,nolock", options]))
     run("mount", "-t", "nfs", "-o", words, f"127.0.0.1:{rig.export}", path)
     if read_ahead_kb:
-        device = path.stat().st_dev
-        queue = Path(f"/sys/class/bdi/{os.major(device)}:{os.minor(device)}")
-        (queue / "read_ahead_kb").write_text(str(read_ahead_kb))
+        set_read_ahead(path, read_ahead_kb)
     try:
         yield KernelMount(path)
     finally:

@@ -22,7 +22,14 @@ struct receiver {
     size_t expected_length;
     unsigned patience; /* For so many more requests, a large write is expected. */
     nanos served_at;
-    bool rapid; /* The latest request came right after the one before it. */
+    bool rapid; /* The latest request was small, and came right after the one before it. */
+};
+
+struct kernel_readahead {
+    uint64_t initial;
+    bool raised;
+    struct timer timer;
+    struct tuning_listener listener;
 };
 
 struct kernel_mount {
@@ -43,6 +50,7 @@ struct kernel_mount {
     struct proc_file stack_file;
     struct watch watch;
     struct receiver receiver;
+    struct kernel_readahead readahead;
     struct notifier notifier;
     struct recorder *recorder;  /* Null unless somebody records... */
     uint64_t recording_through; /* ...through this open directory. */
@@ -71,6 +79,11 @@ extern const struct fuse_lowlevel_ops dispatch_operations;
 bool receiver_init(struct receiver *receiver);
 /* Serves one: 0, EAGAIN if there is none, or why the connection has ended. */
 int receive_request(struct kernel_mount *mount);
+
+/* kernel_readahead.c */
+/* From INIT, which says what the kernel began with. */
+void kernel_readahead_start(struct kernel_mount *mount, uint64_t initial);
+void kernel_readahead_stop(struct kernel_mount *mount);
 
 /* reply.c */
 bool reply_send(struct kernel *kernel, void *request, const struct fs_reply *reply);

@@ -7,6 +7,7 @@ libfuseadapter_a_SOURCES = \
 	src/fuse/dispatch.c \
 	src/fuse/idmap.c src/fuse/idmap.h \
 	src/fuse/internal.h \
+	src/fuse/kernel_readahead.c \
 	src/fuse/mount.c src/fuse/mount.h \
 	src/fuse/notifier.c src/fuse/notifier.h \
 	src/fuse/notifier_process.c \

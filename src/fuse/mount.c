@@ -45,6 +45,7 @@ static void on_init(void *data, struct fuse_conn_info *connection)
     mount->kernel.maps_direct_files = libfuse_want_newer(connection);
     mount->kernel.drops_refused_entries = connection->proto_minor < MINOR_KEEPING_REFUSED_ENTRIES;
     mount->may_read_syscalls = connection->proto_minor >= MINOR_OF_LINUX_5_10;
+    kernel_readahead_start(mount, connection->max_readahead);
     if (mount->state == MOUNT_STARTING)
         mount->state = MOUNT_SERVING;
 }
@@ -297,6 +298,7 @@ struct kernel_mount *kernel_mount_open(const struct fs_options *options,
 bool kernel_mount_close(struct kernel_mount *mount)
 {
     unmount(mount);
+    kernel_readahead_stop(mount);
     if (mount->session)
         fuse_session_destroy(mount->session);
     recorder_stop(mount->recorder);

@@ -125,6 +125,24 @@ def test_pagecache_decides_whether_reads_reach_the_daemon(tuned, pagecache, flag
                 same(mapping[:], DATA)
 
 
+@pytest.mark.skipif(not os.access("/sys/class/bdi", os.W_OK), reason="sysfs is read-only")
+@pytest.mark.parametrize(
+    "settings, largest",
+    [({}, 512 * KIB), ({"readahead": "1M"}, 128 * KIB), ({"rcluster": "off"}, 128 * KIB)],
+)
+def test_the_kernel_reads_further_ahead_unless_readahead_is_limited(
+    server, tuned, settings, largest
+):
+    (server.dir / "long").write_bytes(4 * DATA)
+    mnt = tuned(**settings)
+    with opened(mnt / "long", os.O_RDONLY) as fd:
+        while os.read(fd, 64 * KIB):
+            pass
+    stats = mnt.stats()
+    sizes = [key for key in stats if key.startswith("app.read.size.") and stats[key]]
+    assert max(int(key.rpartition(".")[2]) for key in sizes) == largest
+
+
 def test_blksize_is_apart_from_wsize(tuned):
     mnt = tuned(blksize="16k", wsize=512)
     assert (mnt / "old").stat().st_blksize == 16 * KIB
