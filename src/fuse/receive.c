@@ -11,7 +11,7 @@
 #include "fuse/internal.h"
 
 #define WRITE_HEADER (sizeof(struct fuse_in_header) + sizeof(struct fuse_write_in))
-#define LARGE_WRITE (32 * KIB)
+#define LARGE (32 * KIB)
 /* The kernel cuts an unaligned write of the greatest size in a large and a small one. */
 enum { PATIENCE = 2 };
 /* Going to sleep and being woken costs about as much as to keep asking for this long. */
@@ -21,6 +21,13 @@ bool receiver_init(struct receiver *receiver)
 {
     *receiver = (struct receiver){.request = malloc(WRITE_HEADER + REQUEST_DATA_MAX)};
     return receiver->request != NULL;
+}
+
+static bool is_large_read(const char *request)
+{
+    const struct fuse_in_header *header = (const void *)request;
+    return header->opcode == FUSE_READ &&
+           ((const struct fuse_read_in *)(header + 1))->size >= LARGE;
 }
 
 static void serve_request(struct kernel_mount *mount, size_t length, struct iovec lent)
@@ -34,13 +41,15 @@ static void serve_request(struct kernel_mount *mount, size_t length, struct iove
     else if (lent.iov_len)
         memcpy(receiver->request + WRITE_HEADER, lent.iov_base, min_u64(rest, lent.iov_len));
 
-    if (is_write && rest >= LARGE_WRITE) {
+    if (is_write && rest >= LARGE) {
         receiver->expected_length = rest;
         receiver->patience = PATIENCE;
     } else if (receiver->patience) {
         receiver->patience--;
     }
-    receiver->rapid = monotonic_now() - receiver->served_at < RAPID;
+    /* After a large one, the socket has better use for the time. */
+    receiver->rapid = rest < LARGE && !is_large_read(receiver->request) &&
+                      monotonic_now() - receiver->served_at < RAPID;
     fuse_session_process_buf(mount->session,
                              &(struct fuse_buf){.mem = receiver->request, .size = length});
     receiver->served_at = monotonic_now();
