@@ -2,7 +2,7 @@
  * How cache_size is shared out:
  *
  *   1/2  written data, at which writers are held; COMMITs start at 1/8 for a file, 1/4 for all
- *   1/8  the transport's copies of the WRITEs in flight
+ *   1/8  the transport's copies of the WRITEs in flight; twice that while an eighth is free
  *   3/8  readahead, divided among the active readers
  *
  * Clean data has whatever is free, and is the first to go. Beyond the budget there are:
@@ -123,7 +123,10 @@ void budget_read_over(struct cached_file *file, uint64_t overdraft)
 /* A depth that the user chose is honoured for as long as memory lasts. */
 uint64_t budget_for_writes_in_flight(const struct cache *cache)
 {
-    return eighths(cache, cache->tunables->wdepth == AUTO ? 1 : 3);
+    if (cache->tunables->wdepth != AUTO)
+        return eighths(cache, 3);
+    bool room = cache->store.pool->used <= cache->store.weight[CLEAN] + eighths(cache, 7);
+    return eighths(cache, room ? 2 : 1);
 }
 
 uint64_t budget_readahead_share(const struct cache *cache, unsigned readers)

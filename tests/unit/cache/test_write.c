@@ -314,6 +314,16 @@ static void a_writer_stays_close_to_a_fast_link_unless_the_depth_is_set(void **s
     assert_int_equal(most_dirty_in_a_fast_stream("wdepth=4"), FAKE_FILE_MAX);
 }
 
+static void a_quarter_of_an_idle_cache_may_be_in_flight(void **state)
+{
+    (void)state;
+    struct rig *rig = start("cache_size=8M wsize=512k");
+    write_through(rig, (struct range){0, 3 * MIB}, 512 * KIB);
+    timers_run(&rig->timers);
+    assert_int_equal(rig->stats.count.io[WRITING].most_in_flight, 4);
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -323,6 +333,7 @@ int main(void)
         cmocka_unit_test(a_new_size_applies_to_data_already_written),
         cmocka_unit_test(a_lone_write_goes_stable_and_saves_the_commit),
         cmocka_unit_test(the_next_write_of_a_stream_is_not_copied),
+        cmocka_unit_test(a_quarter_of_an_idle_cache_may_be_in_flight),
         cmocka_unit_test(a_writer_stays_close_to_a_fast_link_unless_the_depth_is_set),
         cmocka_unit_test(gaps_are_never_padded),
         cmocka_unit_test(each_user_writes_their_own_bytes),
