@@ -132,7 +132,7 @@ def start_again_inside(arguments: argparse.Namespace) -> NoReturn:
             command += ["--write", str(arguments.json.resolve().parent)]
     else:
         command = [f"{SOURCE}/tests/support/rig/with-server", "-t", "0"]
-        command += ["-b"] if arguments.vers else []
+        command += ["-b", "-n", "Slot_Table_Size = 1024;"] if arguments.vers else []
         command += ["-k"] if any("krb5" in name for name in arguments.cases) else []
     os.environ[INSIDE] = "1"
     os.execv(command[0], [*command, f"{SOURCE}/contrib/bench", *sys.argv[1:]])

@@ -31,6 +31,7 @@ unit_tests = \
 	tests/unit/nfs/test_nlm_repair \
 	tests/unit/nfs/test_replies \
 	tests/unit/nfs/test_resent \
+	tests/unit/nfs/test_slots \
 	tests/unit/rpc/test_record \
 	tests/unit/rpc/test_retry \
 	tests/unit/rpc/test_withdraw \

@@ -52,25 +52,28 @@ bool session_has_room(const struct session *session, enum slot_use use, bool fil
 
 void session_take(struct session *session, enum slot_use use, struct sequence4 *sequence)
 {
-    uint32_t slot = 0;
+    uint32_t slot = session->free_from;
     while (session->slots[slot].taken)
         slot++;
     session->slots[slot].taken = true;
-    uint32_t highest = 0;
-    for (unsigned left = ++session->taken; (left -= session->slots[highest].taken);)
-        highest++;
+    session->taken++;
+    session->free_from = slot + 1;
+    session->taken_end = (uint32_t)max_u64(session->taken_end, slot + 1);
     if (use != SLOT_FOR_OTHER)
         session->read_was_last = use == SLOT_FOR_READ;
     *sequence = (struct sequence4){.session = session->id,
                                    .number = session->slots[slot].last_number + 1,
                                    .slot = slot,
-                                   .highest_used = highest};
+                                   .highest_used = session->taken_end - 1};
 }
 
 void session_release(struct session *session, const struct sequence4 *sequence, bool used)
 {
     session->slots[sequence->slot] = (struct slot){.last_number = sequence->number - !used};
     session->taken--;
+    session->free_from = (uint32_t)min_u64(session->free_from, sequence->slot);
+    while (session->taken_end && !session->slots[session->taken_end - 1].taken)
+        session->taken_end--;
 }
 
 void session_resize(struct session *session, const struct sequence4 *sequence)

@@ -6,7 +6,7 @@
 
 #include "nfs/v4/wire/operations.h"
 
-enum { SLOTS_MAX = 256 };
+enum { SLOTS_MAX = 1024 };
 
 /* What goes with the data of a READ or WRITE: the RPC's header, credentials and other steps. */
 enum { REQUEST_OVERHEAD = 1024, REPLY_OVERHEAD = 768 };
@@ -18,6 +18,8 @@ struct session {
     struct channel_limits limits;
     unsigned usable; /* As many as the server wants used at present. */
     unsigned taken;
+    uint32_t free_from; /* All below it are taken, */
+    uint32_t taken_end; /* and none from here on. */
     bool read_was_last; /* Of READs and WRITEs. */
     struct slot {
         uint32_t last_number;
