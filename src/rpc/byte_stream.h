@@ -16,6 +16,8 @@ struct byte_stream {
     int (*establish)(struct byte_stream *stream);
     /* At least one byte, or EAGAIN. */
     int (*read)(struct byte_stream *stream, const struct iovec *parts, size_t count, size_t *got);
+    /* Optional: from now on, poll need not announce fewer bytes than these. */
+    void (*await)(struct byte_stream *stream, size_t bytes);
     /* As many as there is room for, which may be none. */
     int (*write)(struct byte_stream *stream, const struct iovec *parts, size_t count,
                  size_t *taken);

@@ -70,6 +70,7 @@ static int read_more(struct record_reader *reader, struct byte_stream *stream)
     int outcome = stream->read(stream, parts, head_first ? 1 : ARRAY_LENGTH(parts), &got);
     if (outcome)
         return outcome;
+    reader->largest_read = max_u64(reader->largest_read, got);
     size_t body = min_u64(got, reader->fragment_left);
     reader->length += body;
     reader->fragment_left -= body;
@@ -79,7 +80,7 @@ static int read_more(struct record_reader *reader, struct byte_stream *stream)
     return 0;
 }
 
-int record_read(struct record_reader *reader, struct byte_stream *stream)
+static int read_record(struct record_reader *reader, struct byte_stream *stream)
 {
     if (reader->complete) {
         reader->length = 0;
@@ -98,6 +99,20 @@ int record_read(struct record_reader *reader, struct byte_stream *stream)
     }
     reader->complete = true;
     return 0;
+}
+
+/* The rest of a large fragment is worth one wakeup, and not one for each segment. No more is
+ * awaited than the socket has been seen to hold. */
+int record_read(struct record_reader *reader, struct byte_stream *stream)
+{
+    int outcome = read_record(reader, stream);
+    size_t awaited = min_u64(reader->fragment_left, reader->largest_read);
+    if (awaited < PLACED_MIN)
+        awaited = 0;
+    if (stream->await && awaited != reader->awaited)
+        stream->await(stream, max_u64(awaited, 1));
+    reader->awaited = awaited;
+    return outcome;
 }
 
 void record_reader_free(struct record_reader *reader)

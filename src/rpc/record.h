@@ -30,6 +30,8 @@ struct record_reader {
     bool fragmented; /* Some record was. */
     uint32_t mark;   /* Of the next fragment. */
     size_t mark_length;
+    size_t largest_read;
+    size_t awaited; /* What the stream was last told to await. 0 for any byte. */
 };
 
 /* 0 with a record in `bytes` until the next call; EAGAIN; or why the stream has ended. */

@@ -127,9 +127,15 @@ int socket_failure(int fd)
 static int read_bytes(struct byte_stream *stream, const struct iovec *parts, size_t count,
                       size_t *got)
 {
-    ssize_t result = readv(stream->fd, parts, (int)count);
+    struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = count};
+    ssize_t result = recvmsg(stream->fd, &message, 0);
     *got = (size_t)max_i64(result, 0);
     return result > 0 ? 0 : result == 0 ? ECONNRESET : errno;
+}
+
+static void await_bytes(struct byte_stream *stream, size_t bytes)
+{
+    set_option(stream->fd, SOL_SOCKET, SO_RCVLOWAT, (int)bytes);
 }
 
 static int write_bytes(struct byte_stream *stream, const struct iovec *parts, size_t count,
@@ -143,5 +149,6 @@ static int write_bytes(struct byte_stream *stream, const struct iovec *parts, si
 
 struct byte_stream socket_stream(int fd)
 {
-    return (struct byte_stream){.fd = fd, .read = read_bytes, .write = write_bytes};
+    return (struct byte_stream){
+        .fd = fd, .read = read_bytes, .await = await_bytes, .write = write_bytes};
 }

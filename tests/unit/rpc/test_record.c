@@ -111,10 +111,45 @@ static void a_full_read_goes_straight_to_its_buffer_and_a_short_one_is_still_rig
     }
 }
 
+static size_t awaited;
+
+static void note_awaited(struct byte_stream *stream, size_t bytes)
+{
+    (void)stream;
+    awaited = bytes;
+}
+
+static void a_reader_awaits_no_more_than_is_sure_to_come_and_to_fit(void **state)
+{
+    (void)state;
+    static uint32_t words[1 + 200000 / 4];
+    words[0] = htonl(LAST_FRAGMENT | 200000);
+    const struct {
+        size_t sent, awaited;
+    } steps[] = {{4 + 1000, 1}, {40000, 40000}, {100000, 59000}, {58999, 1}, {1, 1}};
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    struct byte_stream in = socket_stream(ends[1]);
+    in.await = note_awaited;
+    awaited = 1;
+    struct record_reader reader = {0};
+    size_t sent = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(steps); i++) {
+        assert_int_equal(write(ends[0], (char *)words + sent, steps[i].sent), steps[i].sent);
+        sent += steps[i].sent;
+        assert_int_equal(record_read(&reader, &in), sent < sizeof words ? EAGAIN : 0);
+        assert_int_equal(awaited, steps[i].awaited);
+    }
+    record_reader_free(&reader);
+    close(ends[0]);
+    close(ends[1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_full_read_goes_straight_to_its_buffer_and_a_short_one_is_still_right),
+        cmocka_unit_test(a_reader_awaits_no_more_than_is_sure_to_come_and_to_fit),
         cmocka_unit_test(a_withdrawn_call_ends_its_record_and_sends_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
