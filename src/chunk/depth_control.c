@@ -98,6 +98,12 @@ static double first_growth(nanos lone, nanos latency)
     return latency < lone + lone / 8 ? 3 : latency < lone + lone / 3 ? 2 : 0;
 }
 
+/* A call is often late by bad luck, and never early by it. */
+static nanos usual_latency(nanos usual, nanos latency)
+{
+    return usual && latency > usual ? usual + (latency - usual) / 8 : latency;
+}
+
 static void end_interval(struct depth *depth, nanos lone, nanos latency, nanos now)
 {
     depth->overshot |= within_bounds(depth->wanted) < depth->limit;
@@ -138,7 +144,7 @@ bool depth_finish(struct depth *depth, struct observed_call *call, unsigned loss
     depth->rate += (rate - depth->rate) / (now - depth->rate_at > RATE_MEMORY ? 1 : 8);
     depth->rate_at = now;
     if (call->depth == 1)
-        depth->last_lone = latency;
+        depth->usual_lone = usual_latency(depth->usual_lone, latency);
     double calls = calls_beside(call);
     double wanted = depth_wanted(calls, *lone, latency);
     depth->most_wanted = fmax(depth->most_wanted, wanted);
@@ -162,7 +168,7 @@ uint64_t depth_window_max(const struct depth *depth, nanos now)
 {
     if (depth->rate < FAST_LINK || now - depth->rate_at > RATE_MEMORY)
         return UINT64_MAX;
-    return max_u64((uint64_t)(3 * depth->rate * (double)depth->last_lone / SECOND), LEAST_WINDOW);
+    return max_u64((uint64_t)(3 * depth->rate * (double)depth->usual_lone / SECOND), LEAST_WINDOW);
 }
 
 void depth_abandon(struct depth *depth)

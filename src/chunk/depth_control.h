@@ -28,7 +28,7 @@ struct depth {
     uint64_t finished_bytes;
     double rate; /* In bytes a second, over the latest calls. */
     nanos rate_at;
-    nanos last_lone; /* Not the least: a server whose latency varies needs more than its best. */
+    nanos usual_lone; /* Not the least: a server whose latency varies needs more than its best. */
 
     uint64_t size;
     nanos resized_at; /* Calls from before say nothing of the depth for that size. */

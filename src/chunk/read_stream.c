@@ -49,9 +49,11 @@ void stream_stalled(struct stream *stream, uint64_t rsize, uint64_t share)
     stream->window = min_u64(grown, min_u64(share, AUTO_WINDOW_MAX));
 }
 
-void stream_served(struct stream *stream, uint64_t enough)
+void stream_served(struct stream *stream, uint64_t enough, bool link_idle)
 {
     stream->window = min_u64(stream->window, enough);
+    if (link_idle && enough != UINT64_MAX)
+        stream->window -= min_u64(stream->window, stream->stride / 2);
 }
 
 struct range stream_ahead(const struct stream *stream, const struct tunables *tunables,

@@ -28,8 +28,9 @@ struct streams {
 struct stream *streams_follow(struct streams *streams, struct range read);
 /* The reader had to wait, so the window grows, up to `share`. */
 void stream_stalled(struct stream *stream, uint64_t rsize, uint64_t share);
-/* The reader did not have to wait, so the window falls to `enough`. */
-void stream_served(struct stream *stream, uint64_t enough);
+/* The reader did not have to wait, so the window falls to `enough`. If that is a limit at all, the
+ * window shrinks further while the link waits for the reader. */
+void stream_served(struct stream *stream, uint64_t enough, bool link_idle);
 /* What is due for readahead. `share` is the memory that the stream may use. */
 struct range stream_ahead(const struct stream *stream, const struct tunables *tunables,
                           uint64_t share);

@@ -124,7 +124,7 @@ void reader_read(struct reader *reader, struct range range, read_done *done, voi
 
     if (advance(read)) {
         cache->stats->count.read_hits++;
-        stream_served(stream, budget_window(cache, READING));
+        stream_served(stream, budget_window(cache, READING), !file->store.traffic[READING].calls);
         return;
     }
     cache->stats->count.read_misses++;

@@ -161,9 +161,14 @@ static void a_reader_that_never_waits_keeps_no_more_automatic_window_than_is_eno
     struct stream *stream = streams_follow(&streams, (struct range){MIB, 2 * MIB});
     stream_stalled(stream, tunables.rsize, GIB);
     stream_stalled(stream, tunables.rsize, GIB);
-    stream_served(stream, 5 * MIB);
-    stream_served(stream, UINT64_MAX);
+    stream_served(stream, 5 * MIB, false);
+    stream_served(stream, UINT64_MAX, true);
     assert_int_equal(range_length(stream_ahead(stream, &tunables, GIB)), 5 * MIB);
+    stream_served(stream, 5 * MIB, true);
+    assert_int_equal(range_length(stream_ahead(stream, &tunables, GIB)), 9 * MIB / 2);
+    for (int reads = 0; reads < 20; reads++)
+        stream_served(stream, 5 * MIB, true);
+    assert_int_equal(range_length(stream_ahead(stream, &tunables, GIB)), tunables.rsize);
     tunables.readahead = 32 * MIB;
     assert_int_equal(range_length(stream_ahead(stream, &tunables, GIB)), 32 * MIB);
 }

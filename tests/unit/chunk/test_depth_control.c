@@ -82,6 +82,25 @@ static void a_depth_that_is_set_is_obeyed(void **state)
     assert_int_equal(depth_limit(&depth, 5, SECOND), 5);
 }
 
+static uint64_t window_after_lone_call(struct depth *depth, nanos *now, nanos latency)
+{
+    struct observed_call call = depth_start(depth, 4 * MIB, *now);
+    depth_finish(depth, &call, 0, *now += latency);
+    return depth_window_max(depth, *now);
+}
+
+static void the_window_follows_late_calls_only_if_they_last(void **state)
+{
+    (void)state;
+    struct depth depth = {0};
+    nanos now = SECOND;
+    assert_in_range(window_after_lone_call(&depth, &now, MILLISECOND), 11 * MIB, 12 * MIB);
+    assert_in_range(window_after_lone_call(&depth, &now, 5 * MILLISECOND), 12 * MIB, 24 * MIB);
+    for (int calls = 0; calls < 60; calls++)
+        window_after_lone_call(&depth, &now, 5 * MILLISECOND);
+    assert_in_range(depth_window_max(&depth, now), 11 * MIB, 13 * MIB);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -89,6 +108,7 @@ int main(void)
         cmocka_unit_test(it_goes_as_deep_as_a_long_fast_link_needs),
         cmocka_unit_test(it_follows_a_round_trip_that_jumps),
         cmocka_unit_test(it_follows_a_rate_that_jumps),
+        cmocka_unit_test(the_window_follows_late_calls_only_if_they_last),
         cmocka_unit_test(a_depth_that_is_set_is_obeyed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
