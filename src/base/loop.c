@@ -22,6 +22,15 @@ void loop_remove(struct loop *loop, struct watch *watch)
     }
 }
 
+static void serve_ready(struct loop *loop, const struct pollfd *polls, size_t count, bool urgent)
+{
+    for (size_t slot = 0; slot < count; slot++) {
+        struct watch *watch = loop->watches[slot];
+        if (loop->polled[slot] && polls[slot].revents && watch->urgent == urgent)
+            watch->ready(watch, polls[slot].revents);
+    }
+}
+
 void loop_run_once(struct loop *loop)
 {
     struct pollfd polls[LOOP_MAX_WATCHES];
@@ -38,9 +47,8 @@ void loop_run_once(struct loop *loop)
     nanos wait = max_i64(due - timers_now(&loop->timers), 0);
     struct timespec timeout = {.tv_sec = wait / SECOND, .tv_nsec = wait % SECOND};
     if (ppoll(polls, count, due == NEVER ? NULL : &timeout, NULL) > 0) {
-        for (size_t slot = 0; slot < count; slot++)
-            if (loop->polled[slot] && polls[slot].revents)
-                loop->watches[slot]->ready(loop->watches[slot], polls[slot].revents);
+        serve_ready(loop, polls, count, true);
+        serve_ready(loop, polls, count, false);
     }
     timers_run(&loop->timers);
 }

@@ -15,6 +15,7 @@ struct watch {
     /* Asked before each wait: the descriptor and its events. A negative one sits the wait out. */
     struct pollfd (*prepare)(struct watch *watch);
     void (*ready)(struct watch *watch, short revents);
+    bool urgent; /* It is served before the others that are ready. */
 };
 
 /* All zero is an empty loop. */

@@ -260,7 +260,8 @@ static bool attach(struct kernel_mount *mount, struct error *error)
     fuse_set_log_func(log_from_libfuse);
     int fd = fuse_session_fd(mount->session);
     fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
-    mount->watch = (struct watch){prepare, serve};
+    /* An application that has its answer can work while the sockets are read. */
+    mount->watch = (struct watch){.prepare = prepare, .ready = serve, .urgent = true};
     loop_add(mount->loop, &mount->watch);
     int failure = notifier_start(&mount->notifier, mount->loop, fd, mount->device);
     return !failure ||

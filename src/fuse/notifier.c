@@ -130,7 +130,7 @@ static void collect(struct watch *watch, short revents)
 int notifier_start(struct notifier *notifier, struct loop *loop, int fuse_fd, dev_t device)
 {
     *notifier = (struct notifier){.loop = loop,
-                                  .watch = {prepare, collect},
+                                  .watch = {.prepare = prepare, .ready = collect},
                                   .restart.fire = replace_process,
                                   .fuse_fd = fuse_fd,
                                   .device = device};

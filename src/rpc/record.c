@@ -4,7 +4,7 @@
 
 #include "rpc/auth.h"
 
-enum { MARK_BYTES = 4, READS_MAX = 64, VECTORS_MAX = 256 };
+enum { MARK_BYTES = 4, READS_MAX = 64, VECTORS_MAX = 256, TURN_BYTES = 512 * 1024 };
 /* The head holds all that comes before a READ's data. Less data is not worth a system call. */
 enum { HEAD_BYTES = 1024, PLACED_MIN = 32 * 1024 };
 
@@ -113,6 +113,11 @@ int record_read(struct record_reader *reader, struct byte_stream *stream)
         stream->await(stream, max_u64(awaited, 1));
     reader->awaited = awaited;
     return outcome;
+}
+
+bool record_turn_goes_on(const struct record_reader *reader, nanos until)
+{
+    return until == NEVER || (reader->length < TURN_BYTES && monotonic_now() < until);
 }
 
 void record_reader_free(struct record_reader *reader)

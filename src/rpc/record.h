@@ -36,6 +36,8 @@ struct record_reader {
 
 /* 0 with a record in `bytes` until the next call; EAGAIN; or why the stream has ended. */
 int record_read(struct record_reader *reader, struct byte_stream *stream);
+/* Whether a turn of the loop that lasts `until` then has time for another. A large one ends it. */
+bool record_turn_goes_on(const struct record_reader *reader, nanos until);
 void record_reader_free(struct record_reader *reader);
 
 /* Calls that the stream has not taken yet. Initialise it as a TAILQ. */

@@ -138,7 +138,7 @@ static void ready(struct watch *watch, short revents)
     int outcome = stream->established ? 0 : establish(stream);
     nanos until = monotonic_now() + LOOP_TURN;
     for (bool more = revents != POLLOUT; more && !outcome && rpc_connection_alive(connection);
-         more = monotonic_now() < until)
+         more = record_turn_goes_on(&stream->reader, until))
         outcome = take_reply(stream);
     report_cost(stream);
     if (outcome && outcome != EAGAIN)

@@ -201,7 +201,7 @@ static void read_replies(struct libnfs_transport *tcp, nanos until)
     const struct rpc_connection *connection = tcp->transport.connection;
     for (bool more = true; more && rpc_connection_alive(connection);)
         more = (libnfs_takes_records() ? read_record(tcp) : let_library_read(tcp)) &&
-               connection->sent_count > 0 && monotonic_now() < until;
+               connection->sent_count > 0 && record_turn_goes_on(&tcp->reader, until);
 }
 
 static struct pollfd prepare(struct watch *watch)
