@@ -168,7 +168,7 @@ uint64_t depth_window_max(const struct depth *depth, nanos now)
 {
     if (depth->rate < FAST_LINK || now - depth->rate_at > RATE_MEMORY)
         return UINT64_MAX;
-    return max_u64((uint64_t)(3 * depth->rate * (double)depth->usual_lone / SECOND), LEAST_WINDOW);
+    return max_u64((uint64_t)(4 * depth->rate * (double)depth->usual_lone / SECOND), LEAST_WINDOW);
 }
 
 void depth_abandon(struct depth *depth)

@@ -61,7 +61,7 @@ struct observed_call depth_start(struct depth *depth, uint64_t length, nanos now
 bool depth_finish(struct depth *depth, struct observed_call *call, unsigned losses, nanos now);
 /* In place of that, for a call that tells nothing of the link. */
 void depth_abandon(struct depth *depth);
-/* How far a stream may usefully run ahead: on a fast link, what it carries in three round trips.
+/* How far a stream may usefully run ahead: on a fast link, what it carries in four round trips.
  * On any other there is no limit. */
 uint64_t depth_window_max(const struct depth *depth, nanos now);
 /* The calls to come have another size. */

@@ -94,11 +94,11 @@ static void the_window_follows_late_calls_only_if_they_last(void **state)
     (void)state;
     struct depth depth = {0};
     nanos now = SECOND;
-    assert_in_range(window_after_lone_call(&depth, &now, MILLISECOND), 11 * MIB, 12 * MIB);
-    assert_in_range(window_after_lone_call(&depth, &now, 5 * MILLISECOND), 12 * MIB, 24 * MIB);
+    assert_in_range(window_after_lone_call(&depth, &now, MILLISECOND), 15 * MIB, 16 * MIB);
+    assert_in_range(window_after_lone_call(&depth, &now, 5 * MILLISECOND), 16 * MIB, 24 * MIB);
     for (int calls = 0; calls < 60; calls++)
         window_after_lone_call(&depth, &now, 5 * MILLISECOND);
-    assert_in_range(depth_window_max(&depth, now), 11 * MIB, 13 * MIB);
+    assert_in_range(depth_window_max(&depth, now), 15 * MIB, 17 * MIB);
 }
 
 int main(void)
