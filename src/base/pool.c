@@ -1,6 +1,6 @@
 /*
  * A slab is a mapping cut into slots of 2^order pages, so that mappings stay few. Only the pages
- * that were asked for are ever touched. A freed slot stays warm, that is resident, while the limit
+ * that are counted are ever touched. A freed slot stays warm, that is resident, while the limit
  * has room for it: faulting a page in costs more than copying it. Small things share a page.
  */
 #include "base/pool.h"
@@ -22,6 +22,7 @@
 #endif
 
 #define SLAB_SIZE (4 * MIB)
+#define STREAM_SLOT (256 * KIB)
 /* Free memory that may stay resident beyond the limit: once for warm slots, once for the heap. */
 #define SLACK (4 * MIB)
 enum { ALIGNMENT = 16 };
@@ -179,8 +180,39 @@ static void keep_to_limit(struct buffer_pool *pool)
         release_oldest(pool);
 }
 
+static void keep_warm(struct buffer_pool *pool, void *memory, size_t size)
+{
+    struct warm_slot *slot = memory;
+    UNPOISON(slot, sizeof *slot);
+    slot->resident = size;
+    LIST_INSERT_HEAD(&pool->warm[order_for(size)], slot, link);
+    TAILQ_INSERT_TAIL(&pool->warm_by_age, slot, age_link);
+    pool->warm_bytes += size;
+}
+
+/* A stream's copies are a tenth cheaper in huge pages. Those are resident as a whole, so such a
+ * slab begins with all its slots warm, and only if the limit has room for them. */
+static void warm_a_slab(struct buffer_pool *pool, size_t size)
+{
+    unsigned order = order_for(size);
+    if (size < STREAM_SLOT || size > SLAB_SIZE || size != page_size() << order ||
+        !LIST_EMPTY(&pool->warm[order]))
+        return;
+    bool streams = pool->cold_stream_slots++ > 0 && pool->used >= SLAB_SIZE;
+    bool fits = pool->used + pool->warm_bytes + SLAB_SIZE <= pool->limit;
+    struct pool_slab *slab = streams && fits ? map_slab(pool, order) : NULL;
+    if (!slab)
+        return;
+    madvise(slab->start, SLAB_SIZE, MADV_HUGEPAGE);
+    populate(slab->start, SLAB_SIZE);
+    madvise(slab->start, SLAB_SIZE, MADV_NOHUGEPAGE);
+    while (slab->free_count > 0)
+        keep_warm(pool, take_slot(pool, size), size);
+}
+
 static void *take_pages(struct buffer_pool *pool, size_t size)
 {
+    warm_a_slab(pool, size);
     struct warm_slot *warm = LIST_FIRST(&pool->warm[order_for(size)]);
     size_t resident = warm ? take_warm(pool, warm) : 0;
     char *slot = warm ? (char *)warm : populate(take_slot(pool, size), size);
@@ -199,12 +231,7 @@ static void free_pages(struct buffer_pool *pool, void *memory, size_t size)
         release_slot(pool, memory, size);
         return;
     }
-    struct warm_slot *slot = memory;
-    UNPOISON(slot, sizeof *slot);
-    slot->resident = size;
-    LIST_INSERT_HEAD(&pool->warm[order_for(size)], slot, link);
-    TAILQ_INSERT_TAIL(&pool->warm_by_age, slot, age_link);
-    pool->warm_bytes += size;
+    keep_warm(pool, memory, size);
     keep_to_limit(pool);
 }
 
@@ -281,6 +308,7 @@ void *pool_occupy(struct buffer_pool *pool, void *reserved, size_t size)
     if (page_capacity(size) > 1)
         return reserved;
     size_t whole = round_up(size, page_size());
+    warm_a_slab(pool, whole);
     if (LIST_EMPTY(&pool->warm[order_for(whole)])) {
         UNPOISON(reserved, size);
         return populate(reserved, whole);

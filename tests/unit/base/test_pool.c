@@ -125,9 +125,29 @@ static void reserved_buffers_of_any_size_keep_apart_whether_filled_or_not(void *
     pool_abandon(pool);
 }
 
+static void a_stream_gets_whole_slabs_warm_only_within_the_limit(void **state)
+{
+    (void)state;
+    struct buffer_pool *pool = pool_create(10 * MIB);
+    const uint64_t warm_mib[] = {0, 0, 0, 0, 3, 2, 1, 0, 0, 0};
+    char *taken[ARRAY_LENGTH(warm_mib)];
+    for (size_t i = 0; i < ARRAY_LENGTH(taken); i++) {
+        taken[i] = memset(pool_alloc(pool, MIB), (int)i, MIB);
+        assert_int_equal(pool->warm_bytes, warm_mib[i] * MIB);
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(taken); i++) {
+        assert_true(taken[i][0] == (char)i && taken[i][MIB - 1] == (char)i);
+        pool_free(pool, taken[i], MIB);
+    }
+    pool_trim(pool);
+    assert_true(spans_empty(&pool->slabs));
+    pool_abandon(pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_stream_gets_whole_slabs_warm_only_within_the_limit),
         cmocka_unit_test(buffers_of_any_size_keep_apart_and_count_what_is_resident),
         cmocka_unit_test(freed_pages_stay_only_within_the_limit),
         cmocka_unit_test(reserved_buffers_count_at_once_and_take_the_memory_freed_last),
