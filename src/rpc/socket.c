@@ -10,6 +10,7 @@ enum {
     RESERVED_PORTS = IPPORT_RESERVED - FIRST_RESERVED_PORT,
     /* File data waits in the client, where small calls can overtake it, and not in the socket. */
     UNSENT_BYTES_MAX = 256 * 1024,
+    FIRST_WINDOW_BYTES = 4 * 1024 * 1024,
     KEEPALIVE_IDLE_SECONDS = 30,
     KEEPALIVE_INTERVAL_SECONDS = 10,
     KEEPALIVE_PROBES = 3,
@@ -26,6 +27,10 @@ static void set_stream_options(int fd)
 {
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_BYTES_MAX);
+    /* Linux makes room for this much, within tcp_rmem, which spares a first stream some round
+     * trips. SO_RCVBUF would also stop the window from growing further. */
+    set_option(fd, SOL_SOCKET, SO_RCVLOWAT, FIRST_WINDOW_BYTES);
+    set_option(fd, SOL_SOCKET, SO_RCVLOWAT, 1);
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS);
