@@ -1,7 +1,6 @@
 /* Any bytes, however they arrive, give the records that their marks describe, or an error. */
 #include "fuzz.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "rpc/record.h"
@@ -34,7 +33,7 @@ static int next_record(const uint8_t **at, const uint8_t *end, char *record, siz
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     int ends[2];
-    if (size == 0 || pipe2(ends, O_NONBLOCK) != 0)
+    if (size == 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) != 0)
         return 0;
     const uint8_t *unsent = data + 1, *unread = data + 1, *end = data + size;
     struct byte_stream in = socket_stream(ends[0]);

@@ -1,7 +1,6 @@
 /* Only the exact consent of RFC 9289, with nothing after it, lets a TLS handshake begin. */
 #include "fuzz.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "rpc/socket.h"
@@ -11,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char consent[] = "\0\0\0\7\0\0\0\1\0\0\0\0\0\0\0\0\0\0\0\10STARTTLS";
     int ends[2];
-    if (pipe2(ends, O_NONBLOCK) != 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) != 0)
         return 0;
     assert(write(ends[1], data, size) == (ssize_t)size);
     close(ends[1]);
