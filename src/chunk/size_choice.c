@@ -4,6 +4,8 @@
 
 /* Rates within this share of the best count as the same. */
 #define SAME_RATE 0.97
+/* A size that is smaller than the fastest must have given this share, however noisy the trials. */
+#define LEAST_SHARE 0.95
 /* A size is tried for its rate if it could be this much faster. */
 #define WORTH_TRYING 1.04
 /* One call may always take the link for this long: less would only cost CPU. */
@@ -182,8 +184,9 @@ static double dislike(const struct size_table *table, int step, int fastest)
     return wait <= wait_allowed(table) || step <= STEP_4K ? -step : step;
 }
 
-/* Of the sizes that are as fast as any, give or take so many standard errors. */
-static int preferred_within(const struct size_table *table, double errors)
+/* Of the sizes that are as fast as any, give or take so many standard errors. Without loss, a
+ * smaller one is likely to be slower in truth, and must also have given `least_share`. */
+static int preferred_within(const struct size_table *table, double errors, double least_share)
 {
     int fastest = size_fastest(table);
     if (fastest < 0)
@@ -195,8 +198,9 @@ static int preferred_within(const struct size_table *table, double errors)
         if (!is_measured(table, i) || (!lossy && size_record_is_lossy(&table->records[i])))
             continue;
         double error = hypot(size_record_error(best), size_record_error(&table->records[i]));
-        double least = SAME_RATE * rate_at(table, fastest) * exp(-(lossy ? 2 : 1) * errors * error);
-        if (rate_at(table, i) >= least &&
+        double share = fmax(SAME_RATE * exp(-(lossy ? 2 : 1) * errors * error),
+                            i < fastest && !lossy ? least_share : 0);
+        if (rate_at(table, i) >= share * rate_at(table, fastest) &&
             dislike(table, i, fastest) < dislike(table, preferred, fastest))
             preferred = i;
     }
@@ -205,13 +209,13 @@ static int preferred_within(const struct size_table *table, double errors)
 
 int size_preferred(const struct size_table *table)
 {
-    return preferred_within(table, 1);
+    return preferred_within(table, 1, LEAST_SHARE);
 }
 
 bool size_is_worth_keeping(const struct size_table *table, int step)
 {
-    return step == preferred_within(table, 0.5) || step == preferred_within(table, 1) ||
-           step == preferred_within(table, 1.5);
+    return step == size_preferred(table) || step == preferred_within(table, 0.5, LEAST_SHARE) ||
+           step == preferred_within(table, 1.5, LEAST_SHARE);
 }
 
 static int measured_below(const struct size_table *table, int step)
@@ -296,7 +300,7 @@ static int try_for_rate(const struct size_table *table, int fastest)
 /* Where noise could be all that lies between the fastest and a size that is better otherwise. */
 static int try_again(const struct size_table *table, int fastest)
 {
-    int rival = preferred_within(table, 4);
+    int rival = preferred_within(table, 4, 0);
     if (rate_at(table, rival) >= SAME_RATE * rate_at(table, fastest))
         return NO_STEP;
     int step = table->records[rival].trials <= table->records[fastest].trials ? rival : fastest;

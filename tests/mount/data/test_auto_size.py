@@ -62,7 +62,9 @@ def test_it_follows_the_link_exactly_and_says_why(server, relay, mount, build):
     assert [entry["size"] for entry in listed] == [size for size, *_ in decisions(mnt, "wsize")]
 
     largest = min(int(mnt.settings()["server.wsize_max"]), MIB)
-    relay.set(rate="200M", slow="0,0", toll="20ms")
+    # With several of the largest in flight, the toll sets the rate even on a busy machine.
+    mnt.set(cache_size="16M")
+    relay.set(rate="200M", slow="0,0", toll="50ms")
     second = write_until_settled(mnt, "second", largest)
     assert (server.dir / "second").read_bytes() == second
 

@@ -65,6 +65,20 @@ static void of_equal_sizes_it_takes_the_largest_that_keeps_waits_short(void **st
     assert_int_equal(kept_size(), MIB);
 }
 
+static void noise_does_not_excuse_a_smaller_size_that_is_slower(void **state)
+{
+    struct link_shape shape = {.rate = 24e6, .round_trip = 2 * MS, .toll = 8 * MS, .noise = 0.6};
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        fake_link_init(&stream, shape, AUTO, MIB, seed);
+        while (stream.control.phase != SIZE_SETTLED)
+            fake_link_run(&stream, MS);
+        const struct size_table *table = &stream.control.table;
+        assert_true(size_record_rate(&table->records[stream.control.kept]) >=
+                    0.95 * size_record_rate(&table->records[size_fastest(table)]));
+        stop(state);
+    }
+}
+
 static void a_toll_calls_for_the_largest_size_the_server_takes(void **state)
 {
     start(tolled, MIB, 5 * SECOND);
@@ -249,6 +263,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(clean_links_are_filled),
         TEST(of_equal_sizes_it_takes_the_largest_that_keeps_waits_short),
+        TEST(noise_does_not_excuse_a_smaller_size_that_is_slower),
         TEST(a_toll_calls_for_the_largest_size_the_server_takes),
         TEST(it_finds_the_size_above_which_calls_are_punished),
         TEST(it_settles_and_stays),
