@@ -198,7 +198,8 @@ static void warm_a_slab(struct buffer_pool *pool, size_t size)
     if (size < STREAM_SLOT || size > SLAB_SIZE || size != page_size() << order ||
         !LIST_EMPTY(&pool->warm[order]))
         return;
-    bool streams = pool->cold_stream_slots++ > 0 && pool->used >= SLAB_SIZE;
+    bool streams = pool->lacked_stream_slot && pool->used >= SLAB_SIZE;
+    pool->lacked_stream_slot = true;
     bool fits = pool->used + pool->warm_bytes + SLAB_SIZE <= pool->limit;
     struct pool_slab *slab = streams && fits ? map_slab(pool, order) : NULL;
     if (!slab)

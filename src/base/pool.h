@@ -16,7 +16,7 @@ struct buffer_pool {
     uint64_t charged;
     uint64_t most_charged; /* Since the heap was last trimmed. */
     uint64_t warm_bytes;
-    uint64_t cold_stream_slots; /* How often one was wanted and none was warm. */
+    bool lacked_stream_slot; /* One has been wanted when none was warm. */
     bool abandoned;
     struct spans slabs;                                           /* By address. */
     LIST_HEAD(, pool_slab) with_room[POOL_ORDERS];                /* By the order of their slots. */

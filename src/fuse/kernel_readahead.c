@@ -26,9 +26,8 @@ static bool set_read_ahead(dev_t device, uint64_t bytes)
 }
 
 /* Whoever limits our readahead would not want the kernel's to make up for it. */
-static void follow_settings(struct timer *timer)
+static void follow_settings(struct kernel_mount *mount)
 {
-    struct kernel_mount *mount = CONTAINER_OF(timer, struct kernel_mount, readahead.timer);
     struct kernel_readahead *readahead = &mount->readahead;
     const struct tunables *tunables = &mount->parts.tuning->values;
     bool raise = tunables->readahead == AUTO && tunables->rcluster != SWITCH_OFF;
@@ -41,13 +40,18 @@ static void follow_settings(struct timer *timer)
 
 static void retuned(struct tuning_listener *listener)
 {
-    follow_settings(&CONTAINER_OF(listener, struct kernel_readahead, listener)->timer);
+    follow_settings(CONTAINER_OF(listener, struct kernel_mount, readahead.listener));
+}
+
+static void init_answered(struct timer *timer)
+{
+    follow_settings(CONTAINER_OF(timer, struct kernel_mount, readahead.timer));
 }
 
 void kernel_readahead_start(struct kernel_mount *mount, uint64_t initial)
 {
     mount->readahead = (struct kernel_readahead){
-        .initial = initial, .timer.fire = follow_settings, .listener.changed = retuned};
+        .initial = initial, .timer.fire = init_answered, .listener.changed = retuned};
     tuning_listen(mount->parts.tuning, &mount->readahead.listener);
     timer_defer(mount->parts.timers, &mount->readahead.timer); /* INIT's reply would undo it. */
 }

@@ -80,7 +80,7 @@ static int read_more(struct record_reader *reader, struct byte_stream *stream)
     return 0;
 }
 
-static int read_record(struct record_reader *reader, struct byte_stream *stream)
+static int read_fragments(struct record_reader *reader, struct byte_stream *stream)
 {
     if (reader->complete) {
         reader->length = 0;
@@ -105,7 +105,7 @@ static int read_record(struct record_reader *reader, struct byte_stream *stream)
  * awaited than the socket has been seen to hold. */
 int record_read(struct record_reader *reader, struct byte_stream *stream)
 {
-    int outcome = read_record(reader, stream);
+    int outcome = read_fragments(reader, stream);
     size_t awaited = min_u64(reader->fragment_left, reader->largest_read);
     if (awaited < PLACED_MIN)
         awaited = 0;
@@ -117,7 +117,7 @@ int record_read(struct record_reader *reader, struct byte_stream *stream)
 
 bool record_turn_goes_on(const struct record_reader *reader, nanos until)
 {
-    return until == NEVER || (reader->length < TURN_BYTES && monotonic_now() < until);
+    return reader->length < TURN_BYTES && monotonic_now() < until;
 }
 
 void record_reader_free(struct record_reader *reader)

@@ -196,12 +196,14 @@ static bool let_library_read(struct libnfs_transport *tcp)
     return errno != EAGAIN;
 }
 
-static void read_replies(struct libnfs_transport *tcp, nanos until)
+static void read_replies(struct libnfs_transport *tcp, bool to_the_end)
 {
+    nanos until = monotonic_now() + LOOP_TURN;
     const struct rpc_connection *connection = tcp->transport.connection;
     for (bool more = true; more && rpc_connection_alive(connection);)
         more = (libnfs_takes_records() ? read_record(tcp) : let_library_read(tcp)) &&
-               connection->sent_count > 0 && record_turn_goes_on(&tcp->reader, until);
+               connection->sent_count > 0 &&
+               (to_the_end || record_turn_goes_on(&tcp->reader, until));
 }
 
 static struct pollfd prepare(struct watch *watch)
@@ -218,7 +220,7 @@ static void ready(struct watch *watch, short revents)
     int failure = !tcp->connected || revents & (POLLERR | POLLHUP) ? socket_failure(tcp->fd) : 0;
     /* Replies that came before the end still count, and spare their calls a second execution. */
     if (tcp->connected && revents != POLLOUT)
-        read_replies(tcp, failure ? NEVER : monotonic_now() + LOOP_TURN);
+        read_replies(tcp, failure != 0);
     if (failure) {
         rpc_connection_failed(connection, failure);
     } else if (!tcp->connected) {
