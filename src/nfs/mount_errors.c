@@ -237,6 +237,7 @@ enum nfs_mount_result explain_failure(const struct rpc_endpoint *endpoint, int o
                   options->path);
         return NFS_UNREACHABLE;
     case ENOTDIR:
+    case ELOOP:
     case EINVAL:
     case ENAMETOOLONG:
     case ESTALE:

@@ -9,7 +9,7 @@
 #include "rpc/gss/gss.h"
 
 #define IDMAPD_CONF "/etc/idmapd.conf"
-enum { PAGE_BYTES = 4096 };
+enum { PAGE_BYTES = 4096, TRAIL_MAX = 256, LINKS_MAX = 40 };
 
 struct nfs4_mount {
     struct client4 client;
@@ -106,33 +106,89 @@ static int await(struct nfs4_mount *mount, const struct call *call)
     return recovery->failure ? recovery->failure : call->error;
 }
 
+/* The directories from the server's root to where a walk stands. */
+struct trail {
+    struct {
+        struct handle handle;
+        struct attr attr;
+    } steps[TRAIL_MAX];
+    size_t length;
+    unsigned links;
+};
+
+static int enter(struct trail *trail, const struct call *lookup)
+{
+    if (!S_ISDIR(lookup->other.after.mode))
+        return ENOTDIR;
+    if (trail->length == TRAIL_MAX)
+        return ENAMETOOLONG;
+    trail->steps[trail->length].handle = lookup->found;
+    trail->steps[trail->length++].attr = lookup->other.after;
+    return 0;
+}
+
+/* A symbolic link leaves the trail as it is, and gives its text for the caller to free. */
+static int step(struct nfs4_mount *mount, struct trail *trail, const char *name, char **link_text)
+{
+    struct backend *backend = &mount->client.backend;
+    bool up = strcmp(name, "..") == 0;
+    if (up || strcmp(name, ".") == 0) {
+        trail->length -= up && trail->length > 1;
+        return 0;
+    }
+    struct call lookup = new_call(mount, &trail->steps[trail->length - 1].handle);
+    lookup.name = name;
+    backend->submit(backend, &lookup);
+    int outcome = await(mount, &lookup);
+    if (outcome || !S_ISLNK(lookup.other.after.mode))
+        return outcome ? outcome : enter(trail, &lookup);
+    if (++trail->links > LINKS_MAX)
+        return ELOOP;
+    struct call readlink = new_call(mount, &lookup.found);
+    readlink.op = OP_READLINK;
+    backend->submit(backend, &readlink);
+    outcome = await(mount, &readlink);
+    *link_text = readlink.text;
+    return outcome;
+}
+
+/* As in Linux's client, an absolute link starts at the server's NFSv4 root. */
+static int follow(struct nfs4_mount *mount, struct trail *trail, const char *path)
+{
+    char names[PATH_MAX];
+    if (strlen(path) >= sizeof names)
+        return ENAMETOOLONG;
+    if (*path == '/')
+        trail->length = 1;
+    memcpy(names, path, strlen(path) + 1);
+    int outcome = 0;
+    char *rest;
+    for (const char *name = strtok_r(names, "/", &rest); name && !outcome;
+         name = strtok_r(NULL, "/", &rest)) {
+        char *link_text = NULL;
+        outcome = strlen(name) > NAME_MAX ? ENAMETOOLONG : step(mount, trail, name, &link_text);
+        if (!outcome && link_text)
+            outcome = follow(mount, trail, link_text);
+        free(link_text);
+    }
+    return outcome;
+}
+
 static int walk(struct nfs4_mount *mount, struct nfs_export *export)
 {
-    struct client4 *client = &mount->client;
-    char name[NAME_MAX + 1];
+    struct trail trail = {0};
     struct call call = new_call(mount, NULL);
-    client4_find_root(client, &call);
-    for (const char *rest = mount->server.options.path;;) {
-        int outcome = await(mount, &call);
-        if (outcome)
-            return outcome;
-        export->root = call.found;
-        export->root_attr = call.other.after;
-        if (!S_ISDIR(export->root_attr.mode))
-            return ENOTDIR;
-        size_t length = 0;
-        do {
-            rest += length + strspn(rest + length, "/");
-            length = strcspn(rest, "/");
-        } while (length == 1 && *rest == '.');
-        if (length == 0 || length > NAME_MAX)
-            return length ? ENAMETOOLONG : 0;
-        *(char *)mempcpy(name, rest, length) = '\0';
-        rest += length;
-        call = new_call(mount, &export->root);
-        call.name = name;
-        client->backend.submit(&client->backend, &call);
-    }
+    client4_find_root(&mount->client, &call);
+    int outcome = await(mount, &call);
+    if (!outcome)
+        outcome = enter(&trail, &call);
+    if (!outcome)
+        outcome = follow(mount, &trail, mount->server.options.path);
+    if (outcome)
+        return outcome;
+    export->root = trail.steps[trail.length - 1].handle;
+    export->root_attr = trail.steps[trail.length - 1].attr;
+    return 0;
 }
 
 static uint64_t within(uint64_t stated, uint64_t most)

@@ -94,6 +94,18 @@ def test_what_cannot_be_mounted_is_named(server, refusal):
     assert "-o vers=3" in refusal(server.source, "vers=4")
 
 
+def test_the_path_leads_through_symbolic_links(server, mount, refusal):
+    (server.dir / "a/b").mkdir(parents=True)
+    (server.dir / "a/b/in-b").touch()
+    links = {"down": "a/b", "a/b/up": "..", "absolute": server.dir / "down", "loop": "loop"}
+    for name, text in {**links, "file": "down/in-b", "dangling": "none"}.items():
+        (server.dir / name).symlink_to(text)
+    for path in "down", "absolute/", "down/../b", "down/up/./b":
+        assert sorted(os.listdir(mount(source=f"{server.source}/{path}"))) == ["in-b", "up"]
+    for path, cause in ("loop", "symbolic links"), ("file", "Not a dir"), ("dangling", "no export"):
+        assert cause in refusal(f"{server.source}/{path}", "vers=4")
+
+
 def test_the_pseudo_root_leads_into_other_filesystems(server, mount, scratch):
     other = scratch / "other"
     other.mkdir()
