@@ -18,6 +18,14 @@ enum {
     EVENTS = 27
 };
 
+static const char *flavor_text(const struct setting_list *settings)
+{
+    return settings_is(settings, "sec", "krb5")    ? "flavor=6,pseudoflavor=390003"
+           : settings_is(settings, "sec", "krb5i") ? "flavor=6,pseudoflavor=390004"
+           : settings_is(settings, "sec", "krb5p") ? "flavor=6,pseudoflavor=390005"
+                                                   : "flavor=1,pseudoflavor=1";
+}
+
 static void print_device(const struct sample *sample, FILE *out)
 {
     char *source = escape_field(sample->mount->source);
@@ -38,8 +46,8 @@ static void print_device(const struct sample *sample, FILE *out)
     }
     fprintf(out, "\n\tage:\t%" PRIu64 "\n",
             snapshot_get(&sample->total, "time.counted_us") / 1000000);
-    fprintf(out, "\tcaps:\tcaps=0x0,namlen=%" PRIu64 "\n\tsec:\tflavor=1,pseudoflavor=1\n",
-            settings_number(&sample->settings, "server.name_max"));
+    fprintf(out, "\tcaps:\tcaps=0x0,namlen=%" PRIu64 "\n\tsec:\t%s\n",
+            settings_number(&sample->settings, "server.name_max"), flavor_text(&sample->settings));
 }
 
 static void print_events_and_bytes(const struct snapshot *stats, FILE *out)

@@ -71,7 +71,9 @@ def await_expiry(user):
 
 
 @pytest.mark.parametrize("flavor", ["krb5", "krb5i", "krb5p"])
-def test_sizes_stay_exact_and_only_krb5p_hides_the_data(server, relay, mount, scratch, flavor):
+def test_sizes_stay_exact_and_only_krb5p_hides_the_data(
+    server, relay, mount, build, scratch, flavor
+):
     relay.set(capture=scratch / "wire")
     mnt = mount(f"sec={flavor},rsize=1M,wsize=70001,dirty_age=1h,nconnect=2", via=relay)
     data = (MARKER * MIB)[: 3 * MIB + 1]
@@ -80,6 +82,8 @@ def test_sizes_stay_exact_and_only_krb5p_hides_the_data(server, relay, mount, sc
         expected = [(at, min(size, len(data) - at)) for at in range(0, len(data), size)]
         assert extents(relay.calls(procedure)) == expected
     assert mnt.settings()["sec"] == flavor
+    mountstats = run(build / "nfschunkctl", "stats", mnt, "--mountstats")
+    assert f"\tflavor=6,pseudoflavor={390002 + SERVICES[flavor]}\n" in mountstats
     assert {call.service for call in relay.calls() if call.procedure != "null"} == {
         SERVICES[flavor]
     }
