@@ -114,7 +114,7 @@ def test_resident_memory_follows_the_budget_up_and_down(server, mount, release):
 def test_the_memory_of_deep_writing_is_given_back(relay, mount):
     mnt = mount("cache_size=256M,wdepth=128,pagecache=off", via=relay)
     block = noise(MIB)
-    relay.fault("write", "hold_reply", 500, times=80)
+    relay.fault("write", "hold_reply", 3000, times=80)
     with opened(mnt / "f", os.O_WRONLY | os.O_CREAT) as fd:
         for number in range(80):
             os.write(fd, block)
