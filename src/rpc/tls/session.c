@@ -217,6 +217,13 @@ static int read_plain(struct byte_stream *stream, const struct iovec *parts, siz
     return outcome;
 }
 
+/* When the caller waits, the library holds no more than a part of one record. */
+static void await_plain(struct byte_stream *stream, size_t bytes)
+{
+    struct byte_stream *socket = &tls_of(stream)->socket;
+    socket->await(socket, bytes > TLS_RECORD_ROOM ? bytes - TLS_RECORD_ROOM : 1);
+}
+
 /* A place in a list of parts. */
 struct plaintext {
     const struct iovec *part;
@@ -301,6 +308,7 @@ struct byte_stream *tls_stream_create(const struct tls_config *config, int fd,
     tls->stream = (struct byte_stream){.fd = fd,
                                        .establish = establish,
                                        .read = read_plain,
+                                       .await = await_plain,
                                        .write = write_plain,
                                        .destroy = destroy};
     tls->socket = socket_stream(fd);
