@@ -35,16 +35,22 @@ void loop_run_once(struct loop *loop)
 {
     struct pollfd polls[LOOP_MAX_WATCHES];
     nfds_t count = 0;
+    nanos now = timers_now(&loop->timers);
+    nanos input_due = NEVER;
     for (size_t slot = 0; slot < LOOP_MAX_WATCHES; slot++) {
         struct watch *watch = loop->watches[slot];
         loop->polled[slot] = watch != NULL;
         polls[slot] = watch ? watch->prepare(watch) : (struct pollfd){.fd = -1};
         if (watch)
             count = slot + 1;
+        if (watch && watch->input_from > now) {
+            polls[slot].events &= ~POLLIN;
+            input_due = min_i64(input_due, watch->input_from);
+        }
     }
 
-    nanos due = timers_next_due(&loop->timers);
-    nanos wait = max_i64(due - timers_now(&loop->timers), 0);
+    nanos due = min_i64(timers_next_due(&loop->timers), input_due);
+    nanos wait = max_i64(due - now, 0);
     struct timespec timeout = {.tv_sec = wait / SECOND, .tv_nsec = wait % SECOND};
     if (ppoll(polls, count, due == NEVER ? NULL : &timeout, NULL) > 0) {
         serve_ready(loop, polls, count, true);

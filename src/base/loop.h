@@ -15,7 +15,8 @@ struct watch {
     /* Asked before each wait: the descriptor and its events. A negative one sits the wait out. */
     struct pollfd (*prepare)(struct watch *watch);
     void (*ready)(struct watch *watch, short revents);
-    bool urgent; /* It is served before the others that are ready. */
+    bool urgent;      /* It is served before the others that are ready. */
+    nanos input_from; /* Input does not make it ready before then. */
 };
 
 /* All zero is an empty loop. */

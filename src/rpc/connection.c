@@ -18,8 +18,11 @@
 #define FIRST_REMINDER SECOND
 #define PROBE_SILENCE (200 * MILLISECOND) /* Longer than an ordinary loss takes. */
 #define STREAM_TIMEOUT_MAX (600 * SECOND) /* From nfs(5). */
+#define BATCH_TIME_MIN (50 * MICROSECOND) /* The kernel's timers are no finer. */
+#define BATCH_TIME_MAX (300 * MICROSECOND)
 
 enum { HEADER_BYTES = 256 }; /* About. It only sizes batches. */
+enum { BATCHED_LENGTH_MAX = 16 * 1024, BATCHES_IN_FLIGHT = 32 };
 
 static nanos now(const struct rpc_connection *connection)
 {
@@ -527,6 +530,18 @@ void connection_send(struct rpc_connection *connection, struct rpc_call *call)
         connection->heard_at = call->sent_at;
         time_oldest(connection, call->sent_at);
     }
+}
+
+/* In a deep stream of small calls, a wakeup for each reply costs more than the reply. Waiting adds
+ * a small share to a latency that is long already, so a fixed depth keeps its rate. */
+nanos rpc_connection_batch_time(const struct rpc_connection *connection)
+{
+    const struct rpc_call *oldest = TAILQ_FIRST(&connection->sent);
+    if (connection->sent_count < BATCHES_IN_FLIGHT || !oldest->length ||
+        oldest->length > BATCHED_LENGTH_MAX)
+        return 0;
+    nanos time = (now(connection) - oldest->sent_at) / BATCHES_IN_FLIGHT;
+    return time < BATCH_TIME_MIN ? 0 : min_i64(time, BATCH_TIME_MAX);
 }
 
 void rpc_connection_replied(struct rpc_connection *connection, struct rpc_call *call, int outcome)

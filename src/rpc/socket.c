@@ -129,6 +129,11 @@ int socket_failure(int fd)
     return ended ? ECONNRESET : 0;
 }
 
+void socket_cork(int fd, bool corked)
+{
+    set_option(fd, IPPROTO_TCP, TCP_CORK, corked);
+}
+
 static int read_bytes(struct byte_stream *stream, const struct iovec *parts, size_t count,
                       size_t *got)
 {

@@ -146,6 +146,8 @@ static void ready(struct watch *watch, short revents)
     else if (revents & POLLOUT && stream->established)
         flush(&stream->transport);
     struct timers *timers = connection->client->timers;
+    if (outcome == EAGAIN)
+        watch->input_from = timers_now(timers) + rpc_connection_batch_time(connection);
     if (stream->bytes->has_input && rpc_connection_alive(connection))
         timer_arm(timers, &stream->resume, timers_now(timers) + 1); /* After the next poll. */
 }

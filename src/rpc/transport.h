@@ -47,5 +47,7 @@ void rpc_connection_hand_over(struct rpc_connection *connection, struct rpc_tran
 struct rpc_call *rpc_connection_sent(const struct rpc_connection *connection, uint32_t xid);
 /* The call that a reply is for. Null, and counted as a stray, if none waits for it. */
 struct rpc_call *rpc_connection_find(struct rpc_connection *connection, uint32_t xid);
+/* For a transport that has read all there is: for how long further replies may collect. */
+nanos rpc_connection_batch_time(const struct rpc_connection *connection);
 /* The results are in the call already. Its owner may free it before this returns. */
 void rpc_connection_replied(struct rpc_connection *connection, struct rpc_call *call, int outcome);

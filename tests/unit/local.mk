@@ -1,5 +1,6 @@
 unit_tests = \
 	tests/unit/base/test_log \
+	tests/unit/base/test_loop \
 	tests/unit/base/test_mount_source \
 	tests/unit/base/test_pool \
 	tests/unit/base/test_range \

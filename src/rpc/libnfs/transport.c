@@ -16,6 +16,7 @@
 #include "rpc/socket.h"
 
 #define LARGE_WRITE (32 * KIB)
+#define CORKED_CALLS_MIN 3
 
 struct libnfs_transport {
     struct rpc_transport transport;
@@ -26,6 +27,7 @@ struct libnfs_transport {
     bool connected;
     struct cred cred; /* What the context sends, if `has_cred`. */
     bool has_cred;
+    unsigned started;            /* Calls given to the library since it last wrote. */
     struct record_reader reader; /* If the library takes records. */
     struct record_writer own;    /* These go before whatever the library has queued. */
 };
@@ -108,6 +110,7 @@ static int send_call(struct rpc_transport *transport, struct rpc_call *call)
                                       (int)program->version, replied)
                        : procedure->start(tcp->rpc, replied, &arguments, call);
     libnfs_hold_back(tcp->rpc, false);
+    tcp->started += started;
     if (started)
         return 0;
     let_go(call);
@@ -141,6 +144,18 @@ static void service(struct libnfs_transport *tcp, int events)
         give_up(tcp, socket_failure(tcp->fd));
 }
 
+/* It makes a system call for each call, and each of those would make a packet. */
+static void let_library_write(struct libnfs_transport *tcp)
+{
+    bool corked = tcp->started >= CORKED_CALLS_MIN;
+    tcp->started = 0;
+    if (corked)
+        socket_cork(tcp->fd, true);
+    service(tcp, POLLOUT);
+    if (corked)
+        socket_cork(tcp->fd, false);
+}
+
 static void flush(struct rpc_transport *transport)
 {
     struct libnfs_transport *tcp = transport_of(transport);
@@ -150,7 +165,7 @@ static void flush(struct rpc_transport *transport)
     if (failure)
         rpc_connection_failed(transport->connection, failure);
     else if (!unsent && !library_is_idle(tcp))
-        service(tcp, POLLOUT);
+        let_library_write(tcp);
     rpc_connection_set_congested(transport->connection, unsent || !library_is_idle(tcp));
 }
 
@@ -200,10 +215,13 @@ static void read_replies(struct libnfs_transport *tcp, bool to_the_end)
 {
     nanos until = monotonic_now() + LOOP_TURN;
     const struct rpc_connection *connection = tcp->transport.connection;
-    for (bool more = true; more && rpc_connection_alive(connection);)
-        more = (libnfs_takes_records() ? read_record(tcp) : let_library_read(tcp)) &&
-               connection->sent_count > 0 &&
+    for (bool more = true; more && rpc_connection_alive(connection);) {
+        more = libnfs_takes_records() ? read_record(tcp) : let_library_read(tcp);
+        if (!more)
+            tcp->watch.input_from = monotonic_now() + rpc_connection_batch_time(connection);
+        more = more && connection->sent_count > 0 &&
                (to_the_end || record_turn_goes_on(&tcp->reader, until));
+    }
 }
 
 static struct pollfd prepare(struct watch *watch)

@@ -305,6 +305,40 @@ static void the_window_grows_with_replies_and_halves_once_for_a_burst_of_losses(
     assert_int_equal(client.rpc.retransmit.window, 4);
 }
 
+static void send_reads(size_t count, uint32_t length)
+{
+    for (size_t i = 0; i < count; i++) {
+        calls[i] = (struct call){.op = OP_READ, .io.length = length};
+        submit(&calls[i], PROC_READ);
+    }
+}
+
+static void replies_to_many_small_calls_collect_for_a_share_of_their_latency(void **state)
+{
+    (void)state;
+    start_tcp(NFS_HARD);
+    send_reads(32, 4096);
+    const struct rpc_connection *connection = last()->connection;
+    pass(MILLISECOND);
+    assert_int_equal(rpc_connection_batch_time(connection), 0);
+    pass(3 * MILLISECOND);
+    assert_int_equal(rpc_connection_batch_time(connection), 125 * MICROSECOND);
+    pass(100 * MILLISECOND);
+    assert_int_equal(rpc_connection_batch_time(connection), 300 * MICROSECOND);
+    answer(last(), EIO);
+    assert_int_equal(rpc_connection_batch_time(connection), 0);
+}
+
+static void replies_to_large_calls_are_read_at_once(void **state)
+{
+    (void)state;
+    start_tcp(NFS_HARD);
+    send_reads(32, 32768);
+    pass(100 * MILLISECOND);
+    assert_int_equal(last()->connection->sent_count, 32);
+    assert_int_equal(rpc_connection_batch_time(last()->connection), 0);
+}
+
 static void abort_finishes_calls_in_every_state(void **state)
 {
     (void)state;
@@ -341,6 +375,8 @@ int main(void)
         TEST(connections_share_the_calls_and_stand_in_for_each_other),
         TEST(datagrams_are_retransmitted_by_the_round_trip_with_back_off),
         TEST(the_window_grows_with_replies_and_halves_once_for_a_burst_of_losses),
+        TEST(replies_to_many_small_calls_collect_for_a_share_of_their_latency),
+        TEST(replies_to_large_calls_are_read_at_once),
         TEST(abort_finishes_calls_in_every_state),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
