@@ -65,6 +65,7 @@ struct rpc_call {
     nanos submitted;
     nanos waiting_since;
     nanos sent_at;
+    nanos timeout; /* Of that transmission, if it is a datagram. */
 
     struct rpc_call_auth auth;
 

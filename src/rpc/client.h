@@ -70,6 +70,11 @@ struct rpc_connection {
     nanos lost_at;        /* When it was last open. */
     uint16_t source_port; /* The transports': each takes that of the one before. 0 at first. */
     struct rpc_call probe;
+    /* Of the datagrams that were answered at their first transmission, the last one sent. */
+    struct {
+        nanos sent_at;
+        nanos answered_at;
+    } served;
 };
 
 struct rpc_client {

@@ -448,8 +448,28 @@ struct rpc_call *rpc_connection_find(struct rpc_connection *connection, uint32_t
 static void time_datagram(struct rpc_call *call)
 {
     struct rpc_client *client = call->client;
-    nanos timeout = retransmit_timeout(&client->retransmit, call->timer_class, call->timeouts);
-    timer_arm(client->timers, &call->timer, call->sent_at + timeout);
+    call->timeout = retransmit_timeout(&client->retransmit, call->timer_class, call->timeouts);
+    timer_arm(client->timers, &call->timer, call->sent_at + call->timeout);
+}
+
+/* While the calls ahead of it are being answered and none has overtaken it, a datagram is waiting
+ * in line. A copy would lengthen the line, and pass for a loss. */
+static nanos datagram_deadline(const struct rpc_call *call)
+{
+    const struct rpc_connection *connection = call->connection;
+    bool overtaken = connection->served.sent_at > call->sent_at;
+    return (overtaken ? call->sent_at : max_i64(call->sent_at, connection->served.answered_at)) +
+           call->timeout;
+}
+
+static void datagram_answered(struct rpc_connection *connection, const struct rpc_call *call)
+{
+    retransmit_answered(&connection->client->retransmit, call->timer_class, call->timeouts,
+                        connection->heard_at - call->sent_at, connection->sent_count);
+    if (call->timeouts == 0 && call->sent_at >= connection->served.sent_at) {
+        connection->served.sent_at = call->sent_at;
+        connection->served.answered_at = connection->heard_at;
+    }
 }
 
 static void datagram_timed_out(struct timer *timer)
@@ -458,6 +478,10 @@ static void datagram_timed_out(struct timer *timer)
     struct rpc_connection *connection = call->connection;
     if (connection->state != CONNECTION_OPEN)
         return;
+    if (datagram_deadline(call) > now(connection)) {
+        timer_arm(connection->client->timers, timer, datagram_deadline(call));
+        return;
+    }
     retransmit_lost(&connection->client->retransmit, call->timer_class, call->timeouts,
                     call->sent_at, now(connection));
     call->timeouts++;
@@ -563,8 +587,7 @@ void rpc_connection_replied(struct rpc_connection *connection, struct rpc_call *
     if (outcome == RPC_MALFORMED)
         HOOK(client, event, client, RPC_EVENT_BAD_REPLY);
     if (client->dialer->datagrams)
-        retransmit_answered(&client->retransmit, call->timer_class, call->timeouts,
-                            client->last_reply - call->sent_at, connection->sent_count);
+        datagram_answered(connection, call);
 
     bool was_oldest = call == TAILQ_FIRST(&connection->sent);
     take_off(connection, call);

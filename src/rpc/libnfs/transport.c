@@ -144,7 +144,7 @@ static void service(struct libnfs_transport *tcp, int events)
         give_up(tcp, socket_failure(tcp->fd));
 }
 
-/* It makes a system call for each call, and each of those would make a packet. */
+/* libnfs makes a system call for each call, and each of those would make a packet. */
 static void let_library_write(struct libnfs_transport *tcp)
 {
     bool corked = tcp->started >= CORKED_CALLS_MIN;

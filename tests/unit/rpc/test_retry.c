@@ -305,6 +305,46 @@ static void the_window_grows_with_replies_and_halves_once_for_a_burst_of_losses(
     assert_int_equal(client.rpc.retransmit.window, 4);
 }
 
+/* The round trip is then known to be short, so the timer is at its floor of 100 ms. */
+static void send_four_datagrams_on_a_fast_link(void)
+{
+    start_version(3, true, (struct rpc_retry_policy){0});
+    send_new(0, PROC_READ);
+    pass(MILLISECOND);
+    answer(last(), 0);
+    for (size_t i = 0; i < 4; i++) {
+        send_new(i, PROC_READ);
+        pass(MILLISECOND);
+    }
+}
+
+static void datagrams_that_wait_in_line_are_not_sent_again_until_it_stops(void **state)
+{
+    (void)state;
+    send_four_datagrams_on_a_fast_link();
+    for (size_t i = 1; i <= 3; i++) {
+        pass(80 * MILLISECOND);
+        answer(&wire[i], 0);
+    }
+    pass(100 * MILLISECOND - 1);
+    assert_int_equal(wire_count, 5);
+    pass(1);
+    assert_int_equal(wire_count, 6);
+    assert_int_equal(wire[5].xid, wire[4].xid);
+}
+
+static void a_datagram_that_was_overtaken_is_sent_again_on_time(void **state)
+{
+    (void)state;
+    send_four_datagrams_on_a_fast_link();
+    pass(80 * MILLISECOND);
+    answer(&wire[2], 0);
+    pass(50 * MILLISECOND);
+    assert_int_equal(wire_count, 6);
+    assert_int_equal(wire[5].xid, wire[1].xid);
+    assert_int_equal(wire[5].at - wire[1].at, 100 * MILLISECOND);
+}
+
 static void send_reads(size_t count, uint32_t length)
 {
     for (size_t i = 0; i < count; i++) {
@@ -374,6 +414,8 @@ int main(void)
         TEST(small_calls_overtake_writes_on_a_congested_link),
         TEST(connections_share_the_calls_and_stand_in_for_each_other),
         TEST(datagrams_are_retransmitted_by_the_round_trip_with_back_off),
+        TEST(datagrams_that_wait_in_line_are_not_sent_again_until_it_stops),
+        TEST(a_datagram_that_was_overtaken_is_sent_again_on_time),
         TEST(the_window_grows_with_replies_and_halves_once_for_a_burst_of_losses),
         TEST(replies_to_many_small_calls_collect_for_a_share_of_their_latency),
         TEST(replies_to_large_calls_are_read_at_once),
