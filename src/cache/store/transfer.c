@@ -1,8 +1,9 @@
 /* The calls in flight: counts them, feeds the controllers, and says when more may go. */
 #include "cache/internal.h"
 
-/* With rdepth=auto, this many READs that someone waits for may always be in flight. */
-enum { DEMAND_DEPTH = 64 };
+/* With rdepth=auto, this many READs that someone waits for may always be in flight. They
+ * cover the kernel's largest request at rsize=4096. */
+enum { DEMAND_DEPTH = 256 };
 /* What all layers keep for a call. So many of them fit in the memory beside the budget. */
 enum { CALL_BYTES = 4096, FREE_CALLS = 512 };
 #define STALLED_AFTER SECOND

@@ -107,6 +107,16 @@ static void readahead_and_depth_are_obeyed(void **state)
     rig_destroy(rig);
 }
 
+static void a_first_read_asks_for_all_its_pages_at_once(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(1, FILE_SIZE, "rsize=4k");
+    read_through(rig, (struct range){0, MIB}, MIB);
+    assert_int_equal(rig_calls(rig, OP_READ), 256);
+    assert_int_equal(rig->stats.count.io[READING].most_in_flight, 256);
+    rig_destroy(rig);
+}
+
 static void short_replies_are_continued(void **state)
 {
     (void)state;
@@ -187,6 +197,7 @@ int main(void)
         cmocka_unit_test(rcluster_on_fetches_the_block_around_a_miss),
         cmocka_unit_test(rcluster_off_follows_the_application),
         cmocka_unit_test(readahead_and_depth_are_obeyed),
+        cmocka_unit_test(a_first_read_asks_for_all_its_pages_at_once),
         cmocka_unit_test(short_replies_are_continued),
         cmocka_unit_test(a_reply_never_replaces_a_newer_write),
         cmocka_unit_test(a_file_that_shrank_behind_our_back_ends_early),
