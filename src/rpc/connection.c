@@ -556,12 +556,14 @@ void connection_send(struct rpc_connection *connection, struct rpc_call *call)
     }
 }
 
-/* In a deep stream of small calls, a wakeup for each reply costs more than the reply. Waiting adds
- * a small share to a latency that is long already, so a fixed depth keeps its rate. */
+/* In a deep stream of small WRITEs, a wakeup for each reply costs more than the reply. Waiting adds
+ * a small share to a latency that is long already, so a fixed depth keeps its rate. READs would
+ * save as much time, but against a server on the same cores they lose up to a fifth of their rate.
+ */
 nanos rpc_connection_batch_time(const struct rpc_connection *connection)
 {
     const struct rpc_call *oldest = TAILQ_FIRST(&connection->sent);
-    if (connection->sent_count < BATCHES_IN_FLIGHT || !oldest->length ||
+    if (connection->sent_count < BATCHES_IN_FLIGHT || !oldest->payload ||
         oldest->length > BATCHED_LENGTH_MAX)
         return 0;
     nanos time = (now(connection) - oldest->sent_at) / BATCHES_IN_FLIGHT;

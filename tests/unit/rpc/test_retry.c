@@ -345,19 +345,19 @@ static void a_datagram_that_was_overtaken_is_sent_again_on_time(void **state)
     assert_int_equal(wire[5].at - wire[1].at, 100 * MILLISECOND);
 }
 
-static void send_reads(size_t count, uint32_t length)
+static void send_transfers(enum proc proc, size_t count, uint32_t length)
 {
     for (size_t i = 0; i < count; i++) {
-        calls[i] = (struct call){.op = OP_READ, .io.length = length};
-        submit(&calls[i], PROC_READ);
+        calls[i] = (struct call){.op = proc == PROC_READ ? OP_READ : OP_WRITE, .io.length = length};
+        submit(&calls[i], proc);
     }
 }
 
-static void replies_to_many_small_calls_collect_for_a_share_of_their_latency(void **state)
+static void replies_to_many_small_writes_collect_for_a_share_of_their_latency(void **state)
 {
     (void)state;
     start_tcp(NFS_HARD);
-    send_reads(32, 4096);
+    send_transfers(PROC_WRITE, 32, 4096);
     const struct rpc_connection *connection = last()->connection;
     pass(MILLISECOND);
     assert_int_equal(rpc_connection_batch_time(connection), 0);
@@ -369,14 +369,16 @@ static void replies_to_many_small_calls_collect_for_a_share_of_their_latency(voi
     assert_int_equal(rpc_connection_batch_time(connection), 0);
 }
 
-static void replies_to_large_calls_are_read_at_once(void **state)
+static void replies_to_large_writes_and_to_reads_are_read_at_once(void **state)
 {
-    (void)state;
-    start_tcp(NFS_HARD);
-    send_reads(32, 32768);
-    pass(100 * MILLISECOND);
-    assert_int_equal(last()->connection->sent_count, 32);
-    assert_int_equal(rpc_connection_batch_time(last()->connection), 0);
+    for (int reading = 0; reading < 2; reading++) {
+        start_tcp(NFS_HARD);
+        send_transfers(reading ? PROC_READ : PROC_WRITE, 32, reading ? 4096 : 32768);
+        pass(100 * MILLISECOND);
+        assert_int_equal(last()->connection->sent_count, 32);
+        assert_int_equal(rpc_connection_batch_time(last()->connection), 0);
+        assert_int_equal(stop(state), 0);
+    }
 }
 
 static void abort_finishes_calls_in_every_state(void **state)
@@ -417,8 +419,8 @@ int main(void)
         TEST(datagrams_that_wait_in_line_are_not_sent_again_until_it_stops),
         TEST(a_datagram_that_was_overtaken_is_sent_again_on_time),
         TEST(the_window_grows_with_replies_and_halves_once_for_a_burst_of_losses),
-        TEST(replies_to_many_small_calls_collect_for_a_share_of_their_latency),
-        TEST(replies_to_large_calls_are_read_at_once),
+        TEST(replies_to_many_small_writes_collect_for_a_share_of_their_latency),
+        TEST(replies_to_large_writes_and_to_reads_are_read_at_once),
         TEST(abort_finishes_calls_in_every_state),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
