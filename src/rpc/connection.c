@@ -558,8 +558,7 @@ void connection_send(struct rpc_connection *connection, struct rpc_call *call)
 
 /* In a deep stream of small WRITEs, a wakeup for each reply costs more than the reply. Waiting adds
  * a small share to a latency that is long already, so a fixed depth keeps its rate. READs would
- * save as much time, but against a server on the same cores they lose up to a fifth of their rate.
- */
+ * save as much time, but lose a tenth of their rate where the server shares the cores. */
 nanos rpc_connection_batch_time(const struct rpc_connection *connection)
 {
     const struct rpc_call *oldest = TAILQ_FIRST(&connection->sent);
