@@ -193,6 +193,9 @@ static int preferred_within(const struct size_table *table, double errors, doubl
         return fastest;
     const struct size_record *best = &table->records[fastest];
     bool lossy = size_record_is_lossy(best);
+    /* So lossy a trial ends before its calls have backed off, and can show several times the rate
+     * that would last. */
+    bool overstated = size_record_loss(best) >= USELESS_LOSS;
     int preferred = fastest;
     for (int i = 0; i < SIZE_STEPS; i++) {
         if (!is_measured(table, i) || (!lossy && size_record_is_lossy(&table->records[i])))
@@ -200,7 +203,7 @@ static int preferred_within(const struct size_table *table, double errors, doubl
         double error = hypot(size_record_error(best), size_record_error(&table->records[i]));
         double share = fmax(SAME_RATE * exp(-(lossy ? 2 : 1) * errors * error),
                             i < fastest && !lossy ? least_share : 0);
-        if (rate_at(table, i) >= share * rate_at(table, fastest) &&
+        if ((overstated || rate_at(table, i) >= share * rate_at(table, fastest)) &&
             dislike(table, i, fastest) < dislike(table, preferred, fastest))
             preferred = i;
     }

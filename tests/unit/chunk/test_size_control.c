@@ -202,6 +202,29 @@ static void under_heavy_loss_it_takes_a_single_packet(void **state)
     assert_int_equal(kept_size(), KIB);
 }
 
+static struct size_record lossy_record(uint64_t size, uint64_t calls, uint64_t losses, double span)
+{
+    return (struct size_record){.own_bytes = calls * size,
+                                .calls = calls,
+                                .losses = losses,
+                                .span = span,
+                                .least_latency = MS / 5,
+                                .trials = 1};
+}
+
+/* As measured over UDP with 5% of the fragments lost, where 1k is the best size. */
+static void a_lucky_trial_that_lost_a_quarter_of_its_calls_does_not_win(void **state)
+{
+    (void)state;
+    start(clean, MIB, 0);
+    struct size_table table = {.size_max = 32 * KIB, .blocked = SIZE_STEPS};
+    table.records[0] = lossy_record(KIB, 10000, 1200, 12);
+    table.records[STEP_4K] = lossy_record(4 * KIB, 270, 90, 0.4);
+    assert_int_equal(size_fastest(&table), STEP_4K);
+    assert_int_equal(size_preferred(&table), 0);
+    assert_int_equal(size_to_try(&table, false), NO_STEP);
+}
+
 static void it_gets_out_of_a_size_at_which_nothing_completes(void **state)
 {
     (void)state;
@@ -274,6 +297,7 @@ int main(void)
         TEST(it_follows_a_longer_round_trip_at_a_low_depth),
         TEST(under_loss_it_comes_close_to_the_best),
         TEST(under_heavy_loss_it_takes_a_single_packet),
+        TEST(a_lucky_trial_that_lost_a_quarter_of_its_calls_does_not_win),
         TEST(it_gets_out_of_a_size_at_which_nothing_completes),
         TEST(short_calls_alone_decide_nothing),
         TEST(links_drawn_at_random_do_as_well),
