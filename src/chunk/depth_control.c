@@ -150,6 +150,9 @@ bool depth_finish(struct depth *depth, struct observed_call *call, unsigned loss
     depth->most_wanted = fmax(depth->most_wanted, wanted);
     if (!depth->overshot)
         wanted = fmax(wanted, first_growth(*lone, latency) * calls - 1);
+    /* A lost call holds its place until it times out, but is in no queue. */
+    if (now < depth->lossy_until)
+        wanted = fmax(wanted, AUTO_FLOOR) + (double)call->depth - calls;
     /* A call that met no long queue is no reason to go lower, however few were in flight. */
     if (wanted >= calls)
         wanted = fmax(wanted, (double)auto_limit(depth));

@@ -42,6 +42,20 @@ static void it_goes_as_deep_as_a_long_fast_link_needs(void **state)
     fake_link_close(&stream);
 }
 
+static void lost_calls_do_not_leave_a_slow_link_idle(void **state)
+{
+    (void)state;
+    for (uint64_t size = 4 * KIB; size <= 16 * KIB; size *= 2) {
+        fake_link_init(&stream,
+                       (struct link_shape){.rate = 3e6, .round_trip = MILLISECOND, .loss = 0.005},
+                       size, 32 * KIB, 1);
+        struct link_result result = fake_link_run(&stream, 200 * SECOND);
+        assert_in_range(percent_of_link(result), 87, 100);
+        assert_in_range(result.wait, 0, 20 * MILLISECOND);
+        fake_link_close(&stream);
+    }
+}
+
 static void it_follows_a_round_trip_that_jumps(void **state)
 {
     (void)state;
@@ -106,6 +120,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_fills_the_link_and_keeps_a_short_queue),
         cmocka_unit_test(it_goes_as_deep_as_a_long_fast_link_needs),
+        cmocka_unit_test(lost_calls_do_not_leave_a_slow_link_idle),
         cmocka_unit_test(it_follows_a_round_trip_that_jumps),
         cmocka_unit_test(it_follows_a_rate_that_jumps),
         cmocka_unit_test(the_window_follows_late_calls_only_if_they_last),
