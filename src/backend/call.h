@@ -134,6 +134,7 @@ struct io {
     bool (*worth_sending)(struct call *call);
 
     unsigned losses; /* Transmissions that went unanswered so far, other than in an outage. */
+    nanos sent_at;   /* The first transmission, from a backend that may keep a call waiting. */
     uint32_t count;  /* At most `length`, and 0 only for a READ at the end of the file. */
     bool eof;
     enum stability committed;

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-/* Linux's floor. A lower one would duplicate WRITEs whenever the server's disk hesitates. */
-#define TIMEOUT_MIN (100 * MILLISECOND)
 #define TIMEOUT_MAX (60 * SECOND)
 
 enum { WINDOW_START = 4, BACKOFF_MAX = 10 };
@@ -20,7 +18,8 @@ nanos retransmit_timeout(const struct retransmit *retransmit, enum retransmit_cl
     nanos timeout = retransmit->timeo;
     if (class != RETRANSMIT_UNTIMED && retransmit->trips[class].mean) {
         const struct round_trip *trip = &retransmit->trips[class];
-        timeout = max_i64(trip->mean + max_i64(4 * trip->deviation, trip->mean), TIMEOUT_MIN);
+        timeout =
+            max_i64(trip->mean + max_i64(4 * trip->deviation, trip->mean), RETRANSMIT_TIMEOUT_MIN);
         timeouts = (unsigned)max_u64(timeouts, trip->backoff);
     }
     return min_i64(min_i64(timeout, TIMEOUT_MAX) << min_u64(timeouts, BACKOFF_MAX), TIMEOUT_MAX);

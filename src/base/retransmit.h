@@ -3,6 +3,9 @@
 
 #include "base/units.h"
 
+/* Linux's floor. A lower one would duplicate WRITEs whenever the server's disk hesitates. */
+#define RETRANSMIT_TIMEOUT_MIN (100 * MILLISECOND)
+
 /* The calls of a class take about as long as each other, and are timed by its round trip. */
 enum retransmit_class {
     RETRANSMIT_UNTIMED,

@@ -120,7 +120,7 @@ static void end_interval(struct depth *depth, nanos lone, nanos latency, nanos n
     depth->interval_ends = now + max_i64(3 * lone, LEAST_INTERVAL);
 }
 
-bool depth_finish(struct depth *depth, struct observed_call *call, unsigned losses, nanos now)
+bool depth_finish(struct depth *depth, struct observed_call *call, nanos now)
 {
     depth->in_flight--;
     depth->finished_calls++;
@@ -128,7 +128,7 @@ bool depth_finish(struct depth *depth, struct observed_call *call, unsigned loss
     call->finished = now;
     call->calls_meanwhile = depth->finished_calls - call->calls_meanwhile;
     call->bytes_meanwhile = depth->finished_bytes - call->bytes_meanwhile;
-    if (losses) {
+    if (call->losses) {
         depth->lossy_until = now + LOSS_MEMORY;
         depth->drain_until = 0;
         return false;

@@ -14,6 +14,10 @@ struct observed_call {
     uint64_t depth; /* The calls in flight as it went out, itself included. */
     nanos submitted;
 
+    /* From the backend. */
+    nanos sent; /* For the first time. It may have waited for the congestion window. */
+    unsigned losses;
+
     nanos finished;
     /* What finished while it was in flight, itself included. Until then, the totals at its start.
      */
@@ -58,7 +62,7 @@ struct depth {
 uint64_t depth_limit(const struct depth *depth, uint64_t configured, nanos now);
 struct observed_call depth_start(struct depth *depth, uint64_t length, nanos now);
 /* Completes `call`, and says whether the automatic depth is still growing. */
-bool depth_finish(struct depth *depth, struct observed_call *call, unsigned losses, nanos now);
+bool depth_finish(struct depth *depth, struct observed_call *call, nanos now);
 /* In place of that, for a call that tells nothing of the link. */
 void depth_abandon(struct depth *depth);
 /* How far a stream may usefully run ahead: on a fast link, what it carries in four round trips.

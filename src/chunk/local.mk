@@ -6,4 +6,5 @@ libchunk_a_SOURCES = \
 	src/chunk/read_stream.c src/chunk/read_stream.h \
 	src/chunk/size_choice.c src/chunk/size_choice.h \
 	src/chunk/size_control.c src/chunk/size_control.h \
+	src/chunk/size_table.c src/chunk/size_table.h \
 	src/chunk/write_cluster.c src/chunk/write_cluster.h

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/retransmit.h"
 #include "base/timer.h"
 
 /* In seconds: how long a size is measured. */
@@ -28,6 +29,8 @@
 /* The same for a size that is only tried briefly. */
 #define CHANGE_IN_TRIAL 1.3
 #define NOISE_MAX 0.25
+/* Under loss, in the logarithm of a call's time, if that is measured for a second. */
+#define CALL_TIME_NOISE 0.3
 /* Losses that begin or end are a change in themselves, if they are this many. */
 #define PLAIN_LOSS 0.02
 
@@ -45,7 +48,8 @@ enum { WASTE_ONE_IN = 40 };
 enum {
     RAMP_LATENCIES = 12,
     TRIAL_LOSSES = 8,
-    WATCH_LOSSES = 25,
+    WATCH_LOSSES = 300,
+    USUAL_LOSSES = 600,
     SHORT_CALLS_MAX = 16,
     BLOCKING_LOSSES = 3,
     BLOCKING_REPEATS = 4,
@@ -142,12 +146,16 @@ static void settle(struct size_control *control, int step)
     int fastest = size_fastest(table);
     const struct size_record *record = &table->records[step];
     bool gained =
-        control->kept < 0 ||
-        size_record_rate(record) > CHANGE * size_record_rate(&table->records[control->kept]);
+        control->kept < 0 || !table->records[control->kept].calls ||
+        size_expected_rate(table, step) > CHANGE * size_expected_rate(table, control->kept);
+    /* Under loss the larger sizes are forgotten one at a time, and the next may have changed too.
+     */
+    bool climbed =
+        gained && control->kept >= 0 && step > control->kept && size_record_is_lossy(record);
     control->kept = step;
     control->usual[step] = *record;
     control->credit -= gained ? 0 : time_wasted(control);
-    control->compare_at = control->clock + COMPARE_EVERY;
+    control->compare_at = control->clock + (climbed ? 0 : COMPARE_EVERY);
 
     int other = fastest;
     for (int i = 0; i < SIZE_STEPS && step == fastest; i++)
@@ -159,10 +167,11 @@ static void settle(struct size_control *control, int step)
                rate_text(record).text);
         return;
     }
-    const char *merit = step == fastest                                  ? "is the fastest"
-                        : size_record_is_lossy(&table->records[fastest]) ? "suits that loss"
-                        : step < fastest ? "keeps other calls waiting less"
-                                         : "costs less CPU";
+    const char *merit = size_record_rate(record) >= size_record_rate(&table->records[other])
+                            ? "is the fastest"
+                        : step == fastest ? "suits that loss"
+                        : step < fastest  ? "keeps other calls waiting less"
+                                          : "costs less CPU";
     decide(control, SIZE_SETTLED, step, "it %s: %s, against %s at %s", merit,
            rate_text(record).text, rate_text(&table->records[other]).text,
            size_text(control, other).text);
@@ -219,21 +228,29 @@ static bool is_complete(const struct size_record *window, double seconds, uint64
     return window->span >= lossy_seconds || (window->losses >= losses && window->span >= seconds);
 }
 
+static bool is_hopeless(const struct size_control *control, int fastest)
+{
+    const struct size_record *window = &control->window;
+    const struct size_record *best = &control->table.records[fastest];
+    if (size_record_is_lossy(best))
+        return has_spanned(window, TRIAL_SPAN) &&
+               (double)control->size / size_record_call_seconds(window) <
+                   size_expected_rate(&control->table, fastest) / 2;
+    /* A larger size may only seem so at first, while its buffers are new. */
+    return (control->step < fastest || size_record_is_lossy(window)) &&
+           has_spanned(window, HOPELESS_SPAN) &&
+           size_record_rate(window) < size_record_rate(best) / 2;
+}
+
 static bool trial_is_over(const struct size_control *control)
 {
-    const struct size_table *table = &control->table;
     const struct size_record *window = &control->window;
-    int fastest = size_fastest(table);
-    if (fastest >= 0 && control->short_bytes > SHORT_CALLS_MAX * control->size &&
-        control->short_bytes > window->calls * control->size)
+    int fastest = size_fastest(&control->table);
+    bool unfilled = control->short_bytes > max_u64(SHORT_CALLS_MAX, window->calls) * control->size;
+    if (fastest >= 0 && (unfilled || is_hopeless(control, fastest)))
         return true;
-    /* A larger size may only seem so at first, while its buffers are new. */
-    bool hopeless = fastest >= 0 && (control->step < fastest || size_record_is_lossy(window)) &&
-                    !size_record_is_lossy(&table->records[fastest]) &&
-                    has_spanned(window, HOPELESS_SPAN) &&
-                    size_record_rate(window) < size_record_rate(&table->records[fastest]) / 2;
     double seconds = control->clock < control->lossy_until ? UNTIL_LOSS_SHOWS : TRIAL_SPAN;
-    return hopeless || is_complete(window, seconds, TRIAL_LOSSES, LOSSY_TRIAL_SPAN);
+    return is_complete(window, seconds, TRIAL_LOSSES, LOSSY_TRIAL_SPAN);
 }
 
 static void follow_search(struct size_control *control)
@@ -245,7 +262,19 @@ static void follow_search(struct size_control *control)
     search_on(control);
 }
 
-/* By what factor the window's rate differs from the usual one, beyond their noise. */
+/* Under loss the rate is too noisy to show a change, but the two things that make it are not. */
+static double change_under_loss(const struct size_record *before, const struct size_record *now)
+{
+    double in_loss = fabs(log(size_record_loss(now) / size_record_loss(before)));
+    double in_time = fabs(log(size_record_call_seconds(now) / size_record_call_seconds(before)));
+    double chance = 2.5 * sqrt(1 / (double)now->losses + 1 / (double)before->losses);
+    /* A loss shows only at its timeout, which may fall into the next window. */
+    double brevity = 1 / now->span + 1 / before->span;
+    double late = brevity * RETRANSMIT_TIMEOUT_MIN / SECOND;
+    return fmax(in_loss - chance - late, in_time - CALL_TIME_NOISE * sqrt(brevity));
+}
+
+/* By what factor the window differs from what is usual, beyond their noise. */
 static double change_seen(const struct size_control *control)
 {
     const struct size_record *before = &control->usual[control->step];
@@ -255,9 +284,11 @@ static double change_seen(const struct size_control *control)
         bool plain = fabs(size_record_loss(now) - size_record_loss(before)) > PLAIN_LOSS;
         return exp(change) * (plain ? GREAT_CHANGE : 1);
     }
+    if (size_record_is_lossy(now))
+        return exp(change_under_loss(before, now));
     double noise = 2.5 * hypot(size_record_error(before), size_record_error(now));
     /* A change within the window looks like noise. */
-    return exp(change - (size_record_is_lossy(now) ? noise : fmin(noise, NOISE_MAX)));
+    return exp(change - fmin(noise, NOISE_MAX));
 }
 
 static void search_after_change(struct size_control *control)
@@ -315,7 +346,9 @@ static void follow_confirmation(struct size_control *control)
     if (!is_complete(&control->window, WATCH_SPAN, TRIAL_LOSSES, LOSSY_TRIAL_SPAN))
         return;
     if (!calls_for_search(control)) {
-        control->phase = SIZE_SETTLED;
+        /* It takes more losses to show that a small change is not there. */
+        if (is_complete(&control->window, WATCH_SPAN, WATCH_LOSSES, LOSSY_WATCH_SPAN))
+            control->phase = SIZE_SETTLED;
         return;
     }
     const struct size_record *before = &control->usual[control->step];
@@ -360,10 +393,26 @@ static void compare(struct size_control *control)
            size_text(control, control->step).text, rate_text(&table->records[control->step]).text);
 }
 
+/* In place of a comparison: a size that is forgotten is tried again only if it could be better. */
+static void forget_rivals(struct size_control *control)
+{
+    struct size_record *records = control->table.records;
+    if (++control->comparisons % SMALLER_ONE_IN == 0)
+        memset(records, 0, (size_t)control->step * sizeof *records);
+    for (int i = control->step + 1; i < SIZE_STEPS; i++) {
+        if (records[i].trials) {
+            records[i] = (struct size_record){0};
+            break;
+        }
+    }
+    control->compare_at = control->clock + COMPARE_EVERY;
+}
+
 static void watch(struct size_control *control)
 {
     struct size_table *table = &control->table;
     struct size_record *record = &table->records[control->step];
+    struct size_record *usual = &control->usual[control->step];
     bool lossy = size_record_is_lossy(record);
     if (!is_complete(&control->window, WATCH_SPAN, lossy ? WATCH_LOSSES : 1, LOSSY_WATCH_SPAN))
         return;
@@ -375,15 +424,17 @@ static void watch(struct size_control *control)
     if (change_seen(control) <= CHANGE) {
         size_record_merge(record, &control->window);
         /* If it went on following, a change in small steps would never add up. */
-        if (lossy || control->usual[control->step].span < USUAL_SPAN)
-            size_record_merge(&control->usual[control->step], &control->window);
+        if (usual->span < USUAL_SPAN || (lossy && usual->losses < USUAL_LOSSES))
+            size_record_merge(usual, &control->window);
     }
-    /* A short trial says little on a lossy link, and by now the loss is known better. */
-    if (lossy && control->credit >= 0 &&
-        (!size_is_worth_keeping(table, control->step) || size_to_try(table, false) >= 0)) {
+    bool due = control->credit >= 0 && control->clock >= control->compare_at;
+    if (due && lossy)
+        forget_rivals(control);
+    /* Each window tells the loss better, and with it what every size would give. */
+    if (lossy && (!size_is_worth_keeping(table, control->step) || size_to_try(table, false) >= 0)) {
         leave_kept_size(control);
         search_on(control);
-    } else if (!lossy && control->credit >= 0 && control->clock >= control->compare_at) {
+    } else if (due && !lossy) {
         compare(control);
     } else {
         begin_window(control, control->count_from);
@@ -399,7 +450,7 @@ static bool counts(struct size_control *control, const struct observed_call *cal
             control->short_bytes += call->length;
         return false;
     }
-    nanos least = call->finished - call->submitted;
+    nanos least = call->finished - call->sent;
     if (control->window.least_latency)
         least = min_i64(least, control->window.least_latency);
     bool ramping = depth_growing && control->phase != SIZE_SETTLED && !control->window.losses &&

@@ -4,10 +4,11 @@
  *   phase       measures                       and then
  *   SEARCHING   one size after another         settles on the preferred one
  *   SETTLED     that size, window by window    confirms a rate that has changed, or now and then
- *                                              compares
+ *                                              compares; under loss it searches if another size
+ *                                              promises more
  *   CONFIRMING  the same size once more        searches, or is settled again
- *   COMPARING   another size, briefly          searches if that is better or has changed, or goes
- * back
+ *   COMPARING   another size, briefly          searches if that is better or has changed, or
+ *                                              goes back
  *
  * Its clock runs only while calls are in flight, so it keeps what it knows while the mount is idle.
  */

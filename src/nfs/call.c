@@ -67,10 +67,19 @@ void nfs_call_init(struct nfs_call *nfs, struct call *call, enum proc proc,
     };
 }
 
+void nfs_call_report_transmissions(const struct rpc_call *rpc)
+{
+    if (!rpc->length)
+        return;
+    struct io *io = &call_of(rpc)->io;
+    io->losses = rpc->losses;
+    io->sent_at = rpc->first_sent_at;
+}
+
 static bool worth_sending(struct rpc_call *rpc)
 {
     struct call *call = call_of(rpc);
-    call->io.losses = rpc->losses;
+    nfs_call_report_transmissions(rpc);
     return call->io.worth_sending(call);
 }
 

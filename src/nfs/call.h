@@ -42,6 +42,8 @@ int nfs_handle_fault(const struct rpc_call *rpc, int error);
 
 void nfs_call_init(struct nfs_call *nfs, struct call *call, enum proc proc,
                    void (*done)(struct rpc_call *rpc, int outcome));
+/* Tells the caller of a READ or WRITE when it went out, and how often it was lost. */
+void nfs_call_report_transmissions(const struct rpc_call *rpc);
 /* Lets the caller of a READ or WRITE see its losses, and take it back. */
 void nfs_call_follow_losses(struct nfs_call *nfs);
 

@@ -44,6 +44,7 @@ struct rpc_call {
 
     unsigned losses; /* Unanswered transmissions. A silent server accounts for one at most. */
     bool resent;     /* A transmission went unanswered, so the server may have executed it twice. */
+    nanos first_sent_at;
 
     /* The client's. A call is on exactly one of its queues, or on a connection's. */
     struct rpc_client *client;

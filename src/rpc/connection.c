@@ -239,7 +239,8 @@ static int transmit(struct rpc_connection *connection, struct rpc_call *call, bo
     if (error)
         return error;
     CALL_HOOK(call, sent, call);
-    call->transmissions++;
+    if (!call->transmissions++)
+        call->first_sent_at = call->sent_at;
     connection->unflushed += HEADER_BYTES + (call->payload ? call->length : 0);
     return 0;
 }

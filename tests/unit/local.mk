@@ -13,6 +13,7 @@ unit_tests = \
 	tests/unit/cache/test_write \
 	tests/unit/chunk/test_chunk \
 	tests/unit/chunk/test_depth_control \
+	tests/unit/chunk/test_size_choice \
 	tests/unit/chunk/test_size_control \
 	tests/unit/ctl/test_estimate \
 	tests/unit/ctl/test_formats \

@@ -109,8 +109,9 @@ static void learn_from(struct transfer *transfer)
     const struct cache *cache = transfer->file->cache;
     struct flight *flight = flight_of(transfer);
     uint64_t depth = depth_asked(cache, direction_of(transfer));
-    bool growing = depth_finish(&flight->depth, &transfer->observed, transfer->call.io.losses,
-                                timers_now(cache->timers));
+    transfer->observed.sent = max_i64(transfer->call.io.sent_at, transfer->observed.submitted);
+    transfer->observed.losses = transfer->call.io.losses;
+    bool growing = depth_finish(&flight->depth, &transfer->observed, timers_now(cache->timers));
     if (flight->auto_size && transfer->call.io.worth_sending)
         size_control_finished(&flight->size, &transfer->observed, growing && depth == AUTO);
 }

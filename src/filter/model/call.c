@@ -47,6 +47,7 @@ struct model_call {
     nanos time;                                /* Of `step`. */
     struct timer timer;
 
+    nanos first_sent;
     nanos sent; /* The latest transmission. */
     nanos timeout;
     unsigned timeouts;
@@ -87,7 +88,7 @@ static void admit_waiting(struct model_calls *all, nanos time)
         TAILQ_REMOVE(&all->waiting, modelled, link);
         TAILQ_INSERT_TAIL(&all->in_flight, modelled, link);
         all->in_flight_count++;
-        modelled->time = max_i64(modelled->time, time);
+        modelled->first_sent = modelled->time = max_i64(modelled->time, time);
         send_request(modelled);
     }
 }
@@ -132,6 +133,7 @@ static void deliver(struct model_call *modelled)
         call->error = EMSGSIZE;
     if (moves_data(call)) {
         call->io.losses = (unsigned)max_u64(call->io.losses, modelled->losses);
+        call->io.sent_at = max_i64(call->io.sent_at, modelled->first_sent);
         call->io.worth_sending = modelled->worth_sending;
     }
     note_delivery(modelled);

@@ -29,8 +29,7 @@ static void rpc_done(struct rpc_call *rpc, int error)
 {
     struct nfs_sequence *sequence = CONTAINER_OF(rpc, struct nfs_sequence, sent.rpc);
     evidence_observe(&sequence->client->evidence, rpc, error, sequence->client->rpc.last_reply);
-    if (rpc->length)
-        call_of(rpc)->io.losses = rpc->losses;
+    nfs_call_report_transmissions(rpc);
     sequence->then(sequence, error);
 }
 

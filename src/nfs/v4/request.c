@@ -431,8 +431,7 @@ static void rpc_done(struct rpc_call *rpc, int outcome)
     }
     if (request->has_slot && !client->rpc.aborted && !client->rpc.policy.impatient)
         abandon_slot(request);
-    if (rpc->length)
-        call_of(rpc)->io.losses = rpc->losses;
+    nfs_call_report_transmissions(rpc);
     evidence_observe(&client->evidence, rpc, outcome, client->rpc.last_reply);
     request_await_owners(request, request->then, outcome);
 }

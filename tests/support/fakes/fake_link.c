@@ -13,7 +13,6 @@ struct link_call {
     struct timer timer;
     TAILQ_ENTRY(link_call) queue;
     nanos sent_at;
-    unsigned losses;
 };
 
 static struct {
@@ -34,6 +33,11 @@ static bool is_paced(const struct fake_link *link)
     return link->shape.loss > 0 || link->shape.limit;
 }
 
+static uint64_t configured_depth(const struct fake_link *link)
+{
+    return link->shape.depth ? link->shape.depth : AUTO;
+}
+
 static void fill(struct fake_link *link);
 
 static void forget(struct link_call *call)
@@ -51,11 +55,11 @@ static void answered(struct timer *timer)
     struct link_call *call = CONTAINER_OF(timer, struct link_call, timer);
     struct fake_link *link = call->link;
     nanos now = link->timers.fake_now;
-    retransmit_answered(&link->retransmit, RETRANSMIT_READS, call->losses, now - call->sent_at,
-                        link->sent);
-    bool growing = depth_finish(&link->depth, &call->observed, call->losses, now);
+    retransmit_answered(&link->retransmit, RETRANSMIT_READS, call->observed.losses,
+                        now - call->sent_at, link->sent);
+    bool growing = depth_finish(&link->depth, &call->observed, now);
     if (link->size == AUTO)
-        size_control_finished(&link->control, &call->observed, growing);
+        size_control_finished(&link->control, &call->observed, growing && !link->shape.depth);
     totals.bytes += call->observed.length;
     totals.bytes_kept += call->observed.length == totals.kept ? totals.kept : 0;
     forget(call);
@@ -70,10 +74,10 @@ static void timed_out(struct timer *timer)
 {
     struct link_call *call = CONTAINER_OF(timer, struct link_call, timer);
     struct fake_link *link = call->link;
-    retransmit_lost(&link->retransmit, RETRANSMIT_READS, call->losses++, call->sent_at,
+    retransmit_lost(&link->retransmit, RETRANSMIT_READS, call->observed.losses++, call->sent_at,
                     link->timers.fake_now);
     if (link->size == AUTO)
-        size_control_lost(&link->control, call->observed.length, call->losses);
+        size_control_lost(&link->control, call->observed.length, call->observed.losses);
     transmit(call);
     fill(link);
 }
@@ -105,9 +109,10 @@ static void transmit(struct link_call *call)
     bool lost = fake_link_chance(&link->random) >= survival ||
                 (link->shape.limit && length > link->shape.limit);
     call->timer.fire = lost ? timed_out : answered;
-    timer_arm(&link->timers, &call->timer,
-              lost ? now + retransmit_timeout(&link->retransmit, RETRANSMIT_READS, call->losses)
-                   : link->free_at + link->shape.round_trip);
+    timer_arm(
+        &link->timers, &call->timer,
+        lost ? now + retransmit_timeout(&link->retransmit, RETRANSMIT_READS, call->observed.losses)
+             : link->free_at + link->shape.round_trip);
 }
 
 static bool submit(struct fake_link *link)
@@ -116,7 +121,8 @@ static bool submit(struct fake_link *link)
     uint64_t size = link->size == AUTO ? link->control.size : link->size;
     if (size != link->depth.size)
         depth_resize(&link->depth, size, now);
-    if (link->idle || link->depth.in_flight >= depth_limit(&link->depth, AUTO, now) ||
+    if (link->idle ||
+        link->depth.in_flight >= depth_limit(&link->depth, configured_depth(link), now) ||
         link->bytes_in_flight >= 32 * MIB)
         return false;
     struct link_call *call = malloc(sizeof *call);
@@ -134,6 +140,7 @@ static bool send_next(struct fake_link *link)
     TAILQ_REMOVE(&link->waiting, call, queue);
     TAILQ_INSERT_TAIL(&link->in_flight, call, queue);
     link->sent++;
+    call->observed.sent = link->timers.fake_now;
     transmit(call);
     return true;
 }

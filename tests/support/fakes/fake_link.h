@@ -14,6 +14,7 @@ struct link_shape {
     double loss;    /* Of each packet. The calls are then paced as over UDP. */
     uint64_t limit; /* If not 0, no call above this size gets through. */
     double noise;   /* The link's speed wanders by up to this share. */
+    uint64_t depth; /* If not 0, in place of the automatic one. */
 };
 
 struct fake_link {

@@ -99,7 +99,7 @@ static void a_depth_that_is_set_is_obeyed(void **state)
 static uint64_t window_after_lone_call(struct depth *depth, nanos *now, nanos latency)
 {
     struct observed_call call = depth_start(depth, 4 * MIB, *now);
-    depth_finish(depth, &call, 0, *now += latency);
+    depth_finish(depth, &call, *now += latency);
     return depth_window_max(depth, *now);
 }
 

@@ -202,27 +202,70 @@ static void under_heavy_loss_it_takes_a_single_packet(void **state)
     assert_int_equal(kept_size(), KIB);
 }
 
-static struct size_record lossy_record(uint64_t size, uint64_t calls, uint64_t losses, double span)
+/* Like UDP on loopback, where a size beside the best gives 0.8 to 0.9 of its rate. The change comes
+ * at different moments, since a window that holds some of both losses may hide it. */
+static void it_follows_a_loss_that_rises_or_eases(void **state)
 {
-    return (struct size_record){.own_bytes = calls * size,
-                                .calls = calls,
-                                .losses = losses,
-                                .span = span,
-                                .least_latency = MS / 5,
-                                .trials = 1};
+    static const struct {
+        double from, to;
+        uint64_t best;
+    } changes[] = {{0.03, 0.005, 8 * KIB},
+                   {0.03, 0.01, 4 * KIB},
+                   {0.005, 0.01, 4 * KIB},
+                   {0.01, 0.005, 8 * KIB},
+                   {0.02, 0.03, KIB}};
+    struct link_shape shape = {.rate = 150e6, .round_trip = MS / 10, .toll = 45 * MICROSECOND};
+    for (size_t i = 0; i < ARRAY_LENGTH(changes); i++) {
+        for (nanos since = 10 * SECOND; since < 11 * SECOND; since += 170 * MS) {
+            shape.loss = changes[i].from;
+            start(shape, 32 * KIB, since);
+            stream.shape.loss = changes[i].to;
+            fake_link_run(&stream, 15 * SECOND);
+            assert_int_equal(kept_size(), changes[i].best);
+            stop(state);
+        }
+    }
 }
 
-/* As measured over UDP with 5% of the fragments lost, where 1k is the best size. */
-static void a_lucky_trial_that_lost_a_quarter_of_its_calls_does_not_win(void **state)
+static void under_loss_it_weighs_the_link_too(void **state)
+{
+    const struct link_shape shapes[] = {
+        {.rate = 5e6, .round_trip = MS / 2, .loss = 0.005},
+        {.rate = 20e6, .round_trip = MS / 2, .toll = 3 * MS, .loss = 0.01},
+        {.rate = 20e6, .round_trip = 2 * MS, .cliff = 4 * KIB, .penalty = 5 * MS, .loss = 0.005},
+        {.rate = 20e6, .round_trip = MS / 2, .loss = 0.02, .depth = 1},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(shapes); i++) {
+        start(shapes[i], 32 * KIB, 10 * SECOND);
+        assert_in_range(percent_of_best(400 * SECOND), 90, 110);
+        stop(state);
+    }
+}
+
+static void under_loss_it_notices_that_a_punishment_has_ended(void **state)
 {
     (void)state;
-    start(clean, MIB, 0);
-    struct size_table table = {.size_max = 32 * KIB, .blocked = SIZE_STEPS};
-    table.records[0] = lossy_record(KIB, 10000, 1200, 12);
-    table.records[STEP_4K] = lossy_record(4 * KIB, 270, 90, 0.4);
-    assert_int_equal(size_fastest(&table), STEP_4K);
-    assert_int_equal(size_preferred(&table), 0);
-    assert_int_equal(size_to_try(&table, false), NO_STEP);
+    start((struct link_shape){.rate = 20e6,
+                              .round_trip = MS / 2,
+                              .toll = 2 * MS,
+                              .cliff = 4 * KIB,
+                              .penalty = 30 * MS,
+                              .loss = 0.005},
+          32 * KIB, 20 * SECOND);
+    assert_int_equal(kept_size(), 4 * KIB);
+    stream.shape.penalty = 0;
+    fake_link_run(&stream, 30 * SECOND);
+    assert_in_range(kept_size(), 16 * KIB, 32 * KIB);
+}
+
+static void under_loss_it_settles_and_stays(void **state)
+{
+    for (nanos trip = 2 * MS; trip <= 20 * MS; trip *= 10) {
+        start((struct link_shape){.rate = 12e6, .round_trip = trip, .loss = 0.01}, 32 * KIB,
+              20 * SECOND);
+        assert_true(fake_link_run(&stream, 300 * SECOND).share_kept > 0.9);
+        stop(state);
+    }
 }
 
 static void it_gets_out_of_a_size_at_which_nothing_completes(void **state)
@@ -247,7 +290,14 @@ static void short_calls_alone_decide_nothing(void **state)
     struct size_control control = {0};
     size_control_init(&control, MIB);
     for (nanos now = 0; now < 100 * SECOND; now += MS)
-        size_control_finished(&control, &(struct observed_call){5000, 1, now, now + MS, 1, 5000},
+        size_control_finished(&control,
+                              &(struct observed_call){.length = 5000,
+                                                      .depth = 1,
+                                                      .submitted = now,
+                                                      .sent = now,
+                                                      .finished = now + MS,
+                                                      .calls_meanwhile = 1,
+                                                      .bytes_meanwhile = 5000},
                               false);
     assert_int_equal(control.decisions, 1);
 }
@@ -297,7 +347,10 @@ int main(void)
         TEST(it_follows_a_longer_round_trip_at_a_low_depth),
         TEST(under_loss_it_comes_close_to_the_best),
         TEST(under_heavy_loss_it_takes_a_single_packet),
-        TEST(a_lucky_trial_that_lost_a_quarter_of_its_calls_does_not_win),
+        TEST(it_follows_a_loss_that_rises_or_eases),
+        TEST(under_loss_it_weighs_the_link_too),
+        TEST(under_loss_it_notices_that_a_punishment_has_ended),
+        TEST(under_loss_it_settles_and_stays),
         TEST(it_gets_out_of_a_size_at_which_nothing_completes),
         TEST(short_calls_alone_decide_nothing),
         TEST(links_drawn_at_random_do_as_well),

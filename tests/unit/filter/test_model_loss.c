@@ -79,6 +79,7 @@ static void a_lossy_link_has_a_congestion_window(void **state)
         submit(&requests[i], OP_READ, (struct io){.length = 512});
     assert_int_equal(await(&requests[3]), MILLISECOND);
     assert_int_equal(await(&requests[4]), 2 * MILLISECOND);
+    assert_int_equal(requests[4].call.io.sent_at, requests[3].call.io.sent_at + MILLISECOND);
 }
 
 static void even_total_loss_holds_no_data_for_ever(void **state)

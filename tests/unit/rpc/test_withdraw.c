@@ -56,9 +56,11 @@ static void a_read_is_given_back_when_the_server_answers_others(void **state)
 {
     (void)state;
     send_large(true, PROC_READ, 2);
+    nanos first_sent = last()->at;
     pass_with_server_up(3100 * MILLISECOND);
     assert_int_equal(large.error, EMSGSIZE);
     assert_int_equal(large.io.losses, 2);
+    assert_int_equal(large.io.sent_at, first_sent);
     assert_int_equal(copies(), 2);
     assert_int_equal(stats.count.stray_replies, 0);
 }
