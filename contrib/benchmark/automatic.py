@@ -158,10 +158,11 @@ def profiles(rig: Rig) -> Table:
     return compare(rig, [Shape(profile=name) for name in names], 0.9)
 
 
-def drawn(rig: Rig) -> Table:
-    def between(least: float, most: float) -> float:
-        return float(f"{math.exp(random.uniform(math.log(least), math.log(most))):.2g}")
+def between(least: float, most: float) -> float:
+    return float(f"{math.exp(random.uniform(math.log(least), math.log(most))):.2g}")
 
+
+def drawn(rig: Rig) -> Table:
     def draw() -> Shape:
         return Shape(
             megabytes=between(2, 30),
@@ -176,8 +177,16 @@ def drawn(rig: Rig) -> Table:
 
 
 def drawn_loss(rig: Rig) -> Table:
-    shapes = [Shape(loss=per_mille / 10) for per_mille in random.sample(range(5, 51), 2)]
+    shapes = [Shape(between(2, 100), loss=round(between(0.5, 5), 1)) for _ in range(2)]
     return compare(rig, shapes, 0.8, at_once=1)
+
+
+def drawn_model(rig: Rig) -> Table:
+    def draw() -> Shape:
+        toll_ms = between(0.1, 20) * random.randrange(2)
+        return Shape(between(2, 30), between(0.5, 50), toll_ms, loss=between(0.5, 5))
+
+    return compare(rig, [draw() for _ in range(5)], 0.8)
 
 
 def there_and_back(rig: Rig, job: tuple[Shape, Shape, str]) -> list[Sample]:

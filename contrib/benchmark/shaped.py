@@ -20,7 +20,8 @@ _serial = itertools.count(1)
 
 @dataclass(frozen=True)
 class Shape:
-    """`loss` makes it UDP without a relay, and `profile` the daemon's own model."""
+    """`loss` makes it UDP without a relay. `profile` takes the daemon's own model, and so does
+    `loss` with a round trip, since the relay carries no UDP."""
 
     megabytes: float = 0  # A second; 0 for no limit.
     rtt_ms: float = 0
@@ -34,16 +35,31 @@ class Shape:
     def __str__(self) -> str:
         if self.profile:
             return f"profile={self.profile}"
-        if self.loss is not None:
-            return f"UDP, {self.loss:g}% lost"
+        if self.loss is not None and not self.rtt_ms:
+            rate = f"{self.megabytes:g} MB/s, " if self.megabytes else ""
+            return f"UDP, {rate}{self.loss:g}% lost"
         parts = [
             f"{self.megabytes:g} MB/s" if self.megabytes else "unlimited",
             f"{self.rtt_ms:g} ms",
             self.toll_ms and f"toll {self.toll_ms:g} ms",
             self.penalty_ms and f"{self.penalty_ms:g} ms above {self.cliff // KIB}k",
             self.sync_ms and f"sync {self.sync_ms:g} ms",
+            self.loss and f"{self.loss:g}% lost, modelled",
         ]
         return ", ".join(str(part) for part in parts if part)
+
+    def model_options(self) -> list[str]:
+        if self.profile:
+            return [f"profile={self.profile}"]
+        if not self.loss or not self.rtt_ms:
+            return []
+        return [
+            f"link_bandwidth={round(self.megabytes * 8000)}kbit",
+            f"link_rtt={round(self.rtt_ms * 1000)}us",
+            f"link_loss={self.loss:g}%",
+            f"server_rpc_time={round(self.toll_ms * 1000)}us",
+            "server_transfer_max=32k",
+        ]
 
     def commands(self) -> list[str]:
         return [
@@ -70,6 +86,8 @@ def lossy_way(rig: Rig, serial: int) -> Iterator[tuple[Rig, Reshape]]:
 
     def reshape(shape: Shape) -> None:
         run(LOSSY, round(10 * (shape.loss or 0)), address)
+        queue = shape.megabytes and f"tbf rate {shape.megabytes}mbps burst 16k limit 4m"
+        run(*f"tc qdisc replace dev lo root {queue or 'noqueue'}".split())
 
     yield replace(rig, host=address, options=f"proto=udp,mountproto=tcp,{rig.options}"), reshape
 
@@ -95,7 +113,7 @@ def way_for(rig: Rig, shape: Shape) -> Iterator[tuple[Rig, Reshape]]:
     serial = next(_serial)
     rig = replace(rig, scratch=rig.scratch / f"way{serial}")
     rig.scratch.mkdir()
-    if shape.profile or shape == Shape():
+    if shape.model_options() or shape == Shape():
         yield rig, lambda _: None
     else:
         with (relayed_way if shape.loss is None else lossy_way)(rig, serial) as way:
@@ -152,7 +170,7 @@ def endless_stream(rig: Rig, shape: Shape, direction: str, size: str) -> Iterato
     options = [f"{direction[0]}size={size}", "stable=file" if shape.sync_ms else ""]
     # Filling a large cache at the start would disturb the streams beside it.
     options += ["cache_size=64M"] if 0 < shape.megabytes <= 30 or shape.loss else []
-    options += [f"profile={shape.profile}"] if shape.profile else []
+    options += shape.model_options()
     with rig.file(0) as name, way_for(rig, shape) as (way, reshape):
         os.truncate(rig.export / name, 1024 * GIB if direction == "read" else 0)
         with nfschunkfs(way, rig.build, ",".join(filter(None, options))) as mount:
