@@ -39,6 +39,9 @@ static double wait_allowed(const struct size_table *table)
 /* Orders sizes that are equally fast: the lower, the better. */
 static int dislike(const struct size_table *table, int step, int fastest)
 {
+    /* Other calls wait for the congestion window, which larger calls fill with their losses. */
+    if (size_record_is_lossy(&table->records[fastest]))
+        return step;
     double wait = (double)size_at(table, step) / size_expected_rate(table, fastest);
     return wait <= wait_allowed(table) || step <= STEP_4K ? -step : step;
 }

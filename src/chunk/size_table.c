@@ -8,8 +8,9 @@
 #define USELESS_LOSS 0.22
 #define FRAGMENT_BYTES 1480.0
 #define HEADER_BYTES 150.0
-/* A window that grows and is halved in turn is on average this many times its growth. */
-#define SAWTOOTH 1.5
+/* The window's mean, over what it grows by in a timeout. Halving it that often would give 1.5, but
+ * the next loss takes a while to come. */
+#define SAWTOOTH 2.0
 /* Fitted on simulated links. */
 #define BLEND 4.0
 
