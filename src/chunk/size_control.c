@@ -148,8 +148,7 @@ static void settle(struct size_control *control, int step)
     bool gained =
         control->kept < 0 || !table->records[control->kept].calls ||
         size_expected_rate(table, step) > CHANGE * size_expected_rate(table, control->kept);
-    /* Under loss the larger sizes are forgotten one at a time, and the next may have changed too.
-     */
+    /* Under loss, larger sizes are forgotten one at a time. The next may have changed too. */
     bool climbed =
         gained && control->kept >= 0 && step > control->kept && size_record_is_lossy(record);
     control->kept = step;
@@ -377,9 +376,7 @@ static int step_to_compare(struct size_control *control)
 /* A link can come to favour another size while the present one does just as before. */
 static void compare(struct size_control *control)
 {
-    struct size_table *table = &control->table;
-    if (control->clock >= control->unblock_at)
-        table->blocked = SIZE_STEPS;
+    const struct size_table *table = &control->table;
     int step = step_to_compare(control);
     control->compare_at = control->clock + COMPARE_EVERY;
     if (!size_is_usable(table, step)) {
@@ -428,6 +425,8 @@ static void watch(struct size_control *control)
             size_record_merge(usual, &control->window);
     }
     bool due = control->credit >= 0 && control->clock >= control->compare_at;
+    if (due && control->clock >= control->unblock_at)
+        table->blocked = SIZE_STEPS;
     if (due && lossy)
         forget_rivals(control);
     /* Each window tells the loss better, and with it what every size would give. */

@@ -283,6 +283,17 @@ static void it_gets_out_of_a_size_at_which_nothing_completes(void **state)
     assert_int_equal(kept_size(), 32 * KIB);
 }
 
+static void under_loss_too_it_returns_to_a_size_that_gets_through_again(void **state)
+{
+    (void)state;
+    start((struct link_shape){.rate = 12e6, .round_trip = 20 * MS, .loss = 0.005, .limit = 2 * KIB},
+          32 * KIB, 30 * SECOND);
+    assert_int_equal(kept_size(), 2 * KIB);
+    stream.shape.limit = 0;
+    fake_link_run(&stream, 200 * SECOND);
+    assert_in_range(kept_size(), 16 * KIB, 32 * KIB);
+}
+
 static void short_calls_alone_decide_nothing(void **state)
 {
     (void)state;
@@ -352,6 +363,7 @@ int main(void)
         TEST(under_loss_it_notices_that_a_punishment_has_ended),
         TEST(under_loss_it_settles_and_stays),
         TEST(it_gets_out_of_a_size_at_which_nothing_completes),
+        TEST(under_loss_too_it_returns_to_a_size_that_gets_through_again),
         TEST(short_calls_alone_decide_nothing),
         TEST(links_drawn_at_random_do_as_well),
     };
