@@ -89,15 +89,11 @@ def sample_of(stream: EndlessStream, rate: float, best: int, best_rate: float) -
     }
 
 
-def outcome(stream: EndlessStream, shape: Shape, best: int, best_rate: float) -> Sample:
-    return sample_of(stream, stream.rate(watch_time(shape)), best, best_rate)
-
-
 def one_after_the_other(rig: Rig, shape: Shape, direction: str, best: int) -> Sample:
     best_rate = fixed_rate(rig, shape, direction, best)
     with endless_stream(rig, shape, direction, "auto") as stream:
         learn(stream, shape)
-        return outcome(stream, shape, best, best_rate)
+        return sample_of(stream, stream.rate(watch_time(shape)), best, best_rate)
 
 
 def in_turns(rig: Rig, shape: Shape, direction: str, best: int) -> Sample:
@@ -192,15 +188,19 @@ def drawn_model(rig: Rig) -> Table:
 def there_and_back(rig: Rig, job: tuple[Shape, Shape, str]) -> list[Sample]:
     first, second, direction = job
     best = {shape: best_size(rig, shape, direction) for shape in (first, second)}
-    shapes = (second, first) * rig.rounds
-    rates = [fixed_rate(rig, shape, direction, best[shape]) for shape in shapes]
     samples = []
     with endless_stream(rig, first, direction, "auto") as stream:
-        time.sleep(10)
-        for shape, rate in zip(shapes, rates):
+        time.sleep(8)
+        for shape in (second, first) * rig.rounds:
+            time.sleep(2)  # The change is to come in mid-stream.
             stream.reshape(shape)
             time.sleep(15)
-            samples.append(outcome(stream, shape, best[shape], rate))
+            rate = stream.rate(watch_time(shape))
+            # Right after it, since the speed of the CPU drifts within minutes.
+            stream.pause()
+            best_rate = fixed_rate(rig, shape, direction, best[shape])
+            samples.append(sample_of(stream, rate, best[shape], best_rate))
+            stream.resume()
     return samples
 
 

@@ -156,9 +156,12 @@ class EndlessStream:
         while moved != (moved := self.mount.stats()[f"rpc.{self.direction}.bytes"]):
             time.sleep(0.05)
 
+    def resume(self) -> None:
+        self.load.send_signal(signal.SIGCONT)
+
     def spurt(self, seconds: float) -> float:
         """The rate of a paused stream that runs for that long, once it is under way."""
-        self.load.send_signal(signal.SIGCONT)
+        self.resume()
         time.sleep(0.1)
         rate = self.rate(seconds)
         self.pause()
