@@ -89,10 +89,13 @@ def test_after_drop_caches_a_walk_costs_what_it_does_on_a_fresh_mount(mount, ctl
         assert (m / "tree/c").stat().st_size == 1
         assert not (m / "tree/missing").exists()
         assert os.access(m / "tree/c", os.W_OK)
+        assert len(os.listdir(m / "tree")) == 4
         stats = m.stats()
-        return [stats[f"rpc.{name}.calls"] for name in ("lookup", "read", "readlink", "access")]
+        names = ("lookup", "read", "readlink", "access", "readdirplus")
+        return [stats[f"rpc.{name}.calls"] for name in names]
 
-    m = mount()
+    # A prefetched listing would race with the last lookups, and spare up to two of them.
+    m = mount("prefetch=off")
     fresh = cost_of_a_walk(m)
     assert sum(cost_of_a_walk(m)) < sum(fresh)
     ctl("set", m, "action=drop_caches")
